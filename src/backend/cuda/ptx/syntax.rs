@@ -1,0 +1,164 @@
+//! The parts of a PTX module that its readers need. Spans are byte ranges of [`Module::text`].
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::lexer::Token;
+
+#[derive(Debug)]
+pub(crate) struct Module<'a> {
+    pub(super) text: &'a str,
+    pub(super) header: Header<'a>,
+    /// Definitions and declarations, in order.
+    pub(super) functions: Vec<Function<'a>>,
+    pub(super) variables: Vec<Variable<'a>>,
+    pub(super) aliases: Vec<Alias<'a>>,
+    /// The labels and symbols that debug sections refer to.
+    pub(super) debug_names: HashSet<&'a str>,
+    /// Every name in the text, whatever its scope.
+    pub(super) names: HashSet<&'a str>,
+}
+
+impl<'a> Module<'a> {
+    /// The kernels that the module defines.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&Function<'a>, &Body<'a>)> {
+        let entries = self.functions.iter().filter(|function| function.is_entry);
+        entries.filter_map(|entry| Some((entry, entry.body.as_ref()?)))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Header<'a> {
+    pub(super) version: (u32, u32),
+    pub(super) version_span: Range<usize>,
+    /// 90 for both `sm_90` and `sm_90a`.
+    pub(super) architecture: u32,
+    pub(super) architecture_span: Range<usize>,
+    /// The rest of `.target`, such as `debug`.
+    pub(super) target_options: Vec<&'a str>,
+    pub(super) address_bits: u32,
+}
+
+#[derive(Debug)]
+pub(super) struct Variable<'a> {
+    /// `.reg`, `.global` and so on.
+    pub(super) space: &'a str,
+    /// The symbols whose addresses the initialiser takes.
+    pub(super) initializer_names: Vec<&'a str>,
+}
+
+/// `.alias name, target;`
+#[derive(Debug)]
+pub(super) struct Alias<'a> {
+    pub(super) name: &'a str,
+    pub(super) target: &'a str,
+}
+
+/// An `.entry` or a `.func`.
+#[derive(Debug)]
+pub(super) struct Function<'a> {
+    pub(super) is_entry: bool,
+    pub(super) name: Token<'a>,
+    pub(super) parameters: Vec<Parameter<'a>>,
+    pub(super) directives: Vec<Directive<'a>>,
+    pub(super) body: Option<Body<'a>>,
+    /// From the linkage to the closing brace or semicolon.
+    pub(super) span: Range<usize>,
+}
+
+impl<'a> Function<'a> {
+    pub(super) fn statements(&self) -> impl Iterator<Item = &Statement<'a>> {
+        self.body.iter().flat_map(|body| &body.statements)
+    }
+
+    pub(super) fn instructions(&self) -> impl Iterator<Item = &Instruction<'a>> {
+        self.statements().filter_map(|statement| match statement {
+            Statement::Instruction(instruction) => Some(instruction),
+            _ => None,
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Parameter<'a> {
+    /// State spaces, the type, `.ptr` and `.align`.
+    pub(super) qualifiers: Vec<&'a str>,
+    pub(super) is_array: bool,
+}
+
+/// A directive between a function's parameters and its body, such as `.maxntid 128, 1, 1`.
+#[derive(Debug)]
+pub(super) struct Directive<'a> {
+    pub(super) name: &'a str,
+    pub(super) values: Vec<u32>,
+}
+
+#[derive(Debug)]
+pub(super) struct Body<'a> {
+    /// The offset just after the opening brace.
+    pub(super) start: usize,
+    /// Nested blocks are flattened, so that no depth of nesting can overflow the stack.
+    pub(super) statements: Vec<Statement<'a>>,
+}
+
+#[derive(Debug)]
+pub(super) enum Statement<'a> {
+    Label(&'a str),
+    Variable(Variable<'a>),
+    /// `.calltargets`: functions that an indirect call may reach.
+    CallTargets(Vec<&'a str>),
+    Instruction(Instruction<'a>),
+}
+
+#[derive(Debug)]
+pub(super) struct Instruction<'a> {
+    pub(super) opcode: Token<'a>,
+    pub(super) modifiers: Vec<Token<'a>>,
+    pub(super) operands: Vec<Operand<'a>>,
+}
+
+impl<'a> Instruction<'a> {
+    pub(super) fn modifier(&self, text: &str) -> Option<&Token<'a>> {
+        self.modifiers.iter().find(|modifier| modifier.text == text)
+    }
+
+    /// What a `call` calls; `None` for any other instruction.
+    pub(super) fn callee(&self) -> Option<Callee<'a>> {
+        if self.opcode.text != "call" {
+            return None;
+        }
+        let is_list = |operand: &&Operand<'_>| matches!(operand, Operand::List(_));
+        let mut others = self.operands.iter().filter(|operand| !is_list(operand));
+        // Only an indirect call has a prototype or a list of targets after its arguments.
+        Some(match (others.next(), others.next()) {
+            (Some(Operand::Name(name)), None) => Callee::Named(name),
+            _ => Callee::Indirect,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Callee<'a> {
+    Named(&'a str),
+    Indirect,
+}
+
+/// An operand, reduced to the names in it.
+#[derive(Debug, PartialEq)]
+pub(super) enum Operand<'a> {
+    /// A lone register, label or symbol.
+    Name(&'a str),
+    /// In parentheses, as a call's arguments and results are.
+    List(Vec<&'a str>),
+    /// A constant, an address, a vector or a pair of destinations.
+    Expression(Vec<&'a str>),
+}
+
+impl<'a> Operand<'a> {
+    pub(super) fn names(&self) -> &[&'a str] {
+        match self {
+            Self::Name(name) => std::slice::from_ref(name),
+            Self::List(names) | Self::Expression(names) => names,
+        }
+    }
+}
