@@ -1,1 +1,117 @@
-//! The procedural macros of kernweave.
+//! The procedural macros of kernweave. Use them through that crate, which their output names.
+
+mod graph;
+mod kernels;
+mod tokens;
+
+use proc_macro::TokenStream;
+
+/// Declares existing kernels: CUDA C, PTX or a cubin, and a Rust function for the host.
+///
+/// ```
+/// use kernweave::{Device, kernels};
+///
+/// const SOURCE: &str = r#"
+///     extern "C" __global__ void scale(unsigned n, float a, const float* x, float* y) {
+///         size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
+///         if (i < n) y[i] = a * x[i];
+///     }"#;
+///
+/// kernels! {
+///     #[cuda(source = SOURCE, options = ["--fmad=false"])]
+///     unsafe extern {
+///         /// Sets `y` to `a` times `x`.
+///         #[host(|_launch, _n, a, x, y| y.iter_mut().zip(x).for_each(|(y, x)| *y = a * x))]
+///         #[args(n = x.len())]
+///         #[requires(y.len() == x.len(), launch.threads()[0] >= x.len())]
+///         pub safe fn scale(n: u32, a: f32, x: &[f32], y: Out<f32>);
+///     }
+/// }
+///
+/// let device = Device::host()?;
+/// let (x, mut y) = (device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+/// let mut exe = device.compile(|| scale(3.0, &x, &mut y).over(2))?;
+/// exe.run()?.wait()?;
+/// assert_eq!(y.to_vec()?, [3.0, 6.0]);
+/// # Ok::<(), kernweave::Error>(())
+/// ```
+///
+/// The macro takes any number of blocks. Each declaration becomes a function that returns a
+/// `Launch`, which `.over(threads)` or `.grid(blocks)` records.
+///
+/// # Parameters
+///
+/// | Declared | The kernel | The caller passes | The host function gets |
+/// |---|---|---|---|
+/// | `&[T]` | reads it | `&Slice<T>` | `&[T]` |
+/// | `&mut [T]` | reads and writes it | `&mut Slice<T>` | `&mut [T]` |
+/// | `Out<T>` | overwrites all of it, unread | `&mut Slice<T>` | `&mut [T]` |
+/// | `Option` of one of those | gets a null pointer for `None` | an `Option` | an `Option` |
+/// | any other `T` | gets it by value | `T` or `&Param<T>` | `T` |
+///
+/// `Out` is only syntax, and needs no import. A scalar that `#[args]` or `#[requires]` uses cannot
+/// be a `Param`, which could change after the check.
+///
+/// # Attributes
+///
+/// | Attribute | Meaning |
+/// |---|---|
+/// | `#[cuda(source = TEXT)]` | CUDA C, with NVRTC's `options = ["-DTILE=16"]` if any |
+/// | `#[cuda(ptx = TEXT)]`, `#[cuda(cubin = BYTES)]` | Compiled code |
+/// | `#[cuda(entry = "scale<float>")]` | The name in the code, where it is not the declared one |
+/// | `#[host(FUNCTION)]` | A path or closure, called once for the whole launch with a `&Geometry` and then every declared parameter. It may be an `unsafe fn`. |
+/// | `#[block(256)]`, `#[block([16, 16])]` | The only block size that the kernel accepts |
+/// | `#[args(n = x.len(), ...)]` | Scalars that the caller does not pass, computed from the other parameters and from each other. A value that `TryFrom` cannot convert fails the recording. |
+/// | `#[requires(CONDITION, ...)]` | Conditions that fail the recording when false. The attribute may be repeated. |
+///
+/// A kernel needs `#[cuda]` code, `#[host]` or both. Other attributes, such as doc comments and
+/// `cfg`, go on the generated function.
+///
+/// On a block, an attribute is a default for the declarations in it. Theirs win, except that:
+///
+/// - conditions add up;
+/// - `#[args]` merge by name, and the block's apply to the kernels that have such a parameter;
+/// - a `#[cuda]` with only `entry` or `options` keeps the block's code.
+///
+/// In `#[args]` and `#[requires]` a buffer is a `&Slice<T>` or an `Option<&Slice<T>>`. A condition
+/// may also use `launch`, the launch's `&Geometry`. Conditions are checked in order, those that use
+/// `launch` last, and the first false one ends the checking. Their arithmetic is ordinary Rust,
+/// which wraps in release builds, so widen before you multiply.
+///
+/// # Safety
+///
+/// `unsafe extern` vouches that each signature tells the truth about its code. A kernel is unsafe
+/// to call unless it is declared `safe`. That promises more: with any arguments and launch size
+/// that meet its conditions, it touches only its buffers, and only as they are declared.
+#[proc_macro]
+pub fn kernels(input: TokenStream) -> TokenStream {
+    kernels::expand(input.into()).into()
+}
+
+/// Marks a function or method that launches tasks.
+///
+/// The body stays ordinary Rust. Its tasks are named after the function in plans and errors, as in
+/// `step/fill`, and a launch that is given no size does not compile.
+///
+/// ```
+/// use kernweave::{Device, Graph, Slice, fill, graph};
+///
+/// #[graph]
+/// fn step(x: &mut Slice<f32>) {
+///     for chunk in x.chunks_mut(4) {
+///         fill(chunk, 1.0);
+///     }
+/// }
+///
+/// let mut x = Device::host()?.zeros(8)?;
+/// let graph = Graph::record(|| step(&mut x))?;
+/// assert_eq!(graph.len(), 2);
+/// assert_eq!(&*graph.task(0).unwrap().path, "step/fill");
+/// # Ok::<(), kernweave::Error>(())
+/// ```
+///
+/// The function may be generic and may return a value. It cannot be `async` or `const`.
+#[proc_macro_attribute]
+pub fn graph(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    graph::expand(arguments.into(), item.into()).into()
+}

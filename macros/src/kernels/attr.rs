@@ -1,0 +1,149 @@
+//! The attributes of a block or of a declaration.
+
+use proc_macro2::Ident;
+use quote::ToTokens;
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Error, Expr, Meta, Result, Token};
+
+#[derive(Clone, Default)]
+pub struct Attributes {
+    pub cuda: Cuda,
+    pub host: Option<Expr>,
+    pub block: Option<Expr>,
+    pub args: Vec<Assignment>,
+    pub requires: Vec<Expr>,
+    /// Those that are not ours, and go on the generated function.
+    pub others: Vec<Attribute>,
+}
+
+#[derive(Clone, Default)]
+pub struct Cuda {
+    /// Its name is `source`, `ptx` or `cubin`, as are the constructors of `CudaCode`.
+    pub code: Option<Assignment>,
+    pub options: Option<Assignment>,
+    pub entry: Option<Assignment>,
+}
+
+/// `name = value`.
+#[derive(Clone)]
+pub struct Assignment {
+    pub name: Ident,
+    pub value: Expr,
+}
+
+impl Parse for Assignment {
+    fn parse(input: ParseStream<'_>) -> Result<Self> {
+        if !input.peek(syn::Ident) || !input.peek2(Token![=]) {
+            return Err(input.error("expected `name = value`"));
+        }
+        let name = input.parse()?;
+        input.parse::<Token![=]>()?;
+        Ok(Self { name, value: input.parse()? })
+    }
+}
+
+impl Attributes {
+    pub fn parse(attributes: &[Attribute]) -> Result<Self> {
+        let mut parsed = Self::default();
+        for attribute in attributes {
+            match attribute.path().get_ident().map(Ident::to_string).as_deref() {
+                Some("cuda") => {
+                    for setting in list(attribute, "#[cuda(source = include_str!(\"kernel.cu\"))]")? {
+                        parsed.cuda.set(setting)?;
+                    }
+                }
+                Some("host") => set_once(&mut parsed.host, attribute, "#[host(function)]")?,
+                Some("block") => set_once(&mut parsed.block, attribute, "#[block(256)]` or `#[block([16, 16])]")?,
+                Some("args") => {
+                    for derived in list(attribute, "#[args(n = input.len())]")? {
+                        parsed.derive(derived)?;
+                    }
+                }
+                Some("requires") => {
+                    parsed.requires.extend(list::<Expr>(attribute, "#[requires(output.len() >= input.len())]")?);
+                }
+                _ => parsed.others.push(attribute.clone()),
+            }
+        }
+        Ok(parsed)
+    }
+
+    fn derive(&mut self, derived: Assignment) -> Result<()> {
+        if self.derives(&derived.name) {
+            return Err(Error::new(derived.name.span(), format!("`{}` is given twice", derived.name)));
+        }
+        self.args.push(derived);
+        Ok(())
+    }
+
+    pub fn derives(&self, name: &Ident) -> bool {
+        self.args.iter().any(|derived| derived.name.unraw() == name.unraw())
+    }
+
+    /// Fills a declaration's attributes in from those of its block.
+    pub fn or(self, mut defaults: Self) -> Self {
+        defaults.args.retain(|derived| !self.derives(&derived.name));
+        defaults.others.retain(|attribute| !attribute.path().is_ident("doc"));
+        Self {
+            cuda: self.cuda.or(defaults.cuda),
+            host: self.host.or(defaults.host),
+            block: self.block.or(defaults.block),
+            args: [defaults.args, self.args].concat(),
+            requires: [defaults.requires, self.requires].concat(),
+            others: [defaults.others, self.others].concat(),
+        }
+    }
+}
+
+impl Cuda {
+    fn set(&mut self, setting: Assignment) -> Result<()> {
+        let key = &setting.name;
+        let slot = match key.to_string().as_str() {
+            "source" | "ptx" | "cubin" => &mut self.code,
+            "options" => &mut self.options,
+            "entry" => &mut self.entry,
+            _ => {
+                let message = format!("unknown key `{key}`: expected `source`, `ptx`, `cubin`, `options` or `entry`");
+                return Err(Error::new(key.span(), message));
+            }
+        };
+        match slot {
+            Some(earlier) if earlier.name == *key => Err(Error::new(key.span(), format!("`{key}` is given twice"))),
+            Some(_) => Err(Error::new(key.span(), "give only one of `source`, `ptx` and `cubin`")),
+            None => {
+                *slot = Some(setting);
+                Ok(())
+            }
+        }
+    }
+
+    fn or(self, defaults: Self) -> Self {
+        // The block's options and entry describe the block's code.
+        if self.code.is_some() {
+            return self;
+        }
+        Self { code: defaults.code, options: self.options.or(defaults.options), entry: self.entry.or(defaults.entry) }
+    }
+}
+
+fn list<T: Parse>(attribute: &Attribute, example: &str) -> Result<Punctuated<T, Token![,]>> {
+    match &attribute.meta {
+        Meta::List(list) if !list.tokens.is_empty() => list.parse_args_with(Punctuated::parse_terminated),
+        meta => Err(Error::new_spanned(meta, format!("expected arguments, as in `{example}`"))),
+    }
+}
+
+fn set_once(slot: &mut Option<Expr>, attribute: &Attribute, example: &str) -> Result<()> {
+    if slot.is_some() {
+        let name = attribute.path().to_token_stream();
+        return Err(Error::new_spanned(&name, format!("`#[{name}]` is given twice")));
+    }
+    let values = list::<Expr>(attribute, example)?;
+    if values.len() > 1 {
+        return Err(Error::new_spanned(values, format!("expected one value, as in `{example}`")));
+    }
+    *slot = values.into_iter().next();
+    Ok(())
+}

@@ -1,0 +1,293 @@
+//! The code that `kernels!` writes.
+//!
+//! Every local in it is hygienic, the function's own parameters included. An expression of the
+//! user's sees a parameter only through [`bind_parameters`], so a host function may share a
+//! parameter's name, and no condition can read a scalar that a `Param` may stand in for.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote_spanned};
+use syn::ext::IdentExt;
+use syn::{Error, Expr};
+
+use super::attr::{Assignment, Cuda};
+use super::parameter::{Access, Kind, Parameter};
+use super::text::readable;
+use super::valid::{Kernel, geometry_mentions, mention};
+use crate::tokens::hygienic;
+
+/// `quote!` with hygienic locals.
+macro_rules! code {
+    ($($tokens:tt)*) => { quote_spanned!(Span::mixed_site()=> $($tokens)*) };
+}
+
+pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
+    let Kernel { visibility, name, attributes, .. } = kernel;
+    let passed_through = &attributes.others;
+    // The user's expressions must not gain an unsafe context from the function round them.
+    let (lint, unsafety) = (!kernel.is_safe).then(|| (code!(#[deny(unsafe_op_in_unsafe_fn)]), code!(unsafe))).unzip();
+    let given = kernel.parameters.iter().filter(|parameter| !attributes.derives(&parameter.name));
+    let inputs = given.map(|parameter| input(kernel, parameter));
+    let (description, launch) = (description(kernel), launch(kernel));
+    // A `OnceLock` keeps the description in this body, where rustc reports an unfit type only once.
+    code! {
+        #[allow(non_snake_case, clippy::too_many_arguments, clippy::missing_safety_doc)]
+        #lint
+        #(#passed_through)*
+        #[track_caller]
+        #[inline]
+        #visibility #unsafety fn #name<'a>(#(#inputs),*) -> ::kernweave::Launch<'a> {
+            let __kernel = {
+                static __KERNEL: ::std::sync::OnceLock<::kernweave::Kernel> = ::std::sync::OnceLock::new();
+                &__KERNEL
+            }
+            .get_or_init(|| { #description });
+            #launch
+        }
+    }
+}
+
+/// Reports `error` as the type of a constant. rustc accepts any use of a value whose type is in
+/// error, so the kernel's callers add nothing, and it prints identical errors once.
+pub fn placeholder(error: &Error, name: &Ident) -> TokenStream {
+    let error = error.to_compile_error();
+    code!(pub const #name: #error = loop {};)
+}
+
+/// For input that does not parse.
+pub fn failure(error: &Error, names: &[Ident]) -> TokenStream {
+    names.iter().map(|name| placeholder(error, name)).chain([error.to_compile_error()]).collect()
+}
+
+fn local(name: &Ident) -> Ident {
+    let mut local = name.clone();
+    local.set_span(hygienic(name.span()));
+    local
+}
+
+fn label(name: &Ident) -> String {
+    name.unraw().to_string()
+}
+
+fn optionally(optional: bool, ty: TokenStream) -> TokenStream {
+    if optional { code!(::core::option::Option<#ty>) } else { ty }
+}
+
+fn mutability(access: Access) -> Option<TokenStream> {
+    (access != Access::Read).then(|| code!(mut))
+}
+
+/// Whether the scalar is read while recording, so that a `Param` cannot stand in for it.
+fn is_plain(kernel: &Kernel<'_>, parameter: &Parameter) -> bool {
+    let attributes = &kernel.attributes;
+    let mut expressions = attributes.args.iter().map(|derived| &derived.value).chain(&attributes.requires);
+    attributes.derives(&parameter.name) || expressions.any(|expr| mention(expr, &parameter.name).is_some())
+}
+
+fn input(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
+    let (name, ty) = (local(&parameter.name), &parameter.ty);
+    // Errors about an argument then point at its parameter, not at the whole macro.
+    let span = name.span();
+    match parameter.kind {
+        Kind::Scalar if is_plain(kernel, parameter) => quote_spanned!(span=> #name: #ty),
+        Kind::Scalar => quote_spanned!(span=> #name: impl ::kernweave::ScalarArg<#ty>),
+        Kind::Buffer { access, optional } => {
+            let mutability = mutability(access);
+            let slice = quote_spanned!(span=> &'a #mutability ::kernweave::Slice<#ty>);
+            if optional {
+                quote_spanned!(span=> #name: ::core::option::Option<#slice>)
+            } else {
+                quote_spanned!(span=> #name: #slice)
+            }
+        }
+    }
+}
+
+/// An expression that builds the `Kernel`.
+fn description(kernel: &Kernel<'_>) -> TokenStream {
+    let name = label(kernel.name);
+    let parameters = kernel.parameters.iter().map(|Parameter { name, kind, ty }| {
+        let (constructor, optional) = match *kind {
+            Kind::Scalar => (code!(scalar), false),
+            Kind::Buffer { access: Access::Read, optional } => (code!(read), optional),
+            Kind::Buffer { access: Access::ReadWrite, optional } => (code!(read_write), optional),
+            Kind::Buffer { access: Access::Out, optional } => (code!(out), optional),
+        };
+        let (name, optional) = (label(name), optional.then(|| code!(.optional())));
+        code!(.parameter(::kernweave::Parameter::#constructor::<#ty>(#name) #optional))
+    });
+    let block = kernel.attributes.block.as_ref().map(|threads| code!(.block(#threads)));
+    let cuda = cuda(&kernel.attributes.cuda);
+    let host = kernel.attributes.host.as_ref().map(|function| host(function, &kernel.parameters));
+    code!(::kernweave::Kernel::builder(#name) #(#parameters)* #block #cuda #host .build())
+}
+
+fn cuda(cuda: &Cuda) -> Option<TokenStream> {
+    let Assignment { name: constructor, value: image } = cuda.code.as_ref()?;
+    let options = (constructor == "source").then(|| match &cuda.options {
+        Some(Assignment { name, value }) => quote_spanned!(hygienic(name.span())=> &(#value)),
+        None => code!(&[]),
+    });
+    let entry = cuda.entry.as_ref().map(|Assignment { value, .. }| code!(.entry(#value)));
+    Some(code!(.cuda(::kernweave::CudaCode::#constructor(#image, #options) #entry)))
+}
+
+fn host(function: &Expr, parameters: &[Parameter]) -> TokenStream {
+    let (types, arguments): (Vec<_>, Vec<_>) = parameters
+        .iter()
+        .map(|Parameter { kind, ty, .. }| match *kind {
+            Kind::Scalar => (code!(#ty), code!(__call.scalar::<#ty>())),
+            Kind::Buffer { access, optional } => {
+                let take = match (optional, access) {
+                    (false, Access::Read) => code!(slice),
+                    (false, _) => code!(slice_mut),
+                    (true, Access::Read) => code!(optional_slice),
+                    (true, _) => code!(optional_slice_mut),
+                };
+                let mutability = mutability(access);
+                (optionally(optional, code!(&#mutability [#ty])), code!(__call.#take::<#ty>()))
+            }
+        })
+        .unzip();
+    let names: Vec<_> = parameters.iter().map(|parameter| local(&parameter.name)).collect();
+    code! {
+        .host({
+            let __function: unsafe fn(&::kernweave::Geometry, #(#types),*) = #function;
+            move |__call| {
+                #(let #names = #arguments;)*
+                unsafe { __function(&__call.geometry(), #(#names),*) }
+            }
+        })
+    }
+}
+
+/// The statements that derive the scalars, make the launch and check its conditions.
+fn launch(kernel: &Kernel<'_>) -> TokenStream {
+    let derivations = kernel.attributes.args.iter().map(|derived| derivation(kernel, derived));
+    let arguments = kernel.parameters.iter().map(|parameter| argument(kernel, parameter));
+    let shared = shared_reborrows(kernel);
+    let requirements = kernel.attributes.requires.iter().map(|condition| requirement(kernel, condition));
+    let writable_options = kernel.parameters.iter().filter_map(|parameter| match parameter.kind {
+        Kind::Buffer { access, optional: true } if access != Access::Read => Some(local(&parameter.name)),
+        _ => None,
+    });
+    code! {
+        #(#derivations)*
+        #(let mut #writable_options = #writable_options;)*
+        let __arguments = [#(#arguments),*];
+        let __launch = unsafe { __kernel.launch(&__arguments) };
+        #shared
+        let __holds = true;
+        #(#requirements)*
+        __launch
+    }
+}
+
+fn argument(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
+    let (name, ty) = (local(&parameter.name), &parameter.ty);
+    match parameter.kind {
+        Kind::Scalar if is_plain(kernel, parameter) => code!(::kernweave::Arg::scalar::<#ty>(&#name)),
+        Kind::Scalar => code!(::kernweave::ScalarArg::<#ty>::as_arg(&#name)),
+        Kind::Buffer { access: Access::Read, optional: false } => code!(::kernweave::Arg::slice::<#ty>(#name)),
+        Kind::Buffer { optional: false, .. } => code!(::kernweave::Arg::slice_mut::<#ty>(#name)),
+        Kind::Buffer { access: Access::Read, optional: true } => {
+            code!(#name.map_or_else(::kernweave::Arg::absent::<#ty>, ::kernweave::Arg::slice::<#ty>))
+        }
+        Kind::Buffer { optional: true, .. } => {
+            code!(#name.as_deref_mut().map_or_else(::kernweave::Arg::absent::<#ty>, ::kernweave::Arg::slice_mut::<#ty>))
+        }
+    }
+}
+
+/// Turns each writable buffer into a shared one, which conditions can copy and keep.
+fn shared_reborrows(kernel: &Kernel<'_>) -> TokenStream {
+    let reborrows = kernel.parameters.iter().filter_map(|parameter| {
+        let name = local(&parameter.name);
+        match parameter.kind {
+            Kind::Scalar | Kind::Buffer { access: Access::Read, .. } => None,
+            Kind::Buffer { optional: false, .. } => Some(code!(let #name = &*#name;)),
+            Kind::Buffer { optional: true, .. } => Some(code!(let #name = #name.map(|__slice| &*__slice);)),
+        }
+    });
+    code!(#(#[allow(unused_variables)] #reborrows)*)
+}
+
+/// Binds the parameters that `expr` names to what it may see of them.
+fn bind_parameters(kernel: &Kernel<'_>, expr: &Expr) -> TokenStream {
+    let mentioned = kernel.parameters.iter().filter(|parameter| mention(expr, &parameter.name).is_some());
+    let bindings = mentioned.map(|Parameter { name, kind, .. }| {
+        let local = local(name);
+        match kind {
+            Kind::Scalar => code!(let #name = #local;),
+            Kind::Buffer { optional: false, .. } => code!(let #name = &*#local;),
+            Kind::Buffer { optional: true, .. } => code!(let #name = #local.as_deref();),
+        }
+    });
+    code!(#(#[allow(unused_variables)] #bindings)*)
+}
+
+fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> TokenStream {
+    let parameter = kernel.parameters.iter().find(|parameter| parameter.is_named(name)).expect("`valid` found it");
+    let (local, ty) = (local(&parameter.name), &parameter.ty);
+    let (bindings, refusal) = (bind_parameters(kernel, value), refusal(kernel, name));
+    code! {
+        let __value = {
+            #bindings
+            <#ty as ::core::convert::TryFrom<_>>::try_from(#value).ok()
+        };
+        let ::core::option::Option::Some(#local) = __value else { #refusal };
+    }
+}
+
+/// Returns a launch that fails the recording because `misfit` has no value.
+///
+/// A made-up value could make a later expression panic, so the launch is of a stand-in with no
+/// parameters. It still names the buffers, because a range out of bounds is the better message.
+fn refusal(kernel: &Kernel<'_>, misfit: &Ident) -> TokenStream {
+    let (kernel_name, misfit, shared) = (label(kernel.name), label(misfit), shared_reborrows(kernel));
+    let accesses = kernel.parameters.iter().filter_map(|parameter| {
+        let name = local(&parameter.name);
+        match parameter.kind {
+            Kind::Scalar => None,
+            Kind::Buffer { optional: false, .. } => Some(code!(__launch.reads(#name))),
+            Kind::Buffer { optional: true, .. } => {
+                Some(code!(#name.into_iter().fold(__launch, ::kernweave::Launch::reads)))
+            }
+        }
+    });
+    code! {
+        static __STAND_IN: ::std::sync::LazyLock<::kernweave::Kernel> =
+            ::std::sync::LazyLock::new(|| ::kernweave::Kernel::builder(#kernel_name).build());
+        let __launch = unsafe { __STAND_IN.launch(&[]) };
+        #shared
+        #(let __launch = #accesses;)*
+        return __launch.__require_fit(false, #misfit);
+    }
+}
+
+/// A condition is evaluated only if those before it hold, so that `k > 0` can guard `n / k`.
+fn requirement(kernel: &Kernel<'_>, condition: &Expr) -> TokenStream {
+    let (text, bindings) = (readable(condition.to_token_stream()), bind_parameters(kernel, condition));
+    let evaluation = code! {
+        #bindings
+        let __holds: ::core::primitive::bool = #condition;
+        __holds
+    };
+    // Each mention is bound, because `macro_rules!` may have given them different hygiene.
+    let geometries = geometry_mentions(condition);
+    if geometries.is_empty() {
+        code! {
+            let __holds = __holds && { #evaluation };
+            let __launch = __launch.__require(__holds, #text);
+        }
+    } else {
+        code! {
+            let __launch = __launch.__require_of_size(
+                move |__geometry| {
+                    #(#[allow(unused_variables)] let #geometries = __geometry;)*
+                    #evaluation
+                },
+                #text,
+            );
+        }
+    }
+}
