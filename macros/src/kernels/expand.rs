@@ -7,6 +7,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::ext::IdentExt;
+use syn::spanned::Spanned;
 use syn::{Error, Expr};
 
 use super::attr::{Assignment, Cuda};
@@ -15,8 +16,10 @@ use super::text::readable;
 use super::valid::{Kernel, geometry_mentions, mention};
 use crate::tokens::hygienic;
 
-/// `quote!` with hygienic locals.
+/// `quote!` with hygienic locals. Errors in `code!(at place => ...)` point at `place`, not at the
+/// whole macro.
 macro_rules! code {
+    (at $place:expr => $($tokens:tt)*) => { quote_spanned!(hygienic($place.span())=> $($tokens)*) };
     ($($tokens:tt)*) => { quote_spanned!(Span::mixed_site()=> $($tokens)*) };
 }
 
@@ -24,7 +27,8 @@ pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
     let Kernel { visibility, name, attributes, .. } = kernel;
     let passed_through = &attributes.others;
     // The user's expressions must not gain an unsafe context from the function round them.
-    let (lint, unsafety) = (!kernel.is_safe).then(|| (code!(#[deny(unsafe_op_in_unsafe_fn)]), code!(unsafe))).unzip();
+    let unsafety = (!kernel.is_safe).then(|| code!(unsafe));
+    let lint = unsafety.is_some().then(|| code!(at name => #[deny(unsafe_op_in_unsafe_fn)]));
     let given = kernel.parameters.iter().filter(|parameter| !attributes.derives(&parameter.name));
     let inputs = given.map(|parameter| input(kernel, parameter));
     let (description, launch) = (description(kernel), launch(kernel));
@@ -46,11 +50,11 @@ pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
     }
 }
 
-/// Reports `error` as the type of a constant. rustc accepts any use of a value whose type is in
+/// Reports `error` in the type of a constant. rustc accepts any use of a value whose type is in
 /// error, so the kernel's callers add nothing, and it prints identical errors once.
 pub fn placeholder(error: &Error, name: &Ident) -> TokenStream {
     let error = error.to_compile_error();
-    code!(pub const #name: #error = loop {};)
+    code!(pub const #name: [(); #error] = #error;)
 }
 
 /// For input that does not parse.
@@ -69,7 +73,7 @@ fn label(name: &Ident) -> String {
 }
 
 fn optionally(optional: bool, ty: TokenStream) -> TokenStream {
-    if optional { code!(::core::option::Option<#ty>) } else { ty }
+    if optional { code!(at ty => ::core::option::Option<#ty>) } else { ty }
 }
 
 fn mutability(access: Access) -> Option<TokenStream> {
@@ -85,19 +89,14 @@ fn is_plain(kernel: &Kernel<'_>, parameter: &Parameter) -> bool {
 
 fn input(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
     let (name, ty) = (local(&parameter.name), &parameter.ty);
-    // Errors about an argument then point at its parameter, not at the whole macro.
-    let span = name.span();
     match parameter.kind {
-        Kind::Scalar if is_plain(kernel, parameter) => quote_spanned!(span=> #name: #ty),
-        Kind::Scalar => quote_spanned!(span=> #name: impl ::kernweave::ScalarArg<#ty>),
+        Kind::Scalar if is_plain(kernel, parameter) => code!(at name => #name: #ty),
+        Kind::Scalar => code!(at name => #name: impl ::kernweave::ScalarArg<#ty>),
         Kind::Buffer { access, optional } => {
             let mutability = mutability(access);
-            let slice = quote_spanned!(span=> &'a #mutability ::kernweave::Slice<#ty>);
-            if optional {
-                quote_spanned!(span=> #name: ::core::option::Option<#slice>)
-            } else {
-                quote_spanned!(span=> #name: #slice)
-            }
+            let slice = code!(at name => &'a #mutability ::kernweave::Slice<#ty>);
+            let ty = optionally(optional, slice);
+            code!(at name => #name: #ty)
         }
     }
 }
@@ -117,21 +116,23 @@ fn description(kernel: &Kernel<'_>) -> TokenStream {
     });
     let block = kernel.attributes.block.as_ref().map(|threads| code!(.block(#threads)));
     let cuda = cuda(&kernel.attributes.cuda);
-    let host = kernel.attributes.host.as_ref().map(|function| host(function, &kernel.parameters));
+    let host = kernel.attributes.host.as_ref().map(|function| host(kernel, function));
     code!(::kernweave::Kernel::builder(#name) #(#parameters)* #block #cuda #host .build())
 }
 
 fn cuda(cuda: &Cuda) -> Option<TokenStream> {
     let Assignment { name: constructor, value: image } = cuda.code.as_ref()?;
     let options = (constructor == "source").then(|| match &cuda.options {
-        Some(Assignment { name, value }) => quote_spanned!(hygienic(name.span())=> &(#value)),
+        Some(Assignment { value, .. }) => code!(at value => &(#value)),
         None => code!(&[]),
     });
     let entry = cuda.entry.as_ref().map(|Assignment { value, .. }| code!(.entry(#value)));
     Some(code!(.cuda(::kernweave::CudaCode::#constructor(#image, #options) #entry)))
 }
 
-fn host(function: &Expr, parameters: &[Parameter]) -> TokenStream {
+/// The call of the host function rests on the promise of the user's `unsafe extern`.
+fn host(kernel: &Kernel<'_>, function: &Expr) -> TokenStream {
+    let parameters = &kernel.parameters;
     let (types, arguments): (Vec<_>, Vec<_>) = parameters
         .iter()
         .map(|Parameter { kind, ty, .. }| match *kind {
@@ -149,9 +150,10 @@ fn host(function: &Expr, parameters: &[Parameter]) -> TokenStream {
         })
         .unzip();
     let names: Vec<_> = parameters.iter().map(|parameter| local(&parameter.name)).collect();
+    let pointer = code!(at kernel.name => unsafe fn(&::kernweave::Geometry, #(#types),*));
     code! {
         .host({
-            let __function: unsafe fn(&::kernweave::Geometry, #(#types),*) = #function;
+            let __function: #pointer = #function;
             move |__call| {
                 #(let #names = #arguments;)*
                 unsafe { __function(&__call.geometry(), #(#names),*) }
@@ -161,6 +163,9 @@ fn host(function: &Expr, parameters: &[Parameter]) -> TokenStream {
 }
 
 /// The statements that derive the scalars, make the launch and check its conditions.
+///
+/// `Kernel::launch` is sound here because the signature ties the buffers to the launch, and the
+/// declaration's `safe` or the caller's `unsafe` vouches for the rest.
 fn launch(kernel: &Kernel<'_>) -> TokenStream {
     let derivations = kernel.attributes.args.iter().map(|derived| derivation(kernel, derived));
     let arguments = kernel.parameters.iter().map(|parameter| argument(kernel, parameter));
@@ -229,12 +234,12 @@ fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> T
     let parameter = kernel.parameters.iter().find(|parameter| parameter.is_named(name)).expect("`valid` found it");
     let (local, ty) = (local(&parameter.name), &parameter.ty);
     let (bindings, refusal) = (bind_parameters(kernel, value), refusal(kernel, name));
+    // The pointer's type keeps rustc from reporting a missing conversion again at `ok`.
+    let conversion = code!(at value => ::core::convert::TryInto::<#ty>::try_into);
     code! {
-        let __value = {
-            #bindings
-            <#ty as ::core::convert::TryFrom<_>>::try_from(#value).ok()
-        };
-        let ::core::option::Option::Some(#local) = __value else { #refusal };
+        let __convert: fn(_) -> ::core::result::Result<#ty, _> = #conversion;
+        let __value = { #bindings __convert(#value) };
+        let ::core::option::Option::Some(#local) = __value.ok() else { #refusal };
     }
 }
 
@@ -267,7 +272,7 @@ fn refusal(kernel: &Kernel<'_>, misfit: &Ident) -> TokenStream {
 /// A condition is evaluated only if those before it hold, so that `k > 0` can guard `n / k`.
 fn requirement(kernel: &Kernel<'_>, condition: &Expr) -> TokenStream {
     let (text, bindings) = (readable(condition.to_token_stream()), bind_parameters(kernel, condition));
-    let evaluation = code! {
+    let evaluation = code! { at condition =>
         #bindings
         let __holds: ::core::primitive::bool = #condition;
         __holds
