@@ -1,0 +1,110 @@
+//! The crate's one error type.
+
+mod names;
+
+use std::ops::Range;
+
+use names::prefix;
+pub use names::{BufferName, TaskName};
+
+/// `Result` with [`Error`] as its default error.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation was refused, or why a run failed.
+///
+/// Every variant above [`KernelPanicked`](Self::KernelPanicked) is raised before any work is
+/// submitted, and leaves buffers and executables as they were.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message explains its fields")]
+pub enum Error {
+    /// The device that was asked for is not there, or the name means no device.
+    #[error("device `{requested}` is not available: {missing}")]
+    DeviceUnavailable { requested: String, missing: String },
+
+    /// A range, in elements, does not lie within the slice that it was taken from.
+    #[error("{}range {range:?} is out of range for a slice of {buffer}, which has {len} elements", prefix(.task))]
+    OutOfRange { task: Option<TaskName>, buffer: BufferName, range: Range<usize>, len: usize },
+
+    /// One task was given two overlapping slices and writes at least one of them.
+    #[error("{task}: arguments `{first}` and `{second}` overlap in {buffer}, and one is written")]
+    OverlappingArguments { task: TaskName, buffer: BufferName, first: String, second: String },
+
+    /// The two sides of a copy differ in length.
+    #[error("{}cannot copy {from} elements into {to} ({buffer})", prefix(.task))]
+    LengthMismatch { task: Option<TaskName>, buffer: BufferName, from: usize, to: usize },
+
+    /// A task uses a buffer of another device.
+    #[error("{task}: {buffer} belongs to another device than {device}")]
+    ForeignBuffer { task: TaskName, buffer: BufferName, device: String },
+
+    /// Scratch memory was used anywhere but in a task of the recording that made it.
+    #[error("{}{buffer} is scratch memory, which only the tasks of its own recording can use", prefix(.task))]
+    ScratchMisused { task: Option<TaskName>, buffer: BufferName },
+
+    /// The arguments do not fit the kernel's declaration, or break one of its conditions.
+    #[error("{task}: {problem}")]
+    InvalidArguments { task: TaskName, problem: String },
+
+    /// The grid, block or shared memory size is impossible for this kernel or device.
+    #[error("{task}: impossible launch size: {problem}")]
+    InvalidLaunchSize { task: TaskName, problem: String },
+
+    /// A launch was dropped or forgotten without `.over()` or `.grid()`.
+    #[error("{task} was never given a size: end it with `.over(threads)` or `.grid(blocks)`")]
+    MissingLaunchSize { task: TaskName },
+
+    /// A task was launched on a thread that was not recording, so it did not run.
+    #[error(
+        "{task} was launched outside a recording: launch it on the thread that runs the closure given to `Device::compile`"
+    )]
+    NotRecording { task: TaskName },
+
+    /// The host touched a buffer from inside a graph, where it would happen once and not each run.
+    #[error(
+        "{buffer} cannot be read or written by the host while a graph is being recorded: use `copy` with a host buffer"
+    )]
+    HostAccessWhileRecording { buffer: BufferName },
+
+    /// A run needs a host buffer of which the program holds a guard.
+    #[error(
+        "{buffer} is borrowed by the host: drop the guard from `read` or `write` before the run"
+    )]
+    BufferBorrowed { buffer: BufferName },
+
+    /// The kernel has no code for this device.
+    #[error("{task}: the kernel has no code for {device}: add {attribute} to its declaration")]
+    MissingKernel { task: TaskName, device: String, attribute: &'static str },
+
+    /// The kernel's code did not compile or load.
+    #[error("{task}: the kernel did not build: {log}")]
+    KernelBuild { task: TaskName, log: String },
+
+    /// The declaration disagrees with the kernel that was loaded.
+    #[error("{task}: the declaration does not match the kernel: {problem}")]
+    SignatureMismatch { task: TaskName, problem: String },
+
+    /// The device or the host could not provide the memory.
+    #[error("out of memory on {device}: {buffer} needs {bytes} bytes")]
+    OutOfMemory { buffer: BufferName, bytes: u128, device: String },
+
+    /// One of the crate's own limits was exceeded.
+    #[error("too many {what}: the limit is {limit}")]
+    Limit { what: &'static str, limit: u64 },
+
+    /// The checker rejected a plan. This is a bug in the planner.
+    #[error("the plan is wrong: {violation}")]
+    InvalidPlan { violation: String },
+
+    /// A host kernel panicked. The device stays usable.
+    #[error("{task} panicked: {message}")]
+    KernelPanicked { task: TaskName, message: String },
+
+    /// The device faulted. Every pending run fails, and so does all later use of the device.
+    #[error("{device} faulted: {cause}")]
+    DeviceFault { device: String, cause: String },
+
+    /// The driver refused a call. The device stays usable.
+    #[error("{}{call} failed: {cause}", prefix(.task))]
+    Driver { task: Option<TaskName>, call: &'static str, cause: String },
+}

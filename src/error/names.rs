@@ -1,0 +1,44 @@
+//! How errors and plans refer to tasks and buffers.
+
+use std::fmt;
+use std::panic::Location;
+
+/// A task as its author knows it: what it runs, and where it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TaskName {
+    /// The enclosing `#[graph]` functions and the kernel, as in `step/axpy`.
+    pub path: Box<str>,
+    /// The line that launched it.
+    pub location: &'static Location<'static>,
+}
+
+impl fmt::Display for TaskName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "task `{}` at {}", self.path, self.location)
+    }
+}
+
+/// A buffer as its author knows it: its name, and where it was created.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BufferName {
+    /// The name given with `named`, if any.
+    pub name: Option<Box<str>>,
+    /// The line that created it.
+    pub location: &'static Location<'static>,
+}
+
+impl fmt::Display for BufferName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.name {
+            Some(name) => write!(f, "buffer `{name}`"),
+            None => write!(f, "the buffer created at {}", self.location),
+        }
+    }
+}
+
+/// Prefixes a message with the task, when there is one.
+pub(super) fn prefix(task: &Option<TaskName>) -> String {
+    task.as_ref().map(|task| format!("{task}: ")).unwrap_or_default()
+}

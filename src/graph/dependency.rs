@@ -1,0 +1,98 @@
+//! Dependencies as users see them.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::Graph;
+use super::dag::{Dag, Reason};
+use super::task::Mode;
+use crate::error::BufferName;
+
+/// Why two uses of the same memory must keep their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hazard {
+    /// The later task reads what the earlier one wrote.
+    ReadAfterWrite,
+    /// The later task writes what the earlier one read.
+    WriteAfterRead,
+    /// The later task overwrites what the earlier one wrote.
+    WriteAfterWrite,
+}
+
+impl fmt::Display for Hazard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::ReadAfterWrite => "read-after-write",
+            Self::WriteAfterRead => "write-after-read",
+            Self::WriteAfterWrite => "write-after-write",
+        })
+    }
+}
+
+/// One task must wait for another. Where there are several reasons, this is one of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Dependency {
+    /// The index of the task that goes first; see [`Graph::task`].
+    pub earlier: usize,
+    /// The index of the task that waits.
+    pub later: usize,
+    /// The kind of conflict.
+    pub hazard: Hazard,
+    /// The buffer that both use.
+    pub buffer: BufferName,
+    /// The elements of it that both use.
+    pub range: Range<usize>,
+}
+
+impl fmt::Display for Dependency {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { earlier, later, hazard, buffer, range } = self;
+        write!(f, "#{later} after #{earlier}: {hazard} on {range:?} of {buffer}")
+    }
+}
+
+impl Graph {
+    /// Each pair of tasks where the later one uses what the earlier one wrote last, or writes what
+    /// it has read since. Pairs that others imply are included.
+    pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
+        let dag = Dag::infer(self);
+        (0..self.len()).flat_map(move |later| {
+            let earlier = dag.earlier_tasks(later).into_iter();
+            earlier.filter_map(move |(earlier, reason)| {
+                self.dependency(earlier as usize, later, reason)
+            })
+        })
+    }
+
+    /// `None` if an update has moved the two accesses apart.
+    pub(crate) fn dependency(
+        &self,
+        earlier: usize,
+        later: usize,
+        reason: Reason,
+    ) -> Option<Dependency> {
+        let (first, second) = (
+            self.accesses.get(reason.earlier as usize)?,
+            self.accesses.get(reason.later as usize)?,
+        );
+        let bytes = first.start.max(second.start)..first.end.min(second.end);
+        if first.buffer != second.buffer || bytes.is_empty() {
+            return None;
+        }
+        let hazard = match (first.writes(), second.mode.contains(Mode::READ)) {
+            (false, _) => Hazard::WriteAfterRead,
+            (true, true) => Hazard::ReadAfterWrite,
+            (true, false) => Hazard::WriteAfterWrite,
+        };
+        let storage = &self.buffers[first.buffer as usize];
+        let size = storage.description.element_size;
+        Some(Dependency {
+            earlier,
+            later,
+            hazard,
+            buffer: storage.name(),
+            range: bytes.start / size..bytes.end / size,
+        })
+    }
+}

@@ -1,0 +1,71 @@
+//! Launch sizes.
+
+/// A size in one, two or three dimensions, made from `n`, `[x, y]` or `[x, y, z]`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent {
+    pub(crate) size: [usize; 3],
+    dimensions: u8,
+}
+
+impl From<usize> for Extent {
+    fn from(x: usize) -> Self {
+        Self { size: [x, 1, 1], dimensions: 1 }
+    }
+}
+
+impl From<[usize; 2]> for Extent {
+    fn from([x, y]: [usize; 2]) -> Self {
+        Self { size: [x, y, 1], dimensions: 2 }
+    }
+}
+
+impl From<[usize; 3]> for Extent {
+    fn from(size: [usize; 3]) -> Self {
+        Self { size, dimensions: 3 }
+    }
+}
+
+impl Extent {
+    /// The block of 256 threads that suits a grid with this many dimensions.
+    pub(crate) fn default_block(self) -> [usize; 3] {
+        match self.dimensions {
+            1 => [256, 1, 1],
+            2 => [16, 16, 1],
+            _ => [8, 8, 4],
+        }
+    }
+}
+
+/// The shape of one launch. Host kernels receive it, and `#[requires]` sees it as `launch`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Geometry {
+    pub(crate) grid: [u32; 3],
+    pub(crate) block: [u32; 3],
+    pub(crate) shared_bytes: u32,
+}
+
+impl Geometry {
+    /// Blocks along each axis.
+    pub fn grid(&self) -> [usize; 3] {
+        self.grid.map(|blocks| blocks as usize)
+    }
+
+    /// Threads of one block along each axis.
+    pub fn block(&self) -> [usize; 3] {
+        self.block.map(|threads| threads as usize)
+    }
+
+    /// Threads along each axis: the size given to `over`, rounded up to whole blocks.
+    pub fn threads(&self) -> [usize; 3] {
+        std::array::from_fn(|axis| self.grid[axis] as usize * self.block[axis] as usize)
+    }
+
+    /// Dynamic shared memory of one block, in bytes.
+    pub fn shared_bytes(&self) -> usize {
+        self.shared_bytes as usize
+    }
+
+    pub(crate) fn thread_count(&self) -> f32 {
+        self.threads().iter().map(|&threads| threads as f32).product()
+    }
+}

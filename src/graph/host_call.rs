@@ -1,0 +1,75 @@
+//! The arguments of a host kernel.
+
+use smallvec::SmallVec;
+
+use super::{Element, Geometry, Scalar};
+
+#[derive(Debug)]
+pub(crate) enum HostArg<'a> {
+    Scalar(&'a [u8]),
+    Read(&'a [u8]),
+    Write(&'a mut [u8]),
+    Absent,
+}
+
+/// What a function given to [`KernelBuilder::host`](crate::KernelBuilder::host) receives.
+///
+/// Each method takes the next argument, in the order of the kernel's parameters.
+///
+/// # Panics
+///
+/// Taking an argument as another kind or size than it was declared panics, which fails the run
+/// with [`Error::KernelPanicked`](crate::Error::KernelPanicked).
+#[derive(Debug)]
+pub struct HostCall<'a> {
+    geometry: Geometry,
+    arguments: smallvec::IntoIter<[HostArg<'a>; 12]>,
+}
+
+impl<'a> HostCall<'a> {
+    pub(crate) fn new(geometry: Geometry, arguments: impl Iterator<Item = HostArg<'a>>) -> Self {
+        Self { geometry, arguments: arguments.collect::<SmallVec<_>>().into_iter() }
+    }
+
+    /// The launch's size.
+    pub fn geometry(&self) -> Geometry {
+        self.geometry
+    }
+
+    /// Takes a scalar.
+    pub fn scalar<T: Scalar>(&mut self) -> T {
+        match self.arguments.next() {
+            Some(HostArg::Scalar(bytes)) => bytemuck::checked::pod_read_unaligned(bytes),
+            _ => panic!("the next argument is not a scalar"),
+        }
+    }
+
+    /// Takes a buffer for reading.
+    pub fn slice<T: Element>(&mut self) -> &'a [T] {
+        self.optional_slice().expect("the next argument is absent")
+    }
+
+    /// Takes a buffer for writing.
+    pub fn slice_mut<T: Element>(&mut self) -> &'a mut [T] {
+        self.optional_slice_mut().expect("the next argument is absent")
+    }
+
+    /// Takes an optional buffer for reading.
+    pub fn optional_slice<T: Element>(&mut self) -> Option<&'a [T]> {
+        match self.arguments.next() {
+            Some(HostArg::Read(bytes)) => Some(bytemuck::cast_slice(bytes)),
+            Some(HostArg::Write(bytes)) => Some(bytemuck::cast_slice(bytes)),
+            Some(HostArg::Absent) => None,
+            _ => panic!("the next argument is not a buffer"),
+        }
+    }
+
+    /// Takes an optional buffer for writing.
+    pub fn optional_slice_mut<T: Element>(&mut self) -> Option<&'a mut [T]> {
+        match self.arguments.next() {
+            Some(HostArg::Write(bytes)) => Some(bytemuck::cast_slice_mut(bytes)),
+            Some(HostArg::Absent) => None,
+            _ => panic!("the next argument is not a writable buffer"),
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! What a kernel is: a signature, and code for each kind of device.
+
+use std::any::{TypeId, type_name};
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use super::host_call::HostCall;
+use super::task::Mode;
+use super::{Element, Extent, Scalar};
+
+/// A kernel's signature and its code. [`kernels!`](crate::kernels) makes these; build one
+/// yourself for a kernel that is only known at run time.
+///
+/// ```
+/// use kernweave::{Arg, Device, Kernel, Parameter};
+///
+/// let scale = Kernel::builder("scale")
+///     .parameter(Parameter::scalar::<f32>("a"))
+///     .parameter(Parameter::read_write::<f32>("x"))
+///     .host(|call| {
+///         let a = call.scalar::<f32>();
+///         call.slice_mut::<f32>().iter_mut().for_each(|x| *x *= a);
+///     })
+///     .build();
+///
+/// let device = Device::host()?;
+/// let mut x = device.upload(&[1.0f32, 2.0])?;
+/// let mut exe = device.compile(|| {
+///     // SAFETY: the kernel's only code is safe Rust.
+///     unsafe { scale.launch(&[Arg::scalar(&3.0f32), Arg::slice_mut(&mut x)]) }.over(2);
+/// })?;
+/// exe.run()?;
+/// assert_eq!(x.to_vec()?, [3.0, 6.0]);
+/// # Ok::<(), kernweave::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Kernel(pub(crate) Arc<KernelBuilder>);
+
+/// Describes a [`Kernel`].
+#[must_use]
+pub struct KernelBuilder {
+    pub(crate) name: Cow<'static, str>,
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) block: Option<Extent>,
+    pub(crate) cuda: Option<CudaCode>,
+    pub(crate) host: Option<HostFunction>,
+}
+
+type HostFunction = Box<dyn Fn(&mut HostCall<'_>) + Send + Sync>;
+
+impl Kernel {
+    /// Starts a kernel with no parameters and no code.
+    pub fn builder(name: impl Into<Cow<'static, str>>) -> KernelBuilder {
+        KernelBuilder {
+            name: name.into(),
+            parameters: Vec::new(),
+            block: None,
+            cuda: None,
+            host: None,
+        }
+    }
+
+    /// The name in plans and errors.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    pub(crate) fn parameters(&self) -> &[Parameter] {
+        &self.0.parameters
+    }
+
+    /// Unique among live kernels, and shared by clones.
+    #[inline]
+    pub(crate) fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+}
+
+impl KernelBuilder {
+    /// Appends a parameter.
+    pub fn parameter(mut self, parameter: Parameter) -> Self {
+        self.parameters.push(parameter);
+        self
+    }
+
+    /// Fixes the threads of a block. A launch that asks for another block is refused.
+    pub fn block(mut self, threads: impl Into<Extent>) -> Self {
+        self.block = Some(threads.into());
+        self
+    }
+
+    /// The code for CUDA devices.
+    pub fn cuda(mut self, code: CudaCode) -> Self {
+        self.cuda = Some(code);
+        self
+    }
+
+    /// The code for the host device. It is called once for the whole launch.
+    pub fn host(mut self, function: impl Fn(&mut HostCall<'_>) + Send + Sync + 'static) -> Self {
+        self.host = Some(Box::new(function));
+        self
+    }
+
+    /// Finishes the kernel. Its code is compiled when a device first needs it.
+    pub fn build(self) -> Kernel {
+        Kernel(Arc::new(self))
+    }
+}
+
+impl fmt::Debug for KernelBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernel")
+            .field("name", &self.name)
+            .field("parameters", &self.parameters)
+            .finish_non_exhaustive()
+    }
+}
+
+/// One parameter of a [`Kernel`]. A buffer reaches device code as a pointer to its first element.
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub(crate) name: Cow<'static, str>,
+    /// `None` for a scalar.
+    pub(crate) mode: Option<Mode>,
+    pub(crate) optional: bool,
+    /// Of the scalar, or of one element.
+    pub(crate) size: usize,
+    pub(crate) type_id: TypeId,
+    pub(crate) type_name: &'static str,
+}
+
+impl Parameter {
+    fn new<T: 'static>(name: Cow<'static, str>, mode: Option<Mode>) -> Self {
+        let (type_id, type_name) = (TypeId::of::<T>(), type_name::<T>());
+        Self { name, mode, optional: false, size: size_of::<T>(), type_id, type_name }
+    }
+
+    /// A value, written `T` in `kernels!`.
+    pub fn scalar<T: Scalar>(name: impl Into<Cow<'static, str>>) -> Self {
+        Self::new::<T>(name.into(), None)
+    }
+
+    /// A buffer that the kernel only reads, written `&[T]`.
+    pub fn read<T: Element>(name: impl Into<Cow<'static, str>>) -> Self {
+        Self::new::<T>(name.into(), Some(Mode::READ))
+    }
+
+    /// A buffer that the kernel reads and writes, written `&mut [T]`.
+    pub fn read_write<T: Element>(name: impl Into<Cow<'static, str>>) -> Self {
+        Self::new::<T>(name.into(), Some(Mode::READ | Mode::WRITE))
+    }
+
+    /// A buffer that the kernel overwrites whole without reading it first, written `Out<T>`.
+    pub fn out<T: Element>(name: impl Into<Cow<'static, str>>) -> Self {
+        Self::new::<T>(name.into(), Some(Mode::WRITE))
+    }
+
+    /// Lets a launch leave this buffer out, in which case device code gets a null pointer.
+    #[must_use]
+    pub fn optional(mut self) -> Self {
+        self.optional = self.mode.is_some();
+        self
+    }
+}
+
+impl fmt::Display for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, element) = (&self.name, self.type_name);
+        let written = match self.mode {
+            None => element.to_owned(),
+            Some(Mode::READ) => format!("&[{element}]"),
+            Some(Mode::WRITE) => format!("Out<{element}>"),
+            Some(_) => format!("&mut [{element}]"),
+        };
+        if self.optional {
+            write!(f, "{name}: Option<{written}>")
+        } else {
+            write!(f, "{name}: {written}")
+        }
+    }
+}
+
+/// A kernel's code for CUDA devices.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CudaCode {
+    pub(crate) image: CudaImage,
+    pub(crate) entry: Option<Cow<'static, str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CudaImage {
+    Source { text: Cow<'static, str>, options: Vec<String> },
+    Ptx(Cow<'static, str>),
+    Cubin(Cow<'static, [u8]>),
+}
+
+impl CudaCode {
+    /// CUDA C, compiled by NVRTC with these options, such as `--fmad=false` or `-DTILE=16`.
+    pub fn source(text: impl Into<Cow<'static, str>>, options: &[&str]) -> Self {
+        let options = options.iter().map(|&option| option.to_owned()).collect();
+        Self { image: CudaImage::Source { text: text.into(), options }, entry: None }
+    }
+
+    /// PTX text.
+    pub fn ptx(text: impl Into<Cow<'static, str>>) -> Self {
+        Self { image: CudaImage::Ptx(text.into()), entry: None }
+    }
+
+    /// A cubin or fatbin. Machine code cannot be rewritten, so it is never launched early.
+    pub fn cubin(bytes: impl Into<Cow<'static, [u8]>>) -> Self {
+        Self { image: CudaImage::Cubin(bytes.into()), entry: None }
+    }
+
+    /// The function's name in the code, where it is not the kernel's name. For CUDA C this may be
+    /// a C++ name such as `scale<float>`.
+    pub fn entry(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.entry = Some(name.into());
+        self
+    }
+}

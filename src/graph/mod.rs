@@ -1,0 +1,153 @@
+//! Tasks, the ranges that they use, and the dependencies that follow from those.
+
+mod argument;
+mod dag;
+mod dependency;
+mod footprint;
+mod geometry;
+mod hazards;
+mod host_call;
+mod kernel;
+mod launch;
+mod param;
+mod recorder;
+mod recording;
+mod scratch;
+mod slice;
+mod storage;
+mod stray;
+mod task;
+mod transfer;
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::Arc;
+
+pub use argument::Arg;
+pub(crate) use dag::{Ancestry, Dag, Node};
+pub use dependency::{Dependency, Hazard};
+pub(crate) use footprint::Footprint;
+pub use geometry::{Extent, Geometry};
+pub(crate) use host_call::HostArg;
+pub use host_call::HostCall;
+pub(crate) use kernel::CudaImage;
+pub use kernel::{CudaCode, Kernel, KernelBuilder, Parameter};
+pub use launch::Launch;
+use param::ParamCell;
+pub(crate) use param::ScalarBytes;
+pub use param::{Param, Scalar, ScalarArg};
+pub use recorder::Scope;
+pub(crate) use recorder::{capture, is_recording};
+pub use scratch::{Scratch, scratch};
+pub use slice::Slice;
+pub(crate) use slice::{Span, deref_to_slice};
+pub use storage::Element;
+pub(crate) use storage::{ALIGNMENT, Description, Place, Storage};
+pub(crate) use stray::Owner;
+pub(crate) use task::{Access, Operation, Task};
+use task::{ParamUse, ScopeRecord};
+pub use transfer::{copy, fill};
+
+use crate::error::{Result, TaskName};
+
+/// A recorded list of tasks. It means what the tasks mean when run one after another.
+///
+/// [`Device::compile`](crate::Device::compile) records by itself. Record a `Graph` to look at its
+/// dependencies, or to [plan](crate::Plan::new) it for a device that is not at hand.
+#[derive(Default)]
+pub struct Graph {
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) accesses: Vec<Access>,
+    pub(crate) scalars: Vec<u8>,
+    /// Buffers, kernels and parameters are numbered in the order of their first use, so two
+    /// recordings that differ only in which buffers they use have equal tasks and accesses.
+    pub(crate) buffers: Vec<Arc<Storage>>,
+    pub(crate) kernels: Vec<Kernel>,
+    pub(crate) params: Vec<ParamCell>,
+    /// In order of offset.
+    pub(crate) param_uses: Vec<ParamUse>,
+    scopes: Vec<ScopeRecord>,
+}
+
+impl Graph {
+    /// Calls `body` and collects the tasks that it launches on this thread.
+    ///
+    /// # Errors
+    ///
+    /// The first thing wrong with a task, such as a range out of bounds or a missing size.
+    pub fn record(body: impl FnOnce()) -> Result<Self> {
+        let graph = capture(None, body)?;
+        graph.buffers.iter().try_for_each(|buffer| buffer.owner.take_stray())?;
+        Ok(graph)
+    }
+
+    fn with_room_for(other: &Self) -> Self {
+        Self {
+            tasks: Vec::with_capacity(other.tasks.len()),
+            accesses: Vec::with_capacity(other.accesses.len()),
+            scalars: Vec::with_capacity(other.scalars.len()),
+            buffers: Vec::with_capacity(other.buffers.len()),
+            scopes: Vec::with_capacity(other.scopes.len()),
+            ..Self::default()
+        }
+    }
+
+    /// The number of tasks. It counts the fills of scratch memory, and no task of size zero.
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    /// Whether there are no tasks.
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    /// The name of the task at `index`, counted in the order of recording.
+    pub fn task(&self, index: usize) -> Option<TaskName> {
+        self.tasks.get(index).map(|task| self.name_of(task))
+    }
+
+    pub(crate) fn name_of(&self, task: &Task) -> TaskName {
+        let work = match task.operation {
+            Operation::Kernel(kernel) => recorder::Work::Kernel(&self.kernels[kernel as usize]),
+            Operation::Copy => recorder::Work::Copy,
+            Operation::Fill => recorder::Work::Fill,
+        };
+        self.name_in_scope(work.name(), task.scope, task.location)
+    }
+
+    fn name_in_scope(
+        &self,
+        name: &str,
+        mut scope: u32,
+        location: &'static Location<'static>,
+    ) -> TaskName {
+        let mut parts = vec![name];
+        while scope != 0 {
+            let record = self.scopes[scope as usize - 1];
+            parts.push(record.name);
+            scope = record.parent;
+        }
+        parts.reverse();
+        TaskName { path: parts.join("/").into(), location }
+    }
+
+    #[inline]
+    pub(crate) fn accesses_of(&self, task: &Task) -> &[Access] {
+        &self.accesses[task.accesses.start as usize..task.accesses.end as usize]
+    }
+
+    #[inline]
+    pub(crate) fn scalars_of(&self, task: &Task) -> &[u8] {
+        &self.scalars[task.scalars.start as usize..task.scalars.end as usize]
+    }
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Graph")
+            .field("tasks", &self.tasks.len())
+            .field("buffers", &self.buffers.len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,142 @@
+//! A buffer's identity, and the table through which a slice finds it.
+
+use std::any::Any;
+use std::panic::Location;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::slice::{MAX_ELEMENTS, MAX_SLOT};
+use super::stray::Owner;
+use crate::error::{BufferName, Error, Result};
+
+/// A type that buffers can hold: any plain data, such as numbers, `f16`, `bf16`, arrays and
+/// structs that derive [`bytemuck::Pod`]. It must not be empty or aligned to more than 256 bytes.
+#[diagnostic::on_unimplemented(
+    message = "a buffer cannot hold `{Self}`",
+    note = "use a number, or a `#[repr(C)]` struct that derives `bytemuck::Pod`"
+)]
+pub trait Element: bytemuck::Pod + Send + Sync {}
+
+#[diagnostic::do_not_recommend]
+impl<T: bytemuck::Pod + Send + Sync> Element for T {}
+
+/// Every back end aligns its allocations to at least this.
+pub(crate) const ALIGNMENT: usize = 256;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Device,
+    Pinned,
+    Scratch,
+}
+
+/// What is known of a buffer before it has memory.
+#[derive(Debug)]
+pub(crate) struct Description {
+    pub place: Place,
+    pub len: usize,
+    pub element_size: usize,
+    pub location: &'static Location<'static>,
+}
+
+impl Description {
+    #[track_caller]
+    pub fn of<T: Element>(place: Place, len: usize) -> Self {
+        const {
+            assert!(size_of::<T>() > 0, "buffer elements must not be zero-sized");
+            assert!(
+                align_of::<T>() <= ALIGNMENT,
+                "buffer elements must be aligned to at most 256 bytes"
+            );
+        }
+        Self { place, len, element_size: size_of::<T>(), location: Location::caller() }
+    }
+
+    /// Wide, so that an absurd request can be reported instead of wrapping.
+    pub fn bytes(&self) -> u128 {
+        self.len as u128 * self.element_size as u128
+    }
+
+    pub fn unnamed(&self) -> BufferName {
+        BufferName { name: None, location: self.location }
+    }
+}
+
+/// One buffer, as graphs see it. Holding it keeps the memory and the slot.
+#[derive(Debug)]
+pub(crate) struct Storage {
+    pub slot: u32,
+    /// Never reused, unlike the slot.
+    pub id: u64,
+    pub description: Description,
+    /// The device, or for scratch the recording.
+    pub owner: Arc<Owner>,
+    /// The runtime's allocation. Scratch has none: each executable binds its own.
+    pub memory: Option<Box<dyn Any + Send + Sync>>,
+    name: Mutex<Option<Box<str>>>,
+}
+
+struct Slots {
+    /// Slot `n` is entry `n - 1`; slot 0 stands for no buffer.
+    entries: Vec<Weak<Storage>>,
+    free: Vec<u32>,
+}
+
+static SLOTS: Mutex<Slots> = Mutex::new(Slots { entries: Vec::new(), free: Vec::new() });
+
+impl Storage {
+    pub fn register(
+        description: Description,
+        owner: Arc<Owner>,
+        memory: Option<Box<dyn Any + Send + Sync>>,
+    ) -> Result<Arc<Self>> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        if description.len > MAX_ELEMENTS || description.bytes() > isize::MAX as u128 {
+            return Err(Error::Limit { what: "elements in a buffer", limit: MAX_ELEMENTS as u64 });
+        }
+        let mut slots = SLOTS.lock();
+        let slot = match slots.free.pop() {
+            Some(slot) => slot,
+            None if slots.entries.len() < MAX_SLOT => {
+                slots.entries.push(Weak::new());
+                slots.entries.len() as u32
+            }
+            None => return Err(Error::Limit { what: "live buffers", limit: MAX_SLOT as u64 }),
+        };
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        let name = Mutex::new(None);
+        let storage = Arc::new(Self { slot, id, description, owner, memory, name });
+        slots.entries[slot as usize - 1] = Arc::downgrade(&storage);
+        Ok(storage)
+    }
+
+    pub fn in_slot(slot: u32) -> Option<Arc<Self>> {
+        SLOTS.lock().entries.get((slot as usize).checked_sub(1)?)?.upgrade()
+    }
+
+    pub fn set_name(&self, name: &str) {
+        *self.name.lock() = Some(name.into());
+    }
+
+    pub fn name(&self) -> BufferName {
+        BufferName { name: self.name.lock().clone(), location: self.description.location }
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.description.len * self.description.element_size
+    }
+
+    pub fn is_scratch(&self) -> bool {
+        self.description.place == Place::Scratch
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        let mut slots = SLOTS.lock();
+        slots.entries[self.slot as usize - 1] = Weak::new();
+        slots.free.push(self.slot);
+    }
+}

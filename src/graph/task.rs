@@ -1,0 +1,91 @@
+//! The flat records of which a graph is made.
+
+use std::ops::Range;
+use std::panic::Location;
+
+use super::Geometry;
+
+bitflags::bitflags! {
+    /// How a task uses a range. `WRITE` alone overwrites all of it.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Mode: u8 {
+        const READ = 1;
+        const WRITE = 2;
+    }
+}
+
+/// One range that one task uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Access {
+    /// Index into the graph's buffers, or [`Access::ABSENT`]'s.
+    pub buffer: u32,
+    pub mode: Mode,
+    /// In bytes.
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Access {
+    /// An optional buffer that was left out.
+    pub const ABSENT: Self = Self { buffer: u32::MAX, mode: Mode::empty(), start: 0, end: 0 };
+
+    #[inline]
+    pub fn is_absent(&self) -> bool {
+        self.mode.is_empty()
+    }
+
+    /// Empty and absent accesses take part in no hazard.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.start == self.end
+    }
+
+    #[inline]
+    pub fn writes(&self) -> bool {
+        self.mode.contains(Mode::WRITE)
+    }
+
+    #[inline]
+    pub fn range(&self) -> Range<usize> {
+        self.start..self.end
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Operation {
+    /// Index into the graph's kernels. Its accesses are the buffer parameters in order, then the
+    /// further ones; its scalars are the scalar parameters, packed.
+    Kernel(u32),
+    /// Its accesses are the source and the destination.
+    Copy,
+    /// Its one access is the destination, and its scalars are the pattern.
+    Fill,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Task {
+    pub operation: Operation,
+    pub geometry: Geometry,
+    pub accesses: Range<u32>,
+    pub scalars: Range<u32>,
+    /// The author's estimate, in microseconds; 0 for none.
+    pub cost: f32,
+    /// Index into the graph's scopes, plus one; 0 outside all of them.
+    pub scope: u32,
+    pub location: &'static Location<'static>,
+}
+
+/// One call of a `#[graph]` function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ScopeRecord {
+    pub name: &'static str,
+    pub parent: u32,
+}
+
+/// A place among a graph's scalars that a [`Param`](crate::Param) stands in for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ParamUse {
+    pub offset: u32,
+    pub task: u32,
+    pub param: u32,
+}
