@@ -1,0 +1,88 @@
+//! Finds the conflicts between tasks afresh, and asks the order about each.
+//!
+//! If every access follows the last write of each of its bytes and precedes the next, then every
+//! conflicting pair is ordered. The second half is the first with time running backwards.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use super::Violation;
+use super::order::Order;
+use super::search::Search;
+use crate::graph::Graph;
+
+pub(super) fn check(graph: &Graph, order: &Order) -> Result<(), Violation> {
+    follow_last_writers(graph, order, 0..graph.len())?;
+    follow_last_writers(graph, &order.mirrored(), (0..graph.len()).rev())
+}
+
+pub(super) fn check_completion(graph: &Graph, order: &Order) -> Result<(), Violation> {
+    let ends: Vec<_> = order.tasks.iter().map(|task| task.end).collect();
+    match Search::new(order).first_not_before(order.completion, &ends) {
+        Some(index) => {
+            Err(Violation::Unobserved { task: graph.name_of(&graph.tasks[index]), index })
+        }
+        None => Ok(()),
+    }
+}
+
+fn follow_last_writers(
+    graph: &Graph,
+    order: &Order,
+    tasks: impl Iterator<Item = usize>,
+) -> Result<(), Violation> {
+    let mut search = Search::new(order);
+    let mut buffers = vec![LastWriters::default(); graph.buffers.len()];
+    let (mut writers, mut ends) = (Vec::new(), Vec::new());
+    for task in tasks {
+        let accesses = || {
+            graph.accesses_of(&graph.tasks[task]).iter().filter(|access| access.start < access.end)
+        };
+        writers.clear();
+        for access in accesses() {
+            let found = buffers[access.buffer as usize].within(access.range());
+            writers.extend(found.map(|(_, writer)| (writer, access.buffer)));
+        }
+        ends.clear();
+        ends.extend(writers.iter().map(|&(writer, _)| order.tasks[writer].end));
+        if let Some(position) = search.first_not_before(order.tasks[task].start, &ends) {
+            let (writer, buffer) = writers[position];
+            let indices = (writer.min(task), writer.max(task));
+            return Err(Violation::Unordered {
+                earlier: graph.name_of(&graph.tasks[indices.0]),
+                later: graph.name_of(&graph.tasks[indices.1]),
+                indices,
+                buffer: graph.buffers[buffer as usize].name(),
+            });
+        }
+        for access in accesses().filter(|access| access.writes()) {
+            buffers[access.buffer as usize].overwrite(access.range(), task);
+        }
+    }
+    Ok(())
+}
+
+/// Disjoint byte ranges, as `start → (end, task)`.
+#[derive(Clone, Default)]
+struct LastWriters(BTreeMap<usize, (usize, usize)>);
+
+impl LastWriters {
+    fn within(&self, bytes: Range<usize>) -> impl Iterator<Item = (Range<usize>, usize)> {
+        let before_end = self.0.range(..bytes.end).rev();
+        before_end
+            .map(|(&start, &(end, task))| (start..end, task))
+            .take_while(move |(range, _)| range.end > bytes.start)
+    }
+
+    fn overwrite(&mut self, bytes: Range<usize>, task: usize) {
+        for (old, writer) in self.within(bytes.clone()).collect::<Vec<_>>() {
+            self.0.remove(&old.start);
+            for rest in [old.start..bytes.start, bytes.end..old.end] {
+                if !rest.is_empty() {
+                    self.0.insert(rest.start, (rest.end, writer));
+                }
+            }
+        }
+        self.0.insert(bytes.start, (bytes.end, task));
+    }
+}

@@ -1,0 +1,67 @@
+//! Proves a plan against the tasks' raw accesses.
+//!
+//! It shares data types with the planner and the hazard tracker, and none of their logic.
+
+#![forbid(unsafe_code)]
+
+mod conflicts;
+mod order;
+mod search;
+mod structure;
+
+use crate::error::{BufferName, TaskName};
+use crate::graph::Graph;
+use crate::plan::{Lanes, Plan, Schedule};
+
+/// What is wrong with a plan. Tasks are given by index and by name; events by their number.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's message explains its fields")]
+pub enum Violation {
+    /// Two tasks conflict, and nothing makes the later one wait.
+    #[error("{later} (#{}) may start before {earlier} (#{}) has ended, and they conflict in {buffer}", .indices.1, .indices.0)]
+    Unordered { earlier: TaskName, later: TaskName, indices: (usize, usize), buffer: BufferName },
+
+    /// A task is missing or repeated.
+    #[error("task #{index} is scheduled {times} times")]
+    NotScheduledOnce { index: usize, times: usize },
+
+    /// The host could see the run as complete while a task still runs.
+    #[error("no host-visible event follows {task} (#{index})")]
+    Unobserved { task: TaskName, index: usize },
+
+    /// A wait is submitted before its signal, or has none.
+    #[error("event e{event} is awaited before anything that signals it is submitted")]
+    Deadlock { event: usize },
+
+    /// An event is used against the rules for its kind.
+    #[error("event e{event} {problem}")]
+    IllegalEvent { event: usize, problem: &'static str },
+
+    /// A batch is not one that the target takes.
+    #[error("batch {batch} {problem}")]
+    IllegalBatch { batch: usize, problem: &'static str },
+}
+
+impl Plan {
+    /// Proves that the plan orders every pair of conflicting tasks, cannot deadlock, uses its events
+    /// legally and tells the host only when every task has ended.
+    ///
+    /// Debug builds do this for every plan that a device compiles or updates. Its time follows the
+    /// number of [dependencies](Graph::dependencies), which is quadratic where many tasks each wait
+    /// for many.
+    ///
+    /// # Errors
+    ///
+    /// The first violation found. Please report it: it is a bug in the planner.
+    pub fn check(&self) -> Result<(), Violation> {
+        check(&self.graph, &self.schedule, self.target.lanes)
+    }
+}
+
+pub(crate) fn check(graph: &Graph, schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
+    structure::check(graph, schedule, lanes)?;
+    let order = order::Order::of(graph, schedule, lanes);
+    conflicts::check(graph, &order)?;
+    conflicts::check_completion(graph, &order)
+}

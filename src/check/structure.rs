@@ -1,0 +1,116 @@
+//! The rules that need no search: tasks, batches and events are well formed.
+//!
+//! A schedule that keeps them cannot deadlock, because running its steps one by one in the order of
+//! submission never meets a wait whose signal is still to come.
+
+use super::Violation;
+use crate::graph::{Graph, Operation};
+use crate::plan::{Action, EventId, Lanes, Schedule, Start, Visibility};
+
+pub(super) fn check(graph: &Graph, schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
+    check_batches(schedule, lanes)?;
+    check_tasks(graph, schedule)?;
+    check_early_launches(graph, schedule)?;
+    check_events(schedule)
+}
+
+fn check_batches(schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
+    let mut next_step = 0;
+    for (number, batch) in schedule.batches.iter().enumerate() {
+        let illegal = |problem| Err(Violation::IllegalBatch { batch: number, problem });
+        let Some(steps @ [first, ..]) = schedule.steps.get(batch.steps.clone()) else {
+            return illegal("has no steps");
+        };
+        if std::mem::replace(&mut next_step, batch.steps.end) != batch.steps.start {
+            return illegal("does not start where the one before it ends");
+        }
+        let available = match lanes {
+            Lanes::NativeGraph => usize::MAX,
+            _ if steps.iter().any(|step| step.lane != first.lane) => {
+                return illegal("spans several lanes");
+            }
+            Lanes::InOrder(available) | Lanes::OutOfOrder(available) => available,
+        };
+        if steps.iter().any(|step| step.lane as usize >= available.min(schedule.lane_count)) {
+            return illegal("uses a lane that does not exist");
+        }
+    }
+    if next_step != schedule.steps.len() {
+        return Err(Violation::IllegalBatch {
+            batch: schedule.batches.len(),
+            problem: "is missing",
+        });
+    }
+    Ok(())
+}
+
+fn check_tasks(graph: &Graph, schedule: &Schedule) -> Result<(), Violation> {
+    let mut times = vec![0; graph.len()];
+    for step in &schedule.steps {
+        if let Action::Task(task) = step.action {
+            let index = task as usize;
+            *times.get_mut(index).ok_or(Violation::NotScheduledOnce { index, times: 1 })? += 1;
+        }
+    }
+    match times.iter().position(|&times| times != 1) {
+        Some(index) => Err(Violation::NotScheduledOnce { index, times: times[index] }),
+        None => Ok(()),
+    }
+}
+
+/// An early kernel's own wait covers the kernel before it, and nothing else.
+fn check_early_launches(graph: &Graph, schedule: &Schedule) -> Result<(), Violation> {
+    let mut ends_in_kernel = vec![false; schedule.lane_count];
+    for (number, batch) in schedule.batches.iter().enumerate() {
+        for step in schedule.steps_of(batch) {
+            let is_kernel = matches!(step.action, Action::Task(task) if matches!(graph.tasks[task as usize].operation, Operation::Kernel(_)));
+            let follows_kernel =
+                std::mem::replace(&mut ends_in_kernel[step.lane as usize], is_kernel);
+            if step.start != Start::Ordinary
+                && !(is_kernel && follows_kernel && step.waits.is_empty())
+            {
+                let problem = "launches early a step that is not a kernel after just one other";
+                return Err(Violation::IllegalBatch { batch: number, problem });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_events(schedule: &Schedule) -> Result<(), Violation> {
+    let mut signalled = vec![false; schedule.events.len()];
+    let signal = |signalled: &mut [bool], event: EventId, wanted: Visibility| {
+        let problem = match schedule.events.get(event.index()) {
+            None => "does not exist",
+            Some(Visibility::Host) if wanted == Visibility::Device => {
+                "is host-visible inside a batch"
+            }
+            Some(Visibility::Device) if wanted == Visibility::Host => {
+                "ends a batch, but the host cannot see it"
+            }
+            Some(_) if std::mem::replace(&mut signalled[event.index()], true) => {
+                "is signalled twice"
+            }
+            Some(_) => return Ok(()),
+        };
+        Err(Violation::IllegalEvent { event: event.index(), problem })
+    };
+    for batch in &schedule.batches {
+        for step in schedule.steps_of(batch) {
+            if let Some(event) = schedule
+                .waits_of(step)
+                .iter()
+                .find(|event| signalled.get(event.index()) != Some(&true))
+            {
+                return Err(Violation::Deadlock { event: event.index() });
+            }
+            if let Some(event) = step.signal {
+                signal(&mut signalled, event, Visibility::Device)?;
+            }
+        }
+        if let Some(event) = batch.completion {
+            signal(&mut signalled, event, Visibility::Host)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,52 @@
+//! Groups steps into submissions. The last one tells the host that the run has ended.
+
+use super::schedule::{Batch, Schedule, Visibility};
+
+pub(super) fn single(schedule: &mut Schedule) {
+    if !schedule.steps.is_empty() {
+        schedule.batches.push(Batch { steps: 0..schedule.steps.len(), completion: None });
+    }
+    signal_host(schedule);
+}
+
+/// Each lane gathers steps until another lane waits for one of them.
+///
+/// So a batch waits only for batches submitted before it, and cannot deadlock even where lanes
+/// share one hardware queue.
+pub(super) fn by_lane(schedule: &mut Schedule) {
+    let steps = std::mem::take(&mut schedule.steps);
+    let mut ordered = Vec::with_capacity(steps.len());
+    let mut open: Vec<Vec<u32>> = vec![Vec::new(); schedule.lane_count];
+    let mut signallers = vec![0u32; schedule.events.len()];
+    let mut batches = Vec::new();
+    let mut close = |batch: &mut Vec<u32>| {
+        let first = ordered.len();
+        ordered.extend(batch.drain(..).map(|step| steps[step as usize].clone()));
+        if first < ordered.len() {
+            batches.push(Batch { steps: first..ordered.len(), completion: None });
+        }
+    };
+    for (index, step) in steps.iter().enumerate() {
+        for event in schedule.waits_of(step) {
+            let signaller = signallers[event.index()];
+            let batch = &mut open[steps[signaller as usize].lane as usize];
+            if batch.first().is_some_and(|&first| first <= signaller) {
+                close(batch);
+            }
+        }
+        if let Some(event) = step.signal {
+            signallers[event.index()] = index as u32;
+        }
+        open[step.lane as usize].push(index as u32);
+    }
+    open.sort_by_key(|batch| batch.last().copied());
+    open.iter_mut().for_each(close);
+    (schedule.steps, schedule.batches) = (ordered, batches);
+    signal_host(schedule);
+}
+
+fn signal_host(schedule: &mut Schedule) {
+    if let Some(last) = schedule.batches.len().checked_sub(1) {
+        schedule.batches[last].completion = Some(schedule.new_event(Visibility::Host));
+    }
+}

@@ -1,0 +1,61 @@
+//! A plan in numbers.
+
+use std::fmt;
+
+/// The size of a plan's parts, and the planner's estimate of its time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Kernels, copies and fills.
+    pub tasks: usize,
+    /// Distinct inferred edges. Where many tasks wait for many, they meet in a join, and the edges
+    /// into and out of that are counted.
+    pub edges: usize,
+    /// The edges left once those that others imply are dropped.
+    pub reduced_edges: usize,
+    /// Tasks on the path that has the most.
+    pub depth: usize,
+    /// Lanes in use.
+    pub lanes: usize,
+    /// Submissions of one run.
+    pub batches: usize,
+    /// Steps that order work and run nothing.
+    pub barriers: usize,
+    /// Waits of one lane for another.
+    pub waits: usize,
+    /// Events that only the device sees.
+    pub device_events: usize,
+    /// Events that the host can wait for.
+    pub host_events: usize,
+    /// Kernels launched before their predecessor has ended.
+    pub early_launches: usize,
+    /// The estimated cost of all tasks, in microseconds.
+    pub work: f64,
+    /// The estimated cost of the costliest path, in microseconds.
+    pub critical_path: f64,
+}
+
+impl fmt::Display for Counts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            tasks,
+            edges,
+            reduced_edges,
+            depth,
+            lanes,
+            batches,
+            barriers,
+            waits,
+            device_events,
+            host_events,
+            early_launches,
+            ..
+        } = self;
+        write!(
+            f,
+            "tasks {tasks}, edges {edges} ({reduced_edges} needed), depth {depth}, lanes {lanes}, \
+             batches {batches}, barriers {barriers}, waits {waits}, device events {device_events}, \
+             host events {host_events}, early launches {early_launches}"
+        )
+    }
+}

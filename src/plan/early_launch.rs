@@ -1,0 +1,43 @@
+//! Lets the kernels of a chain be launched before their predecessors have ended.
+
+use super::schedule::{Action, Schedule, Start};
+use super::target::EarlyLaunch;
+use crate::graph::{Geometry, Graph, Operation};
+
+/// Marks each kernel whose only predecessor is a kernel that nothing else waits for. Where work
+/// forks or joins, launching early measured slower.
+///
+/// `can_wait` says, by kernel, whether its code can wait by itself. `parallelism` is how many tasks
+/// run side by side on average.
+pub(super) fn mark(
+    schedule: &mut Schedule,
+    graph: &Graph,
+    early: EarlyLaunch,
+    can_wait: &[bool],
+    parallelism: f32,
+) {
+    let mut ends_in_lone_kernel = vec![false; schedule.lane_count];
+    for step in &mut schedule.steps {
+        let kernel = kernel_of(graph, step.action);
+        let follows_lone_kernel = std::mem::replace(
+            &mut ends_in_lone_kernel[step.lane as usize],
+            kernel.is_some() && step.signal.is_none(),
+        );
+        if let Some((kernel, geometry)) = kernel
+            && follows_lone_kernel
+            && step.waits.is_empty()
+            && can_wait[kernel as usize]
+        {
+            // Blocks that were launched early hold their places while they wait.
+            let has_room = geometry.thread_count() * parallelism <= early.spare_below_threads;
+            step.start = if has_room { Start::EarlyAndRelease } else { Start::Early };
+        }
+    }
+}
+
+fn kernel_of(graph: &Graph, action: Action) -> Option<(u32, Geometry)> {
+    let Action::Task(task) = action else { return None };
+    let task = &graph.tasks[task as usize];
+    let Operation::Kernel(kernel) = task.operation else { return None };
+    Some((kernel, task.geometry))
+}

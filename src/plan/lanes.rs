@@ -1,0 +1,72 @@
+//! Puts each node on a lane. The most urgent nodes choose first.
+
+use super::critical_path::CriticalPath;
+use super::reduce::Reduced;
+
+pub(super) struct Placement {
+    /// By node. Lanes are numbered in the order of their first use.
+    pub lanes: Vec<u32>,
+    pub lane_count: usize,
+}
+
+/// As many lanes as it takes, so that following one another on a lane is always a real edge.
+pub(super) fn chains(dag: &Reduced, path: &CriticalPath) -> Placement {
+    let mut lanes = vec![0; dag.nodes.len()];
+    let mut tails: Vec<u32> = Vec::new();
+    for &node in &path.by_urgency {
+        let parents = dag.predecessors(node as usize);
+        let lane = match parents
+            .iter()
+            .find(|&&parent| tails[lanes[parent as usize] as usize] == parent)
+        {
+            Some(&parent) => lanes[parent as usize],
+            None => {
+                tails.push(node);
+                tails.len() as u32 - 1
+            }
+        };
+        tails[lane as usize] = node;
+        lanes[node as usize] = lane;
+    }
+    Placement { lanes, lane_count: tails.len() }
+}
+
+/// List scheduling: each node goes where it can start soonest, counting `wait_cost` for news from
+/// another lane.
+pub(super) fn earliest_start(
+    dag: &Reduced,
+    path: &CriticalPath,
+    available: usize,
+    wait_cost: f64,
+) -> Placement {
+    let mut lanes = vec![0; dag.nodes.len()];
+    let mut ends = vec![0.0f64; dag.nodes.len()];
+    let mut free_at = vec![0.0f64; available];
+    let mut lane_count = 0;
+    for &node in &path.by_urgency {
+        let parents = || {
+            dag.predecessors(node as usize)
+                .iter()
+                .map(|&parent| (ends[parent as usize], lanes[parent as usize]))
+        };
+        let last = parents().max_by(|a, b| a.0.total_cmp(&b.0));
+        let home = last.map_or(0, |(_, lane)| lane as usize);
+        let ready_elsewhere = last.map_or(0.0, |(end, _)| end + wait_cost);
+        let ready_at_home = parents()
+            .filter(|&(_, lane)| lane as usize != home)
+            .fold(0.0f64, |ready, (end, _)| ready.max(end + wait_cost));
+
+        let mut best = (free_at[home].max(ready_at_home), home);
+        for (lane, free) in free_at.iter().enumerate().take(lane_count + 1) {
+            if free.max(ready_elsewhere) < best.0 {
+                best = (free.max(ready_elsewhere), lane);
+            }
+        }
+        let (start, lane) = best;
+        free_at[lane] = start + f64::from(path.costs[node as usize]);
+        ends[node as usize] = free_at[lane];
+        lanes[node as usize] = lane as u32;
+        lane_count = lane_count.max(lane + 1);
+    }
+    Placement { lanes, lane_count }
+}

@@ -1,0 +1,121 @@
+//! The planner: pure passes from a graph to lanes, batches, barriers and events.
+
+#![forbid(unsafe_code)]
+
+mod batches;
+mod counts;
+mod critical_path;
+mod early_launch;
+mod guard;
+mod lanes;
+mod print;
+mod reduce;
+mod schedule;
+mod synchronise;
+mod target;
+
+use std::fmt;
+use std::sync::Arc;
+
+pub use counts::Counts;
+pub(crate) use guard::Revision;
+use guard::Room;
+pub(crate) use schedule::{Action, Batch, EventId, Schedule, Start, Step, Visibility};
+pub use target::Target;
+pub(crate) use target::{Costs, Lanes};
+
+use crate::graph::{Dag, Graph};
+
+/// How a graph runs on a device: which lane each task takes, what waits for what, and what is
+/// submitted together. Its `Display` lists every step.
+pub struct Plan {
+    pub(crate) graph: Arc<Graph>,
+    pub(crate) target: Target,
+    pub(crate) schedule: Arc<Schedule>,
+    dag: Dag,
+    counts: Counts,
+    room: Room,
+}
+
+impl Plan {
+    /// Plans `graph` for `target`. This needs no device and loads no kernel, so it takes every
+    /// kernel as able to launch early.
+    pub fn new(graph: Graph, target: &Target) -> Self {
+        let can_wait = vec![true; graph.kernels.len()];
+        Self::for_kernels(Arc::new(graph), target, &can_wait)
+    }
+
+    /// `can_wait` says, by kernel, whether its loaded code can be launched early.
+    pub(crate) fn for_kernels(graph: Arc<Graph>, target: &Target, can_wait: &[bool]) -> Self {
+        let _span = tracing::debug_span!("plan", tasks = graph.len()).entered();
+        let dag = Dag::infer(&graph);
+        let reduced = reduce::reduce(&dag);
+        let path = critical_path::measure(&graph, &reduced, target);
+        let mut schedule;
+        match target.lanes {
+            Lanes::NativeGraph => {
+                schedule = synchronise::exact_edges(&reduced, &lanes::chains(&reduced, &path));
+                batches::single(&mut schedule);
+            }
+            Lanes::InOrder(available) | Lanes::OutOfOrder(available) => {
+                let placement =
+                    lanes::earliest_start(&reduced, &path, available, target.costs.wait.into());
+                let in_order = matches!(target.lanes, Lanes::InOrder(_));
+                schedule =
+                    synchronise::fewest_waits(&reduced, &placement, &path.by_urgency, in_order);
+                batches::by_lane(&mut schedule);
+            }
+        }
+        if let Some(early) = target.early_launch {
+            let parallelism = graph.len() as f32 / path.depth.max(1) as f32;
+            early_launch::mark(&mut schedule, &graph, early, can_wait, parallelism);
+        }
+
+        let host_events =
+            schedule.batches.iter().filter(|batch| batch.completion.is_some()).count();
+        let counts = Counts {
+            tasks: graph.len(),
+            edges: dag.edges.edge_count(),
+            reduced_edges: reduced.edge_count(),
+            depth: path.depth,
+            lanes: schedule.lane_count,
+            batches: schedule.batches.len(),
+            barriers: schedule.steps.len() - graph.len(),
+            waits: schedule.waits.len(),
+            device_events: schedule.events.len() - host_events,
+            host_events,
+            early_launches: schedule
+                .steps
+                .iter()
+                .filter(|step| step.start != Start::Ordinary)
+                .count(),
+            work: path.costs.iter().map(|&cost| f64::from(cost)).sum(),
+            critical_path: path.length,
+        };
+        tracing::debug!(%counts, "planned");
+        Self {
+            graph,
+            target: target.clone(),
+            schedule: Arc::new(schedule),
+            dag,
+            counts,
+            room: Room::default(),
+        }
+    }
+
+    /// The graph that this plan runs.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The plan in numbers.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan").field("counts", &self.counts).finish_non_exhaustive()
+    }
+}

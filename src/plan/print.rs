@@ -1,0 +1,65 @@
+//! A plan as text.
+
+use std::fmt;
+
+use petgraph::visit::EdgeRef;
+use rustc_hash::FxHashMap;
+
+use super::Plan;
+use super::schedule::{Action, Start};
+use crate::graph::Node;
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (schedule, dag) = (&self.schedule, &self.dag.edges);
+        let reasons: FxHashMap<_, _> = dag
+            .edge_references()
+            .filter_map(|edge| match (dag[edge.source()], dag[edge.target()]) {
+                (Node::Task(earlier), Node::Task(later)) => {
+                    Some(((earlier, later), *edge.weight()))
+                }
+                _ => None,
+            })
+            .collect();
+        let mut signallers = vec![Action::Barrier; schedule.events.len()];
+
+        writeln!(f, "{}", self.counts)?;
+        for (number, batch) in schedule.batches.iter().enumerate() {
+            writeln!(f, "batch {number}")?;
+            for step in schedule.steps_of(batch) {
+                let lane = step.lane;
+                for event in schedule.waits_of(step) {
+                    write!(f, "  lane {lane}: wait e{}", event.0)?;
+                    if let (Action::Task(earlier), Action::Task(later)) =
+                        (signallers[event.index()], step.action)
+                        && let Some(&reason) = reasons.get(&(earlier, later))
+                        && let Some(dependency) =
+                            self.graph.dependency(earlier as usize, later as usize, reason)
+                    {
+                        write!(f, " ({dependency})")?;
+                    }
+                    writeln!(f)?;
+                }
+                match step.action {
+                    Action::Task(task) => {
+                        let name = self.graph.name_of(&self.graph.tasks[task as usize]);
+                        write!(f, "  lane {lane}: #{task} {}", name.path.escape_debug())?;
+                    }
+                    Action::Barrier => write!(f, "  lane {lane}: barrier")?,
+                }
+                if step.start != Start::Ordinary {
+                    write!(f, ", launched early")?;
+                }
+                if let Some(event) = step.signal {
+                    signallers[event.index()] = step.action;
+                    write!(f, ", signal e{}", event.0)?;
+                }
+                writeln!(f)?;
+            }
+            if let Some(event) = batch.completion {
+                writeln!(f, "  signal e{} to the host", event.0)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,80 @@
+//! The flat form of a plan: what back ends execute and the checker proves.
+
+use std::ops::Range;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct EventId(pub u32);
+
+impl EventId {
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Visibility {
+    Device,
+    Host,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Action {
+    Task(u32),
+    /// Ends after everything before it on its lane, and before anything after it starts.
+    Barrier,
+}
+
+/// When a kernel may be launched. An early one waits by itself before it touches memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Start {
+    Ordinary,
+    Early,
+    /// Early, and it lets the next kernel be launched as soon as it has started itself.
+    EarlyAndRelease,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub action: Action,
+    pub lane: u32,
+    /// Into the schedule's waits. The step starts once these events are signalled.
+    pub waits: Range<u32>,
+    /// Signalled when the step ends.
+    pub signal: Option<EventId>,
+    pub start: Start,
+}
+
+/// One submission. Only a native graph has steps of several lanes.
+#[derive(Clone, Debug)]
+pub(crate) struct Batch {
+    pub steps: Range<usize>,
+    /// Signalled when everything so far on the batch's lanes has ended.
+    pub completion: Option<EventId>,
+}
+
+/// Batches are in the order of submission, and no step waits for a later one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Schedule {
+    pub batches: Vec<Batch>,
+    pub steps: Vec<Step>,
+    pub waits: Vec<EventId>,
+    pub events: Vec<Visibility>,
+    pub lane_count: usize,
+}
+
+impl Schedule {
+    #[inline]
+    pub fn waits_of(&self, step: &Step) -> &[EventId] {
+        &self.waits[step.waits.start as usize..step.waits.end as usize]
+    }
+
+    pub fn steps_of(&self, batch: &Batch) -> &[Step] {
+        &self.steps[batch.steps.clone()]
+    }
+
+    pub(super) fn new_event(&mut self, visibility: Visibility) -> EventId {
+        self.events.push(visibility);
+        EventId(self.events.len() as u32 - 1)
+    }
+}
