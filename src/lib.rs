@@ -1,1 +1,73 @@
-//! kernweave
+//! Declare GPU work as ordinary Rust, and let the scheduler infer what waits for what.
+//!
+//! **A graph means what its statements mean when run one after another.** Each kernel's signature
+//! says what it reads and writes. From that kernweave finds the dependencies, plans lanes and
+//! events, and replays the plan: as a native graph on a CUDA GPU, or on a pool of threads.
+//!
+//! ```
+//! use kernweave::prelude::*;
+//!
+//! kernels! {
+//!     #[cuda(source = r#"
+//!         extern "C" __global__ void axpy(unsigned n, float a, const float* x, float* y) {
+//!             size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
+//!             if (i < n) y[i] += a * x[i];
+//!         }"#)]
+//!     unsafe extern {
+//!         #[host(|_, _, a, x, y| y.iter_mut().zip(x).for_each(|(y, x)| *y += a * x))]
+//!         #[args(n = y.len())]
+//!         #[requires(x.len() == y.len())]
+//!         safe fn axpy(n: u32, a: f32, x: &[f32], y: &mut [f32]);
+//!     }
+//! }
+//!
+//! #[graph]
+//! fn step(a: f32, x: &Slice<f32>, y: &mut Slice<f32>) {
+//!     // The halves are disjoint, so these two run side by side.
+//!     axpy(a, &x[..2], &mut y[..2]).over(2);
+//!     axpy(-a, &x[2..], &mut y[2..]).over(2);
+//! }
+//!
+//! let device = Device::best()?;
+//! let (x, mut y) = (device.upload(&[1.0, 2.0, 3.0, 4.0])?, device.zeros(4)?);
+//! let mut exe = device.compile(|| step(2.0, &x, &mut y))?;
+//! exe.run()?; // queued; the caller goes on
+//! exe.update(|| step(3.0, &x, &mut y))?; // patches the two scalars
+//! exe.run()?;
+//! assert_eq!(y.to_vec()?, [5.0, 10.0, -15.0, -20.0]); // waits for y's writers
+//! # Ok::<(), kernweave::Error>(())
+//! ```
+
+#[cfg(not(target_pointer_width = "64"))]
+compile_error!("kernweave needs a 64-bit target");
+
+// Lets the macros' expansions work inside this crate too.
+extern crate self as kernweave;
+
+mod backend;
+mod check;
+mod error;
+mod graph;
+mod plan;
+mod runtime;
+
+pub use backend::DeviceKind;
+pub use check::Violation;
+pub use error::{BufferName, Error, Result, TaskName};
+pub use graph::{
+    Arg, CudaCode, Dependency, Element, Extent, Geometry, Graph, Hazard, HostCall, Kernel,
+    KernelBuilder, Launch, Param, Parameter, Scalar, ScalarArg, Scope, Scratch, Slice, copy, fill,
+    scratch,
+};
+pub use half::{bf16, f16};
+pub use kernweave_macros::{graph, kernels};
+pub use plan::{Counts, Plan, Target};
+pub use runtime::{Buffer, Device, Executable, HostBuffer, ReadGuard, Run, Update, WriteGuard};
+
+/// The names that most programs use.
+pub mod prelude {
+    pub use crate::{
+        Buffer, Device, Executable, Geometry, HostBuffer, Param, Slice, copy, fill, graph, kernels,
+        scratch,
+    };
+}

@@ -67,18 +67,14 @@ pub(super) fn compile(
     }
     program.compile(&all_options)?;
     let lowered = expressions.iter().map(|name| program.lowered_name(name));
-    Ok(Compiled {
-        ptx: program.ptx()?,
-        entries: lowered.collect::<Result<_, _>>()?,
-    })
+    Ok(Compiled { ptx: program.ptx()?, entries: lowered.collect::<Result<_, _>>()? })
 }
 
 fn is_available() -> bool {
     // The probe loads and unloads a library of some 100 MB, so it is made once.
     static AVAILABLE: OnceLock<bool> = OnceLock::new();
     *AVAILABLE.get_or_init(|| {
-        // SAFETY: NVRTC's initialisers have no preconditions.
-        if !unsafe { sys::is_culib_present() } {
+        if !super::library::has_nvrtc() {
             return false;
         }
         let (mut major, mut minor) = (0, 0);

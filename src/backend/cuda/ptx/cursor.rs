@@ -19,12 +19,7 @@ pub(super) struct Cursor<'a> {
 impl<'a> Cursor<'a> {
     pub(super) fn new(text: &'a str) -> Parsed<Self> {
         let mut lexer = Lexer::new(text);
-        Ok(Self {
-            next: lexer.next_token()?,
-            lexer,
-            consumed: 0,
-            names: HashSet::new(),
-        })
+        Ok(Self { next: lexer.next_token()?, lexer, consumed: 0, names: HashSet::new() })
     }
 
     /// Takes balanced brackets up to and including `closer`, and returns the names among them.

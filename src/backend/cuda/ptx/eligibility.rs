@@ -121,9 +121,7 @@ impl<'a> Hazards<'a> {
             if !function.is_entry && taken.contains(name) {
                 add_call(Callee::Indirect, this);
             }
-            let mut hazard = (!defined.contains(name))
-                .then(|| external_hazard(name))
-                .flatten();
+            let mut hazard = (!defined.contains(name)).then(|| external_hazard(name)).flatten();
             for instruction in function.instructions() {
                 hazard = hazard.or_else(|| instruction_hazard(instruction, &ordered));
                 if let Some(callee) = instruction.callee() {

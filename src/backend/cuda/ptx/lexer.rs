@@ -100,12 +100,8 @@ impl<'a> Lexer<'a> {
                 return Err(self.error(&format!("unexpected character {character:?}")));
             }
         };
-        let token = Token {
-            kind,
-            text: &self.rest()[..length],
-            offset: self.offset,
-            line: self.line,
-        };
+        let token =
+            Token { kind, text: &self.rest()[..length], offset: self.offset, line: self.line };
         self.advance(length);
         Ok(token)
     }
@@ -137,10 +133,7 @@ impl<'a> Lexer<'a> {
     }
 
     fn error(&self, message: &str) -> ParseError {
-        ParseError {
-            line: self.line,
-            message: message.to_owned(),
-        }
+        ParseError { line: self.line, message: message.to_owned() }
     }
 }
 

@@ -14,12 +14,7 @@ mod syntax;
 #[cfg(test)]
 mod tests;
 
-// Callers mostly meet these as return values and need not name them all.
-#[allow(unused_imports)]
-pub(super) use self::{
-    early_launch::{EarlyEntries, Rewritten, add_early_launch},
-    eligibility::Refusal,
-    lexer::ParseError,
-    signature::{ParameterClass, Signature},
-    syntax::Module,
-};
+pub(super) use early_launch::{EarlyEntries, add_early_launch};
+pub(super) use eligibility::Refusal;
+pub(super) use signature::ParameterClass;
+pub(super) use syntax::Module;

@@ -12,9 +12,8 @@ use super::syntax::{
 };
 
 const LINKAGES: [&str; 4] = [".visible", ".extern", ".weak", ".common"];
-const STATE_SPACES: [&str; 7] = [
-    ".reg", ".param", ".local", ".shared", ".global", ".const", ".tex",
-];
+const STATE_SPACES: [&str; 7] =
+    [".reg", ".param", ".local", ".shared", ".global", ".const", ".tex"];
 
 impl<'a> Module<'a> {
     pub(crate) fn parse(text: &'a str) -> Result<Self, ParseError> {
@@ -48,15 +47,7 @@ impl<'a> Cursor<'a> {
                 _ => return Err(keyword.unexpected("a function, variable or directive")),
             }
         }
-        Ok(Module {
-            text,
-            header,
-            functions,
-            variables,
-            aliases,
-            debug_names,
-            names: self.names,
-        })
+        Ok(Module { text, header, functions, variables, aliases, debug_names, names: self.names })
     }
 
     fn header(&mut self) -> Parsed<Header<'a>> {
@@ -106,14 +97,7 @@ impl<'a> Cursor<'a> {
             true => None,
             false => Some(self.body()?),
         };
-        Ok(Function {
-            is_entry,
-            name,
-            parameters,
-            directives,
-            body,
-            span: start..self.consumed,
-        })
+        Ok(Function { is_entry, name, parameters, directives, body, span: start..self.consumed })
     }
 
     fn parameters(&mut self) -> Parsed<Vec<Parameter<'a>>> {
@@ -135,10 +119,7 @@ impl<'a> Cursor<'a> {
         while self.eat("[")? {
             self.names_until("]")?;
         }
-        Ok(Parameter {
-            qualifiers,
-            is_array,
-        })
+        Ok(Parameter { qualifiers, is_array })
     }
 
     fn qualifiers(&mut self) -> Parsed<Vec<&'a str>> {
@@ -173,10 +154,7 @@ impl<'a> Cursor<'a> {
             })
         })?;
         self.expect(";")?;
-        Ok(Variable {
-            space,
-            initializer_names: initializers.concat(),
-        })
+        Ok(Variable { space, initializer_names: initializers.concat() })
     }
 
     fn body(&mut self) -> Parsed<Body<'a>> {
@@ -233,11 +211,7 @@ impl<'a> Cursor<'a> {
             _ => self.separated(Self::operand)?,
         };
         self.expect(";")?;
-        Ok(Statement::Instruction(Instruction {
-            opcode,
-            modifiers,
-            operands,
-        }))
+        Ok(Statement::Instruction(Instruction { opcode, modifiers, operands }))
     }
 
     fn operand(&mut self) -> Parsed<Operand<'a>> {

@@ -5,22 +5,15 @@ const TEXTURE: &str = "tex.1d.v4.f32.s32 {a, b, c, d}, [t, {i}];";
 
 /// Why the entry `k` among `items` is refused, if it is.
 fn refusal(items: &str) -> Option<Refusal> {
-    rewrite(&format!("{HEADER}{items}")).entries["k"]
-        .clone()
-        .err()
+    rewrite(&format!("{HEADER}{items}")).entries["k"].clone().err()
 }
 
 #[test]
 fn every_form_of_non_coherent_load_is_rewritten() {
     let rewritten = rewrite(SAMPLE);
     let module = Module::parse(&rewritten.text).unwrap();
-    let clone = definition(
-        &module,
-        &rewritten.entries["loads"].as_ref().unwrap().waiting,
-    );
-    let loads = clone
-        .instructions()
-        .filter(|found| found.opcode.text == "ld");
+    let clone = definition(&module, &rewritten.entries["loads"].as_ref().unwrap().waiting);
+    let loads = clone.instructions().filter(|found| found.opcode.text == "ld");
     let expected = [
         "ld.param.u64",
         "ld.global.f32",
@@ -65,10 +58,7 @@ fn modules_that_cannot_be_raised_are_refused() {
         add_early_launch(&Module::parse(text).unwrap(), capability).unwrap_err()
     };
     assert_eq!(refuse(HEADER, (8, 9)), Refusal::OldDevice(8, 9));
-    assert_eq!(
-        refuse(".version 8.0 .target sm_90", HOPPER),
-        Refusal::NarrowAddresses
-    );
+    assert_eq!(refuse(".version 8.0 .target sm_90", HOPPER), Refusal::NarrowAddresses);
     let removed = |opcode: &str| Refusal::RemovedInstruction(opcode.into());
     for (target, code, expected) in [
         ("sm_100", "", Refusal::NewTarget(100)),
@@ -76,11 +66,7 @@ fn modules_that_cannot_be_raised_are_refused() {
         ("sm_70, debug", "", Refusal::TargetOption("debug".into())),
         ("sm_70", "shfl.up.b32 a, b, 1, 0;", removed("shfl")),
         ("sm_70", "vote.all.pred p, q;", removed("vote")),
-        (
-            "sm_70",
-            "wmma.load.a.sync.row.m16n16k16.f16 {a}, [b];",
-            removed("wmma"),
-        ),
+        ("sm_70", "wmma.load.a.sync.row.m16n16k16.f16 {a}, [b];", removed("wmma")),
     ] {
         let text = format!(".version 6.0 .target {target} .address_size 64 .func f {{ {code} }}");
         assert_eq!(refuse(&text, HOPPER), expected);
@@ -91,26 +77,14 @@ fn modules_that_cannot_be_raised_are_refused() {
 fn kernels_that_are_not_provably_safe_are_refused() {
     for (code, expected) in [
         (TEXTURE, Refusal::Texture("tex".into())),
-        (
-            "suld.b.1d.b32.trap a, [s, {i}];",
-            Refusal::Texture("suld".into()),
-        ),
+        ("suld.b.1d.b32.trap a, [s, {i}];", Refusal::Texture("suld".into())),
         ("@p griddepcontrol.wait;", Refusal::OwnControl),
         ("novel.global a, [b];", Refusal::Unknown("novel".into())),
         ("cp.nc [a], [b];", Refusal::Unknown("cp.nc".into())),
-        (
-            "{ .global .u32 n; }",
-            Refusal::StaticVariable(".global".into()),
-        ),
-        (
-            ".const .u32 n = 1;",
-            Refusal::StaticVariable(".const".into()),
-        ),
+        ("{ .global .u32 n; }", Refusal::StaticVariable(".global".into())),
+        (".const .u32 n = 1;", Refusal::StaticVariable(".const".into())),
         ("call elsewhere;", Refusal::ExternalCall("elsewhere".into())),
-        (
-            "call (r), cudaLaunchDevice, (a);",
-            Refusal::DeviceRuntime("cudaLaunchDevice".into()),
-        ),
+        ("call (r), cudaLaunchDevice, (a);", Refusal::DeviceRuntime("cudaLaunchDevice".into())),
         ("begin: ret;", Refusal::DebugLabel("begin".into())),
     ] {
         let items = format!(
@@ -124,10 +98,7 @@ fn kernels_that_are_not_provably_safe_are_refused() {
     }
     let cluster = Refusal::Cluster(".reqnctapercluster".into());
     assert_eq!(refusal(".entry k .reqnctapercluster 2 {}"), Some(cluster));
-    assert_eq!(
-        refusal(".entry k .novel {}"),
-        Some(Refusal::Unknown(".novel".into()))
-    );
+    assert_eq!(refusal(".entry k .novel {}"), Some(Refusal::Unknown(".novel".into())));
 }
 
 #[test]
@@ -136,34 +107,15 @@ fn hazards_follow_calls() {
         (".entry k { call bad; }", true),
         (".func f { call f; call bad; } .entry k { call f; }", true),
         (".func f; .alias f, bad; .entry k { call f; }", true),
-        (
-            ".global .u64 t = bad; .entry k { call p, (), shape; }",
-            true,
-        ),
-        (
-            ".entry j { mov.u64 p, bad; } .entry k { call p, shape; }",
-            true,
-        ),
-        (
-            ".entry k { t: .calltargets bad; call (r), p, (a), t; }",
-            true,
-        ),
-        (
-            ".entry j { call bad; } .entry k { call p, (), shape; }",
-            false,
-        ),
+        (".global .u64 t = bad; .entry k { call p, (), shape; }", true),
+        (".entry j { mov.u64 p, bad; } .entry k { call p, shape; }", true),
+        (".entry k { t: .calltargets bad; call (r), p, (a), t; }", true),
+        (".entry j { call bad; } .entry k { call p, (), shape; }", false),
         (".global .u64 t = bad; .entry k { ret; }", false),
-        (
-            ".func f { .global .u32 n; call f; } .entry k { call f; }",
-            false,
-        ),
+        (".func f { .global .u32 n; call f; } .entry k { call f; }", false),
         (".extern .func free; .entry k { call free, (p); }", false),
     ] {
         let found = refusal(&format!(".func bad {{ {TEXTURE} }} {items}"));
-        assert_eq!(
-            found,
-            reached.then(|| Refusal::Texture("tex".into())),
-            "{items}"
-        );
+        assert_eq!(found, reached.then(|| Refusal::Texture("tex".into())), "{items}");
     }
 }

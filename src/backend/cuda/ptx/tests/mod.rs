@@ -14,9 +14,7 @@ const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";
 const SAMPLE: &str = include_str!("sample.ptx");
 
 fn mnemonic(instruction: &Instruction<'_>) -> String {
-    let words = [&instruction.opcode]
-        .into_iter()
-        .chain(&instruction.modifiers);
+    let words = [&instruction.opcode].into_iter().chain(&instruction.modifiers);
     words.map(|word| word.text).collect()
 }
 
@@ -47,10 +45,9 @@ fn rewrite(text: &str) -> Rewritten {
             continue;
         };
         let (wait, trigger) = ("griddepcontrol.wait", "griddepcontrol.launch_dependents");
-        for (clone_name, prologue) in [
-            (&clones.waiting, &[wait][..]),
-            (&clones.triggering, &[trigger, wait]),
-        ] {
+        for (clone_name, prologue) in
+            [(&clones.waiting, &[wait][..]), (&clones.triggering, &[trigger, wait])]
+        {
             assert!(!before.names.contains(clone_name.as_str()));
             assert!(clone_names.insert(clone_name));
             assert_eq!(after.signature(clone_name), before.signature(name));

@@ -9,26 +9,13 @@ fn the_structure_of_a_module_is_read() {
     assert_eq!(module.header.architecture, 80);
     assert_eq!(module.header.target_options, ["texmode_unified"]);
     let names = Vec::from_iter(module.functions.iter().map(|found| found.name.text));
-    assert_eq!(
-        names.join(" "),
-        "vprintf fetch nothing other_name loads bare"
-    );
+    assert_eq!(names.join(" "), "vprintf fetch nothing other_name loads bare");
     assert_eq!(module.variables.len(), 4);
-    assert_eq!(
-        module.variables[2].initializer_names,
-        ["fetch", "generic", "grid"]
-    );
+    assert_eq!(module.variables[2].initializer_names, ["fetch", "generic", "grid"]);
 
     let loads = definition(&module, "loads");
     let callees = Vec::from_iter(loads.instructions().filter_map(Instruction::callee));
-    assert_eq!(
-        callees,
-        [
-            Callee::Indirect,
-            Callee::Indirect,
-            Callee::Named("other_name")
-        ]
-    );
+    assert_eq!(callees, [Callee::Indirect, Callee::Indirect, Callee::Named("other_name")]);
     let compare = loads.instructions().nth(2).unwrap();
     assert_eq!(mnemonic(compare), "setp.eq.u32");
     assert_eq!(compare.operands[0].names(), ["%p0", "%p1"]);
@@ -59,11 +46,7 @@ fn errors_give_the_line_and_the_reason() {
         ("/*\n*/ é", 5, "unexpected character 'é'"),
         ("#include <a>", 4, "preprocessor"),
         (".entry k {\nret;\n", 6, "found the end of the text"),
-        (
-            ".entry k {\nmov.b32 a, b\nldu.b32 a, [b]; }",
-            6,
-            "expected `;`, found `ldu`",
-        ),
+        (".entry k {\nmov.b32 a, b\nldu.b32 a, [b]; }", 6, "expected `;`, found `ldu`"),
         (".entry k { ld.b32 a, [b); }", 4, "expected `]`"),
         (".entry k { mov.b32 a, ; }", 4, "expected an operand"),
         (".entry k(a) {}", 4, "expected a parameter"),

@@ -30,12 +30,7 @@ fn check_corpus(options: &[&str], architecture: &str) {
     let compiled = compile(CORPUS, options, &templates);
     let module = Module::parse(&compiled.ptx).unwrap();
     for name in ["restricted", "vectors", "assembly", "_Z5fetchPKf"] {
-        assert!(
-            definition(&module, name)
-                .instructions()
-                .any(is_non_coherent),
-            "{name}"
-        );
+        assert!(definition(&module, name).instructions().any(is_non_coherent), "{name}");
     }
     let first_class = |name: &String| module.signature(name).unwrap().parameters[0];
     let classes = Vec::from_iter(compiled.entries.iter().map(first_class));

@@ -1,0 +1,196 @@
+//! A GPU's primary context, and the driver's errors.
+
+use std::ffi::{CStr, c_char};
+use std::marker::PhantomData;
+use std::ptr;
+
+use cudarc::driver::DriverError;
+use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
+
+use super::library;
+use crate::error::{Error, Result};
+
+/// `cuFuncGetParamInfo` came with 12.4. cudarc panics on a missing symbol, so this is checked first.
+const OLDEST_DRIVER: i32 = 12_040;
+
+/// Calls the driver with the context current, and names the call in the error.
+macro_rules! call {
+    ($current:expr, $function:ident($($argument:expr),* $(,)?)) => {
+        $current.check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    };
+}
+pub(super) use call;
+
+/// A driver handle that any thread may hold.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Raw<T>(pub *mut T);
+
+// SAFETY: the driver is thread-safe except for graph objects, which are kept behind a mutex.
+unsafe impl<T> Send for Raw<T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Raw<T> {}
+
+/// Why there is no GPU to open.
+pub(crate) enum Absence {
+    /// This machine has none.
+    NotInstalled(String),
+    /// It has one that cannot be used, which a program would want to hear of.
+    Unusable(String),
+}
+
+pub(crate) fn device_count() -> Result<usize, Absence> {
+    if !library::has_driver() {
+        return Err(Absence::NotInstalled(
+            "the CUDA driver library (libcuda) was not found".to_owned(),
+        ));
+    }
+    let (mut version, mut count) = (0, 0);
+    // SAFETY: every driver has these three calls, and they write only to the given integers.
+    let status = unsafe {
+        sys::cuInit(0)
+            .result()
+            .and_then(|()| sys::cuDriverGetVersion(&mut version).result())
+            .and_then(|()| sys::cuDeviceGetCount(&mut count).result())
+    };
+    match status {
+        Err(DriverError(
+            status @ (CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY),
+        )) => Err(Absence::NotInstalled(format!("the CUDA driver finds no GPU ({status:?})"))),
+        Err(DriverError(status)) => {
+            Err(Absence::Unusable(format!("the CUDA driver did not start: {}", describe(status))))
+        }
+        Ok(()) if version < OLDEST_DRIVER => {
+            let (major, minor) = (version / 1000, version % 1000 / 10);
+            Err(Absence::Unusable(format!(
+                "the driver supports CUDA {major}.{minor}, and 12.4 or later is needed"
+            )))
+        }
+        Ok(()) => Ok(count as usize),
+    }
+}
+
+fn describe(status: CUresult) -> String {
+    match DriverError(status).error_string() {
+        Ok(text) => format!("{} ({status:?})", text.to_string_lossy()),
+        Err(_) => format!("{status:?}"),
+    }
+}
+
+/// Errors after which the context is unusable until the process ends.
+fn is_fault(status: CUresult) -> bool {
+    use CUresult::*;
+    matches!(
+        status,
+        CUDA_ERROR_ILLEGAL_ADDRESS
+            | CUDA_ERROR_LAUNCH_TIMEOUT
+            | CUDA_ERROR_ASSERT
+            | CUDA_ERROR_HARDWARE_STACK_ERROR
+            | CUDA_ERROR_ILLEGAL_INSTRUCTION
+            | CUDA_ERROR_MISALIGNED_ADDRESS
+            | CUDA_ERROR_INVALID_ADDRESS_SPACE
+            | CUDA_ERROR_INVALID_PC
+            | CUDA_ERROR_LAUNCH_FAILED
+            | CUDA_ERROR_ECC_UNCORRECTABLE
+            | CUDA_ERROR_NVLINK_UNCORRECTABLE
+            | CUDA_ERROR_CONTEXT_IS_DESTROYED
+            | CUDA_ERROR_DEINITIALIZED
+    )
+}
+
+fn check(device: &str, call: &'static str, status: CUresult) -> Result<()> {
+    match status {
+        CUresult::CUDA_SUCCESS => Ok(()),
+        _ if is_fault(status) => {
+            Err(Error::DeviceFault { device: device.to_owned(), cause: describe(status) })
+        }
+        _ => Err(Error::Driver { task: None, call, cause: describe(status) }),
+    }
+}
+
+/// The primary context, which cudarc and the CUDA runtime use too.
+#[derive(Debug)]
+pub(super) struct Context {
+    pub name: String,
+    pub raw: Raw<sys::CUctx_st>,
+    device: sys::CUdevice,
+}
+
+impl Context {
+    /// `ordinal` must be below [`device_count`].
+    pub fn retain(ordinal: usize) -> Result<Self> {
+        let name = format!("cuda:{ordinal}");
+        let (mut device, mut raw) = (0, ptr::null_mut());
+        // SAFETY: the driver is initialised, and both calls write only to the given variables.
+        unsafe {
+            check(&name, "cuDeviceGet", sys::cuDeviceGet(&mut device, ordinal as i32))?;
+            check(
+                &name,
+                "cuDevicePrimaryCtxRetain",
+                sys::cuDevicePrimaryCtxRetain(&mut raw, device),
+            )?;
+        }
+        Ok(Self { name, raw: Raw(raw), device })
+    }
+
+    /// Makes the context current until the guard drops, and then restores the thread's own.
+    #[inline]
+    pub fn enter(&self) -> Result<Current<'_>> {
+        // SAFETY: the context is retained.
+        check(&self.name, "cuCtxPushCurrent", unsafe { sys::cuCtxPushCurrent_v2(self.raw.0) })?;
+        Ok(Current { context: self, this_thread: PhantomData })
+    }
+
+    /// Runs a destructor, whose failure nobody can be told of.
+    pub fn release(&self, destroy: impl FnOnce(&Current<'_>) -> Result<()>) {
+        if let Err(error) = self.enter().and_then(|current| destroy(&current)) {
+            tracing::debug!(%error, "a driver object was not destroyed");
+        }
+    }
+
+    pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {
+        let mut value = 0;
+        // SAFETY: the device is valid, and the call writes only to `value`.
+        check(&self.name, "cuDeviceGetAttribute", unsafe {
+            sys::cuDeviceGetAttribute(&mut value, attribute, self.device)
+        })?;
+        Ok(value as u32)
+    }
+
+    pub fn hardware(&self) -> Result<String> {
+        let mut name = [0u8; 256];
+        // SAFETY: the device is valid, and the call writes at most the given length.
+        let status =
+            unsafe { sys::cuDeviceGetName(name.as_mut_ptr().cast::<c_char>(), 255, self.device) };
+        check(&self.name, "cuDeviceGetName", status)?;
+        Ok(CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into_owned())
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: this balances `retain`. Every object of the context holds it, so they are all gone.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}
+
+/// Proof that the context is current on this thread.
+pub(super) struct Current<'a> {
+    pub context: &'a Context,
+    this_thread: PhantomData<*const ()>,
+}
+
+impl Current<'_> {
+    #[inline]
+    pub fn check(&self, call: &'static str, status: CUresult) -> Result<()> {
+        check(&self.context.name, call, status)
+    }
+}
+
+impl Drop for Current<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        let mut popped = ptr::null_mut();
+        // SAFETY: this balances the push in `enter`, on the same thread.
+        unsafe { sys::cuCtxPopCurrent_v2(&mut popped) };
+    }
+}

@@ -1,0 +1,171 @@
+//! A schedule as a CUDA graph: a node for each step, an edge for each wait and each step of a lane.
+
+use std::ptr;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+
+use super::Cuda;
+use super::context::{Context, Current, Raw, call};
+use super::task::Call;
+use crate::backend::Program;
+use crate::error::Result;
+use crate::plan::{Action, Schedule, Start};
+
+type Node = Raw<sys::CUgraphNode_st>;
+
+pub(super) struct NativeGraph {
+    context: Arc<Context>,
+    /// Kept because patches name its nodes.
+    template: Raw<sys::CUgraph_st>,
+    /// Null until the template is complete.
+    executable: Raw<sys::CUgraphExec_st>,
+    /// By task.
+    nodes: Vec<(Node, Start)>,
+}
+
+impl NativeGraph {
+    pub fn build(cuda: &Cuda, program: &Program, schedule: &Schedule) -> Result<Self> {
+        let current = cuda.context.enter()?;
+        let mut template = ptr::null_mut();
+        // SAFETY: the call writes only to `template`.
+        unsafe { call!(current, cuGraphCreate(&mut template, 0)) }?;
+        let mut graph = Self {
+            context: cuda.context.clone(),
+            template: Raw(template),
+            executable: Raw(ptr::null_mut()),
+            nodes: vec![(Raw(ptr::null_mut()), Start::Ordinary); program.graph.len()],
+        };
+
+        let mut step_nodes = Vec::with_capacity(schedule.steps.len());
+        let mut signallers = vec![0; schedule.events.len()];
+        let mut tails = vec![None; schedule.lane_count];
+        let (mut parent_steps, mut parents) = (Vec::new(), Vec::new());
+        for (index, step) in schedule.steps.iter().enumerate() {
+            parent_steps.clear();
+            parent_steps
+                .extend(schedule.waits_of(step).iter().map(|event| signallers[event.index()]));
+            parent_steps.extend(tails[step.lane as usize].replace(index));
+            parent_steps.sort_unstable();
+            parents.clear();
+            parents.extend(parent_steps.iter().map(|&parent| step_nodes[parent]));
+            step_nodes.push(graph.add_node(
+                cuda,
+                &current,
+                program,
+                step.action,
+                step.start,
+                &parents,
+            )?);
+            if let Some(event) = step.signal {
+                signallers[event.index()] = index;
+            }
+        }
+        // SAFETY: the template is alive, and the call writes only the executable's handle.
+        unsafe {
+            call!(current, cuGraphInstantiateWithFlags(&mut graph.executable.0, template, 0))
+        }?;
+        Ok(graph)
+    }
+
+    fn add_node(
+        &mut self,
+        cuda: &Cuda,
+        current: &Current<'_>,
+        program: &Program,
+        action: Action,
+        start: Start,
+        parents: &[sys::CUgraphNode],
+    ) -> Result<sys::CUgraphNode> {
+        let (template, mut node) = (self.template.0, ptr::null_mut());
+        let (full, early) =
+            if start == Start::Ordinary { (parents, &[][..]) } else { (&[][..], parents) };
+        let Action::Task(task) = action else {
+            // SAFETY: the parents are nodes of the template.
+            unsafe {
+                call!(current, cuGraphAddEmptyNode(&mut node, template, full.as_ptr(), full.len()))
+            }?;
+            return Ok(node);
+        };
+        // SAFETY: the parents are nodes of the template. The driver copies the arguments, whose
+        // number and sizes were checked when the kernel was loaded.
+        cuda.translate(program, task, start, |task| unsafe {
+            match task {
+                Call::Kernel(kernel) => call!(
+                    current,
+                    cuGraphAddKernelNode_v2(&mut node, template, full.as_ptr(), full.len(), kernel)
+                ),
+                Call::Copy(copy) => call!(
+                    current,
+                    cuGraphAddMemcpyNode(
+                        &mut node,
+                        template,
+                        full.as_ptr(),
+                        full.len(),
+                        copy,
+                        current.context.raw.0
+                    )
+                ),
+            }
+        })?;
+        for parent in early {
+            let edge = sys::CUgraphEdgeData {
+                from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
+                to_port: 0,
+                type_: sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
+                reserved: [0; 5],
+            };
+            // SAFETY: both are kernel nodes of the template, and this one waits by itself.
+            unsafe {
+                call!(current, cuGraphAddDependencies_v2(template, parent, &node, &edge, 1))
+            }?;
+        }
+        self.nodes[task as usize] = (Raw(node), start);
+        Ok(node)
+    }
+
+    pub fn patch(&mut self, cuda: &Cuda, program: &Program, tasks: &[u32]) -> Result<()> {
+        let (current, executable) = (self.context.enter()?, self.executable.0);
+        tasks.iter().try_for_each(|&task| {
+            let (Raw(node), start) = self.nodes[task as usize];
+            // SAFETY: the node is the template's, and the arguments are as in `add_node`. Launches
+            // that are already queued keep their own.
+            cuda.translate(program, task, start, |task| unsafe {
+                match task {
+                    Call::Kernel(kernel) => {
+                        call!(current, cuGraphExecKernelNodeSetParams_v2(executable, node, kernel))
+                    }
+                    Call::Copy(copy) => call!(
+                        current,
+                        cuGraphExecMemcpyNodeSetParams(
+                            executable,
+                            node,
+                            copy,
+                            current.context.raw.0
+                        )
+                    ),
+                }
+            })
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for `Backend::submit`, with the program that the graph was last built or patched for.
+    pub unsafe fn launch(&mut self, current: &Current<'_>, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: the executable is alive, and the caller vouches for the memory.
+        unsafe { call!(current, cuGraphLaunch(self.executable.0, stream)) }
+    }
+}
+
+impl Drop for NativeGraph {
+    fn drop(&mut self) {
+        // SAFETY: both handles are alive and nothing else holds them.
+        self.context.release(|current| unsafe {
+            if !self.executable.0.is_null() {
+                call!(current, cuGraphExecDestroy(self.executable.0))?;
+            }
+            call!(current, cuGraphDestroy(self.template.0))
+        });
+    }
+}

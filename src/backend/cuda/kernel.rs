@@ -1,0 +1,194 @@
+//! Finds a kernel's function, and holds it against its declaration.
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use cudarc::driver::sys::{self, CUfunction_attribute, CUresult};
+
+use super::context::{Current, Raw, call};
+use super::module::{Module, Modules};
+use super::ptx::{self, ParameterClass};
+use crate::backend::{Function, Handle, LoadError};
+use crate::error::Result;
+use crate::graph::{Kernel, Parameter};
+use crate::plan::Start;
+
+type RawFunction = Raw<sys::CUfunc_st>;
+
+pub(super) struct Code {
+    _module: Arc<Module>,
+    plain: RawFunction,
+    /// For [`Start::Early`] and [`Start::EarlyAndRelease`].
+    early: Option<[RawFunction; 2]>,
+}
+
+impl Code {
+    #[inline]
+    pub fn function(&self, start: Start) -> sys::CUfunction {
+        match (start, &self.early) {
+            (Start::Ordinary, _) => self.plain.0,
+            (Start::Early, Some([waiting, _])) => waiting.0,
+            (Start::EarlyAndRelease, Some([_, triggering])) => triggering.0,
+            (_, None) => unreachable!("the planner launches early only what can wait"),
+        }
+    }
+}
+
+pub(super) fn load(
+    modules: &Modules,
+    kernel: &Kernel,
+    shared_bytes_per_block: u32,
+) -> Result<Function, LoadError> {
+    let code = kernel.0.cuda.as_ref().ok_or(LoadError::Missing { attribute: "`#[cuda(...)]`" })?;
+    let (module, entry) =
+        modules.find(&code.image, code.entry.as_deref().unwrap_or(kernel.name()))?;
+    let plain = module.function(&entry)?.ok_or_else(|| LoadError::Build {
+        log: format!("the code has no kernel named `{entry}`"),
+    })?;
+    let current = modules.context.enter()?;
+
+    let parsed = module.ptx.as_deref().and_then(|text| ptx::Module::parse(text).ok());
+    let signature = parsed.and_then(|parsed| parsed.signature(&entry));
+    let classes = signature.as_ref().map_or(&[][..], |signature| &signature.parameters);
+    compare(kernel.parameters(), &parameter_sizes(&current, plain)?, classes)
+        .map_err(|problem| LoadError::Signature { problem })?;
+
+    let limits = raise_limits(&current, plain, shared_bytes_per_block)?;
+    let mut early = None;
+    match module.early_entries.get(&entry) {
+        Some(Ok(entries)) => {
+            if let (Some(waiting), Some(triggering)) = (module.function(&entries.waiting)?, module.function(&entries.triggering)?)
+                // A variant that needs more registers could not take every launch that the kernel can.
+                && raise_limits(&current, waiting, shared_bytes_per_block)? == limits
+                && raise_limits(&current, triggering, shared_bytes_per_block)? == limits
+            {
+                early = Some([waiting, triggering]);
+            }
+        }
+        Some(Err(reason)) => tracing::debug!(kernel = kernel.name(), %reason, "not launched early"),
+        None => {}
+    }
+    Ok(Function {
+        can_wait: early.is_some(),
+        code: Handle::new(Code { _module: module, plain, early }),
+        max_block_threads: limits.0,
+        max_shared_bytes: limits.1,
+        required_block: signature.and_then(|signature| signature.required_block),
+    })
+}
+
+/// Opts in to all the shared memory there is. Returns the most threads and dynamic shared bytes.
+fn raise_limits(
+    current: &Current<'_>,
+    function: RawFunction,
+    shared_bytes_per_block: u32,
+) -> Result<(u32, u32)> {
+    use CUfunction_attribute::*;
+    let (mut threads, mut static_bytes) = (0, 0);
+    // SAFETY: the function's module is alive, and the calls write only to the given integers.
+    unsafe {
+        call!(
+            current,
+            cuFuncGetAttribute(&mut threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function.0)
+        )?;
+        call!(
+            current,
+            cuFuncGetAttribute(&mut static_bytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, function.0)
+        )?;
+        let dynamic_bytes = shared_bytes_per_block.saturating_sub(static_bytes as u32);
+        call!(
+            current,
+            cuFuncSetAttribute(
+                function.0,
+                CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                dynamic_bytes as i32
+            )
+        )?;
+        Ok((threads as u32, dynamic_bytes))
+    }
+}
+
+fn parameter_sizes(current: &Current<'_>, function: RawFunction) -> Result<Vec<usize>> {
+    let mut sizes = Vec::new();
+    loop {
+        let (mut offset, mut size) = (0, 0);
+        // SAFETY: the function's module is alive, and the call writes only to the given integers.
+        match unsafe { sys::cuFuncGetParamInfo(function.0, sizes.len(), &mut offset, &mut size) } {
+            // The only way to learn the count.
+            CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(sizes),
+            status => current.check("cuFuncGetParamInfo", status)?,
+        }
+        sizes.push(size);
+    }
+}
+
+/// `classes` is empty where there is no PTX to say more than the sizes.
+fn compare(
+    declared: &[Parameter],
+    sizes: &[usize],
+    classes: &[ParameterClass],
+) -> Result<(), String> {
+    if declared.len() != sizes.len() {
+        return Err(format!(
+            "it declares {} parameters, and the kernel has {}",
+            declared.len(),
+            sizes.len()
+        ));
+    }
+    for (index, (parameter, &size)) in declared.iter().zip(sizes).enumerate() {
+        let is_buffer = parameter.mode.is_some();
+        let declared_size = if is_buffer { size_of::<u64>() } else { parameter.size };
+        if declared_size != size {
+            return Err(format!(
+                "`{parameter}` takes {declared_size} bytes, and the kernel's parameter {size}"
+            ));
+        }
+        let is_any = |types: &[TypeId]| !is_buffer && types.contains(&parameter.type_id);
+        let is_float = is_any(&[TypeId::of::<f32>(), TypeId::of::<f64>()]);
+        let is_integer = is_any(&[
+            TypeId::of::<u32>(),
+            TypeId::of::<i32>(),
+            TypeId::of::<u64>(),
+            TypeId::of::<i64>(),
+            TypeId::of::<usize>(),
+            TypeId::of::<isize>(),
+        ]);
+        let found = match classes.get(index) {
+            Some(ParameterClass::Float) if is_buffer || is_integer => "a float",
+            Some(ParameterClass::Integer) if is_float => "an integer or a pointer",
+            Some(ParameterClass::Pointer) if is_float => "a pointer",
+            _ => continue,
+        };
+        return Err(format!("`{parameter}` is {found} in the kernel"));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use ParameterClass::{Float, Integer, Untyped};
+
+    #[test]
+    fn a_declaration_must_agree_in_count_size_and_class() {
+        let declared = [Parameter::scalar::<f32>("a"), Parameter::read::<f32>("x")];
+        let problem =
+            |sizes: &[usize], classes: &[ParameterClass]| compare(&declared, sizes, classes).err();
+        assert_eq!(problem(&[4, 8], &[Float, Integer]), None);
+        assert_eq!(problem(&[4, 8], &[Untyped, Untyped]), None);
+        assert_eq!(problem(&[4, 8], &[]), None);
+        assert_eq!(problem(&[4], &[]).unwrap(), "it declares 2 parameters, and the kernel has 1");
+        assert_eq!(
+            problem(&[8, 8], &[]).unwrap(),
+            "`a: f32` takes 4 bytes, and the kernel's parameter 8"
+        );
+        assert_eq!(
+            problem(&[4, 8], &[Integer, Integer]).unwrap(),
+            "`a: f32` is an integer or a pointer in the kernel"
+        );
+        assert_eq!(
+            problem(&[4, 8], &[Float, Float]).unwrap(),
+            "`x: &[f32]` is a float in the kernel"
+        );
+    }
+}

@@ -1,0 +1,211 @@
+//! NVIDIA GPUs, through cudarc's bindings to the driver.
+
+mod context;
+mod event;
+mod fill;
+mod graph;
+mod image;
+mod kernel;
+mod lane;
+mod library;
+mod memory;
+mod module;
+mod nvrtc;
+mod ptx;
+mod task;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use context::{Absence, device_count};
+use context::{Context, Current, call};
+use cudarc::driver::sys::{self, CUdevice_attribute::*};
+use event::Event;
+use fill::FillKernels;
+use graph::NativeGraph;
+use lane::Lane;
+use memory::Allocator;
+use module::Modules;
+use parking_lot::Mutex;
+use task::Call;
+
+use super::{
+    Backend, Command, DeviceKind, Function, Handle, Info, LoadError, Memory, Program, Work,
+};
+use crate::error::Result;
+use crate::graph::{Kernel, Place};
+use crate::plan::{Schedule, Start, Target, Visibility};
+
+/// Programmatic dependent launch came with this compute capability.
+const EARLY_LAUNCH_CAPABILITY: (u32, u32) = (9, 0);
+
+pub(crate) struct Cuda {
+    info: Info,
+    context: Arc<Context>,
+    allocator: Allocator,
+    modules: Modules,
+    fills: FillKernels,
+    shared_bytes_per_block: u32,
+}
+
+impl Cuda {
+    /// `ordinal` must be below [`device_count`].
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let context = Arc::new(Context::retain(ordinal)?);
+        let get = |attribute| context.attribute(attribute);
+        let capability = (
+            get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
+            get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
+        );
+        let mut target = Target::native_graph();
+        if capability >= EARLY_LAUNCH_CAPABILITY {
+            let resident = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
+                * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+            target = target.with_early_launch(resident as usize);
+        }
+        let info = Info {
+            kind: DeviceKind::Cuda,
+            name: context.name.clone(),
+            hardware: context.hardware()?,
+            target,
+            max_grid: [
+                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+            ],
+            max_block: [
+                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+            ],
+        };
+        Ok(Self {
+            info,
+            shared_bytes_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            allocator: Allocator::new(&context)?,
+            modules: Modules::new(context.clone(), capability),
+            fills: FillKernels::default(),
+            context,
+        })
+    }
+
+    /// # Safety
+    ///
+    /// As for `Backend::submit`.
+    unsafe fn launch(
+        &self,
+        current: &Current<'_>,
+        stream: sys::CUstream,
+        program: &Program,
+        task: u32,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for the memory. The driver copies the arguments, whose number
+        // and sizes were checked when the kernel was loaded.
+        self.translate(program, task, Start::Ordinary, |task| unsafe {
+            match task {
+                Call::Kernel(k) => call!(
+                    current,
+                    cuLaunchKernel(
+                        k.func,
+                        k.gridDimX,
+                        k.gridDimY,
+                        k.gridDimZ,
+                        k.blockDimX,
+                        k.blockDimY,
+                        k.blockDimZ,
+                        k.sharedMemBytes,
+                        stream,
+                        k.kernelParams,
+                        k.extra
+                    )
+                ),
+                Call::Copy(copy) => call!(
+                    current,
+                    cuMemcpyAsync(copy.dstDevice, copy.srcDevice, copy.WidthInBytes, stream)
+                ),
+            }
+        })
+    }
+}
+
+impl Backend for Cuda {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Option<Memory>> {
+        self.allocator.allocate(bytes, place)
+    }
+
+    unsafe fn read(&self, address: u64, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the source, and the destination is borrowed throughout.
+        unsafe {
+            self.allocator.copy(address, to.as_mut_ptr().expose_provenance() as u64, to.len())
+        }
+    }
+
+    unsafe fn write(&self, from: &[u8], address: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the destination, and the source is borrowed throughout.
+        unsafe {
+            self.allocator.copy(from.as_ptr().expose_provenance() as u64, address, from.len())
+        }
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<Function, LoadError> {
+        kernel::load(&self.modules, kernel, self.shared_bytes_per_block)
+    }
+
+    fn create_lane(&self) -> Result<Handle> {
+        Lane::new(&self.context).map(Handle::new)
+    }
+
+    fn create_events(&self, _visibility: Visibility, count: usize) -> Result<Vec<Handle>> {
+        let current = self.context.enter()?;
+        (0..count).map(|_| Event::new(&self.context, &current).map(Handle::new)).collect()
+    }
+
+    fn reset_event(&self, _event: &Handle) -> Result<()> {
+        // A wait binds to the latest record, and every wait is submitted after its record.
+        Ok(())
+    }
+
+    fn instantiate(&self, program: &Program, schedule: &Schedule) -> Result<Option<Handle>> {
+        Ok(Some(Handle::new(Mutex::new(NativeGraph::build(self, program, schedule)?))))
+    }
+
+    fn patch(&self, graph: &Handle, program: &Program, tasks: &[u32]) -> Result<()> {
+        graph.get::<Mutex<NativeGraph>>().lock().patch(self, program, tasks)
+    }
+
+    unsafe fn submit(&self, lane: &Handle, commands: Vec<Command>, work: &Arc<Work>) -> Result<()> {
+        let (current, stream) = (self.context.enter()?, lane.get::<Lane>().stream.0);
+        // SAFETY: the handles are alive, and the caller vouches for the order and the memory.
+        commands.iter().try_for_each(|command| unsafe {
+            match command {
+                Command::Wait(event) => {
+                    call!(current, cuStreamWaitEvent(stream, event.get::<Event>().raw.0, 0))
+                }
+                Command::Task(task) => self.launch(&current, stream, &work.program, *task),
+                Command::Barrier => Ok(()),
+                Command::Graph(graph) => {
+                    graph.get::<Mutex<NativeGraph>>().lock().launch(&current, stream)
+                }
+                Command::Signal(event) | Command::Complete(event) => {
+                    call!(current, cuEventRecord(event.get::<Event>().raw.0, stream))
+                }
+            }
+        })
+    }
+
+    fn query(&self, event: &Handle) -> Result<bool> {
+        event.get::<Event>().query()
+    }
+
+    fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool> {
+        event.get::<Event>().wait(deadline)
+    }
+
+    fn drain(&self, lane: &Handle) -> Result<()> {
+        lane.get::<Lane>().drain(&self.context.enter()?)
+    }
+}

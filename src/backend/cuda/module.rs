@@ -1,0 +1,171 @@
+//! Compiles and loads code, with the variants that early launch needs.
+
+use std::collections::HashMap;
+use std::ffi::{CStr, CString, c_void};
+use std::ptr;
+use std::sync::{Arc, Weak};
+
+use cudarc::driver::sys::{self, CUjit_option, CUresult};
+use parking_lot::Mutex;
+
+use super::context::{Context, Raw, call};
+use super::ptx::{self, EarlyEntries, Refusal};
+use super::{image, nvrtc};
+use crate::backend::LoadError;
+use crate::error::Result;
+use crate::graph::CudaImage;
+
+pub(super) struct Module {
+    context: Arc<Context>,
+    raw: Raw<sys::CUmod_st>,
+    /// As it was given or compiled, before any rewriting.
+    pub ptx: Option<String>,
+    pub early_entries: HashMap<String, Result<EarlyEntries, Refusal>>,
+}
+
+/// Kernels with the same code share a module, and so its variables.
+pub(super) struct Modules {
+    pub context: Arc<Context>,
+    capability: (u32, u32),
+    loaded: Mutex<HashMap<CudaImage, Weak<Module>>>,
+}
+
+impl Modules {
+    pub fn new(context: Arc<Context>, capability: (u32, u32)) -> Self {
+        Self { context, capability, loaded: Mutex::default() }
+    }
+
+    /// The module that holds `entry`, and the entry's name in it.
+    pub fn find(&self, image: &CudaImage, entry: &str) -> Result<(Arc<Module>, String), LoadError> {
+        let module = self.get(image)?;
+        let CudaImage::Source { text, options } = image else {
+            return Ok((module, entry.to_owned()));
+        };
+        if module.function(entry)?.is_some() {
+            return Ok((module, entry.to_owned()));
+        }
+        // A C++ name. A template's instance exists only in a compilation that asks for it.
+        let mut compiled = self.compile(text, options, &[entry.to_owned()])?;
+        let lowered = compiled.entries.swap_remove(0);
+        if module.function(&lowered)?.is_some() {
+            return Ok((module, lowered));
+        }
+        Ok((self.get(&CudaImage::Ptx(compiled.ptx.into()))?, lowered))
+    }
+
+    fn get(&self, image: &CudaImage) -> Result<Arc<Module>, LoadError> {
+        let mut loaded = self.loaded.lock();
+        if let Some(module) = loaded.get(image).and_then(Weak::upgrade) {
+            return Ok(module);
+        }
+        let _span = tracing::debug_span!("load_module").entered();
+        let module = Arc::new(match image {
+            CudaImage::Source { text, options } => {
+                self.load_ptx(self.compile(text, options, &[])?.ptx)?
+            }
+            CudaImage::Ptx(text) => self.load_ptx(text.to_string())?,
+            CudaImage::Cubin(bytes) => {
+                image::check_complete(bytes).map_err(|log| LoadError::Build { log })?;
+                self.load(bytes)?
+            }
+        });
+        loaded.retain(|_, module| module.strong_count() > 0);
+        loaded.insert(image.clone(), Arc::downgrade(&module));
+        Ok(module)
+    }
+
+    fn compile(
+        &self,
+        text: &str,
+        options: &[String],
+        entries: &[String],
+    ) -> Result<nvrtc::Compiled, LoadError> {
+        nvrtc::compile("kernel.cu", text, options, entries, self.capability)
+            .map_err(|error| LoadError::Build { log: error.to_string() })
+    }
+
+    fn load_ptx(&self, text: String) -> Result<Module, LoadError> {
+        let mut module = match self.load_with_early_launch(&text) {
+            Ok(module) => module,
+            Err(reason) => {
+                tracing::debug!(%reason, "the module's kernels are not launched early");
+                self.load(text.as_bytes())?
+            }
+        };
+        module.ptx = Some(text);
+        Ok(module)
+    }
+
+    fn load_with_early_launch(&self, text: &str) -> Result<Module, String> {
+        let parsed = ptx::Module::parse(text).map_err(|error| error.to_string())?;
+        let rewritten = ptx::add_early_launch(&parsed, self.capability)
+            .map_err(|refusal| refusal.to_string())?;
+        let mut module = self
+            .load(rewritten.text.as_bytes())
+            .map_err(|error| format!("the rewritten PTX did not load: {error:?}"))?;
+        module.early_entries = rewritten.entries;
+        Ok(module)
+    }
+
+    /// `code` is PTX, or a binary that is as long as its headers say.
+    pub fn load(&self, code: &[u8]) -> Result<Module, LoadError> {
+        // Words align a binary, and the spare one ends text.
+        let mut words = vec![0u64; code.len() / 8 + 1];
+        bytemuck::cast_slice_mut(&mut words)[..code.len()].copy_from_slice(code);
+        let mut log = vec![0u8; 16 << 10];
+        let mut options = [
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
+            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
+        ];
+        let mut values =
+            [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
+        let mut raw = ptr::null_mut();
+        let current = self.context.enter()?;
+        // SAFETY: the image is terminated or complete, and the log's buffer is as long as stated.
+        let loaded = unsafe {
+            call!(
+                current,
+                cuModuleLoadDataEx(
+                    &mut raw,
+                    words.as_ptr().cast(),
+                    2,
+                    options.as_mut_ptr(),
+                    values.as_mut_ptr()
+                )
+            )
+        };
+        match loaded {
+            Ok(()) => Ok(Module {
+                context: self.context.clone(),
+                raw: Raw(raw),
+                ptx: None,
+                early_entries: HashMap::new(),
+            }),
+            Err(error @ crate::Error::Driver { .. }) => {
+                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
+                Err(LoadError::Build { log: format!("{error}\n{log}").trim_end().to_owned() })
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+impl Module {
+    pub fn function(&self, entry: &str) -> Result<Option<Raw<sys::CUfunc_st>>> {
+        let Ok(entry) = CString::new(entry) else { return Ok(None) };
+        let current = self.context.enter()?;
+        let mut function = ptr::null_mut();
+        // SAFETY: the module is alive and the name is terminated.
+        match unsafe { sys::cuModuleGetFunction(&mut function, self.raw.0, entry.as_ptr()) } {
+            CUresult::CUDA_ERROR_NOT_FOUND => Ok(None),
+            status => current.check("cuModuleGetFunction", status).map(|()| Some(Raw(function))),
+        }
+    }
+}
+
+impl Drop for Module {
+    fn drop(&mut self) {
+        // SAFETY: the module is alive, and work in flight would still hold it through its program.
+        self.context.release(|current| unsafe { call!(current, cuModuleUnload(self.raw.0)) });
+    }
+}

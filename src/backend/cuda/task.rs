@@ -1,0 +1,144 @@
+//! A task in the driver's terms, for a graph node or a launch on a stream.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use cudarc::driver::sys::{self, CUmemorytype};
+use smallvec::SmallVec;
+
+use super::Cuda;
+use super::fill::Fill;
+use super::kernel::Code;
+use crate::backend::{Argument, Program};
+use crate::error::{Error, Result};
+use crate::graph::{Access, Geometry, Operation, Place};
+use crate::plan::Start;
+
+/// Its pointers are valid for the call that receives it.
+pub(super) enum Call<'a> {
+    Kernel(&'a sys::CUDA_KERNEL_NODE_PARAMS),
+    Copy(&'a sys::CUDA_MEMCPY3D),
+}
+
+impl Cuda {
+    /// Hands the task to `driver`, and names the task if the driver refuses it.
+    #[inline]
+    pub(super) fn translate(
+        &self,
+        program: &Program,
+        task: u32,
+        start: Start,
+        driver: impl FnOnce(Call<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let task = &program.graph.tasks[task as usize];
+        let accesses = program.graph.accesses_of(task);
+        let result = match task.operation {
+            Operation::Kernel(kernel) => {
+                let address =
+                    |access: &Access| if access.is_absent() { 0 } else { program.address(access) };
+                let count = program.graph.kernels[kernel as usize].parameters().len();
+                let addresses: SmallVec<[u64; 16]> =
+                    accesses.iter().take(count).map(address).collect();
+                let mut next_address = addresses.as_ptr();
+                let mut values: SmallVec<[*const c_void; 16]> = program
+                    .arguments(task, kernel)
+                    .map(|argument| match argument {
+                        Argument::Scalar(bytes) => bytes.as_ptr().cast(),
+                        Argument::Buffer { .. } | Argument::Absent => {
+                            let this = next_address;
+                            next_address = this.wrapping_add(1);
+                            this.cast()
+                        }
+                    })
+                    .collect();
+                let function = program.function(kernel).code.get::<Code>().function(start);
+                driver(Call::Kernel(&kernel_call(function, task.geometry, &mut values)))
+            }
+            Operation::Fill => {
+                let fill = Fill::new(
+                    program.address(&accesses[0]),
+                    accesses[0].range().len(),
+                    program.graph.scalars_of(task),
+                );
+                let mut values = [
+                    ptr::from_ref(&fill.start).cast(),
+                    ptr::from_ref(&fill.end).cast(),
+                    fill.table.as_ptr().cast(),
+                ];
+                let function = self.fills.function(&self.modules, &fill)?;
+                driver(Call::Kernel(&kernel_call(function, fill.geometry(), &mut values)))
+            }
+            Operation::Copy => driver(Call::Copy(&copy_call(program, &accesses[0], &accesses[1]))),
+        };
+        result.map_err(|error| match error {
+            Error::Driver { call, cause, .. } => {
+                Error::Driver { task: Some(program.graph.name_of(task)), call, cause }
+            }
+            other => other,
+        })
+    }
+}
+
+#[inline]
+fn kernel_call(
+    func: sys::CUfunction,
+    geometry: Geometry,
+    values: &mut [*const c_void],
+) -> sys::CUDA_KERNEL_NODE_PARAMS {
+    let Geometry { grid, block, shared_bytes } = geometry;
+    sys::CUDA_KERNEL_NODE_PARAMS {
+        func,
+        gridDimX: grid[0],
+        gridDimY: grid[1],
+        gridDimZ: grid[2],
+        blockDimX: block[0],
+        blockDimY: block[1],
+        blockDimZ: block[2],
+        sharedMemBytes: shared_bytes,
+        // The driver only reads through these.
+        kernelParams: values.as_mut_ptr().cast(),
+        extra: ptr::null_mut(),
+        kern: ptr::null_mut(),
+        ctx: ptr::null_mut(),
+    }
+}
+
+fn copy_call(program: &Program, from: &Access, to: &Access) -> sys::CUDA_MEMCPY3D {
+    // The driver reads the host or the device address, as the type says.
+    let side = |access: &Access| {
+        let kind = match program.graph.buffers[access.buffer as usize].description.place {
+            Place::Pinned => CUmemorytype::CU_MEMORYTYPE_HOST,
+            Place::Device | Place::Scratch => CUmemorytype::CU_MEMORYTYPE_DEVICE,
+        };
+        let address = program.address(access);
+        (kind, ptr::with_exposed_provenance_mut::<c_void>(address as usize), address)
+    };
+    let (source, destination) = (side(from), side(to));
+    sys::CUDA_MEMCPY3D {
+        srcXInBytes: 0,
+        srcY: 0,
+        srcZ: 0,
+        srcLOD: 0,
+        srcMemoryType: source.0,
+        srcHost: source.1,
+        srcDevice: source.2,
+        srcArray: ptr::null_mut(),
+        reserved0: ptr::null_mut(),
+        srcPitch: 0,
+        srcHeight: 0,
+        dstXInBytes: 0,
+        dstY: 0,
+        dstZ: 0,
+        dstLOD: 0,
+        dstMemoryType: destination.0,
+        dstHost: destination.1,
+        dstDevice: destination.2,
+        dstArray: ptr::null_mut(),
+        reserved1: ptr::null_mut(),
+        dstPitch: 0,
+        dstHeight: 0,
+        WidthInBytes: from.range().len(),
+        Height: 1,
+        Depth: 1,
+    }
+}

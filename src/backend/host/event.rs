@@ -1,0 +1,58 @@
+//! An event that lanes park on and threads sleep on.
+
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::lane::Lane;
+
+#[derive(Default)]
+pub(super) struct Event {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    signalled: bool,
+    parked: Vec<Lane>,
+}
+
+impl Event {
+    pub fn signal(&self) {
+        let parked = {
+            let mut state = self.state.lock();
+            state.signalled = true;
+            std::mem::take(&mut state.parked)
+        };
+        self.changed.notify_all();
+        parked.into_iter().for_each(Lane::resume);
+    }
+
+    pub fn reset(&self) {
+        self.state.lock().signalled = false;
+    }
+
+    pub fn is_signalled(&self) -> bool {
+        self.state.lock().signalled
+    }
+
+    /// Has the signal resume `lane`. Returns false if the signal has already come.
+    pub fn park(&self, lane: &Lane) -> bool {
+        let mut state = self.state.lock();
+        if !state.signalled {
+            state.parked.push(lane.clone());
+        }
+        !state.signalled
+    }
+
+    pub fn wait(&self, deadline: Option<Instant>) -> bool {
+        let mut state = self.state.lock();
+        let pending = |state: &mut State| !state.signalled;
+        match deadline {
+            Some(deadline) => drop(self.changed.wait_while_until(&mut state, pending, deadline)),
+            None => self.changed.wait_while(&mut state, pending),
+        }
+        state.signalled
+    }
+}

@@ -1,0 +1,105 @@
+//! A queue of lists that borrows a thread only while it has something to run.
+//!
+//! A lane that must wait gives its thread back, so any number of lanes share the pool without
+//! deadlock.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::{Condvar, Mutex};
+use rayon::ThreadPool;
+
+use super::event::Event;
+use super::task;
+use crate::backend::{Command, Handle, Work};
+
+#[derive(Clone)]
+pub(super) struct Lane(Arc<Shared>);
+
+struct Shared {
+    pool: Arc<ThreadPool>,
+    state: Mutex<State>,
+    went_idle: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    lists: VecDeque<List>,
+    /// Running, about to run, or parked on an event.
+    active: bool,
+}
+
+struct List {
+    commands: std::vec::IntoIter<Command>,
+    work: Arc<Work>,
+}
+
+impl Lane {
+    pub fn new(pool: Arc<ThreadPool>) -> Self {
+        Self(Arc::new(Shared { pool, state: Mutex::default(), went_idle: Condvar::new() }))
+    }
+
+    /// # Safety
+    ///
+    /// As for `Backend::submit`.
+    pub unsafe fn push(&self, commands: Vec<Command>, work: Arc<Work>) {
+        let mut state = self.0.state.lock();
+        state.lists.push_back(List { commands: commands.into_iter(), work });
+        if !std::mem::replace(&mut state.active, true) {
+            drop(state);
+            self.clone().resume();
+        }
+    }
+
+    pub fn resume(self) {
+        self.0.pool.clone().spawn(move || self.run());
+    }
+
+    pub fn drain(&self) {
+        self.0.went_idle.wait_while(&mut self.0.state.lock(), |state| state.active);
+    }
+
+    fn run(&self) {
+        while let Some(list) = self.next_list() {
+            if let Some(event) = self.run_until_blocked(list)
+                && event.get::<Event>().park(self)
+            {
+                return;
+            }
+        }
+    }
+
+    fn next_list(&self) -> Option<List> {
+        let mut state = self.0.state.lock();
+        let list = state.lists.pop_front();
+        if list.is_none() {
+            state.active = false;
+            self.0.went_idle.notify_all();
+        }
+        list
+    }
+
+    /// At an event that is not signalled, puts the rest of the list back and returns the event.
+    fn run_until_blocked(&self, mut list: List) -> Option<Handle> {
+        while let Some(command) = list.commands.next() {
+            match command {
+                Command::Wait(event) if !event.get::<Event>().is_signalled() => {
+                    self.0.state.lock().lists.push_front(list);
+                    return Some(event);
+                }
+                // SAFETY: `push` was promised that the list's waits, now passed, order this task
+                // after all work that it conflicts with.
+                Command::Task(task) => unsafe { task::run(&list.work, task) },
+                Command::Signal(event) => event.get::<Event>().signal(),
+                Command::Complete(event) => {
+                    // Whoever sees the signal may count on the memory being released.
+                    drop(list);
+                    event.get::<Event>().signal();
+                    return None;
+                }
+                Command::Wait(_) | Command::Barrier | Command::Graph(_) => {}
+            }
+        }
+        None
+    }
+}

@@ -1,0 +1,120 @@
+//! The CPU as a device: lanes that take turns on a pool of threads.
+
+mod event;
+mod lane;
+pub(crate) mod memory;
+mod task;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use event::Event;
+use lane::Lane;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::{Backend, Command, DeviceKind, Function, Handle, Info, LoadError, Memory, Work};
+use crate::error::{Error, Result};
+use crate::graph::{Kernel, Place};
+use crate::plan::{Costs, Target, Visibility};
+
+/// A wait costs less than any task, so independent tasks spread whatever they really cost.
+const COSTS: Costs = Costs { task: 1.0, thread: 1e-3, byte: 1e-4, wait: 0.5 };
+
+pub(crate) struct Host {
+    info: Info,
+    pool: Arc<ThreadPool>,
+}
+
+impl Host {
+    /// With no count of threads, there is one for each core.
+    pub fn open(threads: Option<usize>) -> Result<Self> {
+        let unavailable =
+            |missing: String| Error::DeviceUnavailable { requested: "host".to_owned(), missing };
+        if threads == Some(0) {
+            return Err(unavailable("it needs at least one thread".to_owned()));
+        }
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(threads.unwrap_or(0))
+            .thread_name(|index| format!("kernweave-host-{index}"))
+            .build()
+            .map_err(|error| unavailable(format!("its threads did not start: {error}")))?;
+        let threads = pool.current_num_threads();
+        // CUDA's limits, so that what runs here also runs there.
+        let info = Info {
+            kind: DeviceKind::Host,
+            name: "host".to_owned(),
+            hardware: format!("CPU, {threads} threads"),
+            target: Target { costs: COSTS, ..Target::in_order(threads) },
+            max_grid: [i32::MAX as u32, 65_535, 65_535],
+            max_block: [1024, 1024, 64],
+        };
+        Ok(Self { info, pool: Arc::new(pool) })
+    }
+}
+
+impl Backend for Host {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize, _place: Place) -> Result<Option<Memory>> {
+        Ok(memory::allocate(bytes))
+    }
+
+    unsafe fn read(&self, address: u64, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        to.copy_from_slice(unsafe { memory::bytes(address, to.len()) });
+        Ok(())
+    }
+
+    unsafe fn write(&self, from: &[u8], address: u64) -> Result<()> {
+        // SAFETY: the caller vouches for the range.
+        unsafe { memory::bytes_mut(address, from.len()) }.copy_from_slice(from);
+        Ok(())
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<Function, LoadError> {
+        if kernel.0.host.is_none() {
+            return Err(LoadError::Missing { attribute: "`#[host(...)]`" });
+        }
+        Ok(Function {
+            code: Handle::new(()),
+            max_block_threads: 1024,
+            max_shared_bytes: 227 << 10,
+            required_block: None,
+            can_wait: false,
+        })
+    }
+
+    fn create_lane(&self) -> Result<Handle> {
+        Ok(Handle::new(Lane::new(self.pool.clone())))
+    }
+
+    fn create_events(&self, _visibility: Visibility, count: usize) -> Result<Vec<Handle>> {
+        Ok((0..count).map(|_| Handle::new(Event::default())).collect())
+    }
+
+    fn reset_event(&self, event: &Handle) -> Result<()> {
+        event.get::<Event>().reset();
+        Ok(())
+    }
+
+    unsafe fn submit(&self, lane: &Handle, commands: Vec<Command>, work: &Arc<Work>) -> Result<()> {
+        // SAFETY: the caller gives the same promises.
+        unsafe { lane.get::<Lane>().push(commands, work.clone()) };
+        Ok(())
+    }
+
+    fn query(&self, event: &Handle) -> Result<bool> {
+        Ok(event.get::<Event>().is_signalled())
+    }
+
+    fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool> {
+        Ok(event.get::<Event>().wait(deadline))
+    }
+
+    fn drain(&self, lane: &Handle) -> Result<()> {
+        lane.get::<Lane>().drain();
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! Runs one task on the calling thread.
+
+use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::memory::{bytes, bytes_mut};
+use crate::backend::{Argument, Program, Work};
+use crate::error::Error;
+use crate::graph::{HostArg, HostCall, Operation, Task};
+
+/// Does nothing once the run, or work that it waited for, has failed.
+///
+/// # Safety
+///
+/// No work that conflicts with the task, and no host access, may go on meanwhile.
+pub(in crate::backend) unsafe fn run(work: &Work, task: u32) {
+    work.outcome.inherit(&work.upstream);
+    if work.outcome.has_failed() {
+        return;
+    }
+    let graph = &work.program.graph;
+    let task = &graph.tasks[task as usize];
+    // SAFETY: the caller gives the same promise.
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| unsafe { execute(&work.program, task) }))
+    {
+        work.outcome
+            .fail(Error::KernelPanicked { task: graph.name_of(task), message: message(&*payload) });
+    }
+}
+
+/// # Safety
+///
+/// As for [`run`].
+unsafe fn execute(program: &Program, task: &Task) {
+    // Every reference made here rests on the same facts: the program owns the memory, recording kept
+    // the ranges in bounds and refused arguments that alias, and the caller excludes other work.
+    let accesses = program.graph.accesses_of(task);
+    match task.operation {
+        Operation::Kernel(kernel) => {
+            let arguments = program.arguments(task, kernel).map(|argument| match argument {
+                Argument::Scalar(value) => HostArg::Scalar(value),
+                Argument::Buffer { address, bytes: len, writes: true } => {
+                    // SAFETY: see above.
+                    HostArg::Write(unsafe { bytes_mut(address, len) })
+                }
+                Argument::Buffer { address, bytes: len, .. } => {
+                    // SAFETY: see above.
+                    HostArg::Read(unsafe { bytes(address, len) })
+                }
+                Argument::Absent => HostArg::Absent,
+            });
+            let function = program.graph.kernels[kernel as usize].0.host.as_ref();
+            function.expect("loading checked for host code")(&mut HostCall::new(
+                task.geometry,
+                arguments,
+            ));
+        }
+        Operation::Copy => {
+            let (from, to, len) = (
+                program.address(&accesses[0]),
+                program.address(&accesses[1]),
+                accesses[0].range().len(),
+            );
+            // SAFETY: see above.
+            unsafe { bytes_mut(to, len).copy_from_slice(bytes(from, len)) };
+        }
+        Operation::Fill => {
+            // SAFETY: see above.
+            let to = unsafe { bytes_mut(program.address(&accesses[0]), accesses[0].range().len()) };
+            repeat(program.graph.scalars_of(task), to);
+        }
+    }
+}
+
+fn repeat(pattern: &[u8], to: &mut [u8]) {
+    /// The copies stop doubling here, so that their source stays in the cache.
+    const LONGEST_COPY: usize = 16 << 10;
+    if pattern.iter().all(|&byte| byte == pattern[0]) {
+        return to.fill(pattern[0]);
+    }
+    to[..pattern.len()].copy_from_slice(pattern);
+    let (mut done, mut source) = (pattern.len(), pattern.len());
+    while done < to.len() {
+        let len = source.min(to.len() - done);
+        to.copy_within(..len, done);
+        done += len;
+        if source < LONGEST_COPY {
+            source = done;
+        }
+    }
+}
+
+fn message(payload: &(dyn Any + Send)) -> String {
+    let text = payload.downcast_ref::<&str>().copied();
+    text.or(payload.downcast_ref::<String>().map(String::as_str))
+        .unwrap_or("(no message)")
+        .to_owned()
+}

@@ -1,0 +1,179 @@
+//! The one trait that each kind of device implements.
+//!
+//! A back end translates; it decides nothing. The runtime has validated every task, has ordered all
+//! conflicting work, and keeps whatever a submitted list uses alive until the list has completed.
+
+pub(crate) mod cuda;
+pub(crate) mod host;
+mod outcome;
+mod program;
+
+use std::any::Any;
+use std::sync::Arc;
+use std::time::Instant;
+
+pub(crate) use outcome::Outcome;
+pub(crate) use program::{Argument, Bindings, Program};
+
+use crate::error::{Error, Result};
+use crate::graph::{Kernel, Place};
+use crate::plan::{Schedule, Target, Visibility};
+
+/// A back end's own object. Dropping the last clone destroys it.
+#[derive(Clone, Debug)]
+pub(crate) struct Handle(Arc<dyn Any + Send + Sync>);
+
+impl Handle {
+    pub fn new(object: impl Any + Send + Sync) -> Self {
+        Self(Arc::new(object))
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    #[inline]
+    pub fn get<T: Any>(&self) -> &T {
+        self.0.downcast_ref().expect("handles go back to the back end that made them")
+    }
+}
+
+/// The kinds of device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DeviceKind {
+    /// The CPU, running each kernel's host function.
+    Host,
+    /// An NVIDIA GPU.
+    Cuda,
+}
+
+#[derive(Debug)]
+pub(crate) struct Info {
+    pub kind: DeviceKind,
+    /// What `Device::open` takes.
+    pub name: String,
+    pub hardware: String,
+    pub target: Target,
+    pub max_grid: [u32; 3],
+    pub max_block: [u32; 3],
+}
+
+/// Zeroed memory, aligned to `ALIGNMENT`. Pinned memory has one address for device and host.
+#[derive(Clone, Debug)]
+pub(crate) struct Memory {
+    pub address: u64,
+    pub bytes: usize,
+    pub _owner: Handle,
+}
+
+/// A loaded kernel.
+#[derive(Clone, Debug)]
+pub(crate) struct Function {
+    pub code: Handle,
+    pub max_block_threads: u32,
+    pub max_shared_bytes: u32,
+    /// The block that the code itself insists on.
+    pub required_block: Option<[u32; 3]>,
+    /// Whether it can be launched early and wait for its predecessor by itself.
+    pub can_wait: bool,
+}
+
+/// The runtime turns these into errors that name a task.
+#[derive(Debug)]
+pub(crate) enum LoadError {
+    Missing { attribute: &'static str },
+    Build { log: String },
+    Signature { problem: String },
+    Device(Error),
+}
+
+impl From<Error> for LoadError {
+    fn from(error: Error) -> Self {
+        Self::Device(error)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Command {
+    /// Nothing later in the list starts until the event is signalled.
+    Wait(Handle),
+    /// A task of the list's program.
+    Task(u32),
+    Barrier,
+    /// A native graph.
+    Graph(Handle),
+    /// Signals the event when the command before it has ended.
+    Signal(Handle),
+    /// Signals a host-visible event when everything so far on the lane has ended. Always last.
+    Complete(Handle),
+}
+
+/// What the lists of one run share.
+#[derive(Debug)]
+pub(crate) struct Work {
+    pub program: Arc<Program>,
+    pub outcome: Arc<Outcome>,
+    /// Of the work that this waits for.
+    pub upstream: Vec<Arc<Outcome>>,
+}
+
+pub(crate) trait Backend: Send + Sync {
+    fn info(&self) -> &Info;
+
+    /// `None` if there is not enough memory.
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Option<Memory>>;
+
+    /// Copies from device memory, and returns when that is done.
+    ///
+    /// # Safety
+    ///
+    /// The range must be allocated by this back end, and nothing may write it meanwhile.
+    unsafe fn read(&self, address: u64, to: &mut [u8]) -> Result<()>;
+
+    /// Copies to device memory, and returns when that is done.
+    ///
+    /// # Safety
+    ///
+    /// The range must be allocated by this back end, and nothing may use it meanwhile.
+    unsafe fn write(&self, from: &[u8], address: u64) -> Result<()>;
+
+    fn load(&self, kernel: &Kernel) -> Result<Function, LoadError>;
+
+    fn create_lane(&self) -> Result<Handle>;
+
+    /// One pool of unsignalled events.
+    fn create_events(&self, visibility: Visibility, count: usize) -> Result<Vec<Handle>>;
+
+    /// Makes an event that nothing uses any more unsignalled again.
+    fn reset_event(&self, event: &Handle) -> Result<()>;
+
+    /// Builds the native graph of a schedule, on a device that has such graphs.
+    fn instantiate(&self, _program: &Program, _schedule: &Schedule) -> Result<Option<Handle>> {
+        Ok(None)
+    }
+
+    /// Gives tasks of a native graph new arguments for its later launches. After an error the graph
+    /// must not be launched again.
+    fn patch(&self, _graph: &Handle, _program: &Program, _tasks: &[u32]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Queues a list, and returns without waiting for it.
+    ///
+    /// # Safety
+    ///
+    /// The list's waits must order it after all earlier work that it conflicts with, and must be
+    /// for events whose signals are already submitted. Its program, events and lane must be kept
+    /// until it has completed, and the host must leave its memory alone until then.
+    unsafe fn submit(&self, lane: &Handle, commands: Vec<Command>, work: &Arc<Work>) -> Result<()>;
+
+    /// Whether a host-visible event is signalled.
+    fn query(&self, event: &Handle) -> Result<bool>;
+
+    /// Waits for a host-visible event. Returns false at the deadline.
+    fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool>;
+
+    /// Waits for everything on a lane, for when a failed call has left no event to wait for.
+    fn drain(&self, lane: &Handle) -> Result<()>;
+}

@@ -1,0 +1,85 @@
+//! Device memory.
+
+use std::marker::PhantomData;
+use std::sync::{Arc, Weak};
+
+use super::engine::Engine;
+use crate::backend::Memory;
+use crate::error::{BufferName, Error, Result};
+use crate::graph::{Description, Element, Place, Span, Storage, deref_to_slice};
+
+/// The runtime's part of a [`Storage`].
+pub(super) struct Allocation {
+    pub memory: Memory,
+    /// Weak, because work in flight holds allocations and the engine holds that work.
+    pub engine: Weak<Engine>,
+}
+
+impl Allocation {
+    /// `None` for scratch.
+    pub fn of(storage: &Storage) -> Option<&Self> {
+        storage.memory.as_ref()?.downcast_ref()
+    }
+}
+
+impl Engine {
+    pub fn allocate(
+        &self,
+        description: &Description,
+        name: impl FnOnce() -> BufferName,
+    ) -> Result<Memory> {
+        let attempt = || match isize::try_from(description.bytes()) {
+            Ok(bytes) => self.observe(self.backend.allocate(bytes as usize, description.place)),
+            Err(_) => Ok(None),
+        };
+        let mut memory = attempt()?;
+        // Work in flight may hold buffers that the program has already dropped.
+        if memory.is_none() && self.finish()? {
+            memory = attempt()?;
+        }
+        memory.ok_or_else(|| Error::OutOfMemory {
+            buffer: name(),
+            bytes: description.bytes(),
+            device: self.backend.info().name.clone(),
+        })
+    }
+}
+
+/// An array of `T` on a device. It dereferences to a [`Slice`](crate::Slice), which has the methods
+/// for reading and writing it.
+///
+/// Executables and runs keep the memory that they use, so a buffer may be dropped at any time.
+pub struct Buffer<T> {
+    // Declared first, so that the memory is released before the device.
+    storage: Arc<Storage>,
+    _engine: Arc<Engine>,
+    element: PhantomData<T>,
+}
+
+impl<T: Element> Buffer<T> {
+    #[track_caller]
+    pub(super) fn zeroed(engine: &Arc<Engine>, place: Place, len: usize) -> Result<Self> {
+        let description = Description::of::<T>(place, len);
+        let memory = engine.allocate(&description, || description.unnamed())?;
+        let allocation = Allocation { memory, engine: Arc::downgrade(engine) };
+        let storage =
+            Storage::register(description, engine.owner.clone(), Some(Box::new(allocation)))?;
+        Ok(Self { storage, _engine: engine.clone(), element: PhantomData })
+    }
+}
+
+impl<T> Buffer<T> {
+    /// Gives the buffer a name for plans and errors.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        self.storage.set_name(name);
+        self
+    }
+
+    #[inline]
+    pub(super) fn span(&self) -> Span {
+        Span::whole(&self.storage)
+    }
+}
+
+deref_to_slice!(Buffer);

@@ -1,0 +1,108 @@
+//! A device, and what is made on it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::engine::Engine;
+use super::{Buffer, Executable, HostBuffer};
+use crate::backend::{Backend, DeviceKind};
+use crate::error::Result;
+use crate::graph::{Element, Place};
+use crate::plan::Target;
+
+/// A GPU, or the CPU.
+///
+/// Clones are the same device, and threads may share it. Opening the same hardware twice gives two
+/// devices, and neither takes the other's buffers. When the last of a device's clones, buffers,
+/// executables and runs is dropped, it waits for the work in flight.
+#[derive(Clone)]
+pub struct Device {
+    engine: Arc<Engine>,
+}
+
+impl Device {
+    pub(super) fn new(backend: impl Backend + 'static) -> Self {
+        let device = Self { engine: Arc::new(Engine::new(Arc::new(backend))) };
+        tracing::info!(%device, "opened");
+        device
+    }
+
+    /// The name that [`open`](Self::open) takes, such as `host` or `cuda:0`.
+    pub fn name(&self) -> &str {
+        &self.engine.backend.info().name
+    }
+
+    /// Which back end runs it.
+    pub fn kind(&self) -> DeviceKind {
+        self.engine.backend.info().kind
+    }
+
+    /// What the planner is told about it.
+    pub fn target(&self) -> &Target {
+        &self.engine.backend.info().target
+    }
+
+    /// A buffer of `len` zeroed elements.
+    ///
+    /// # Errors
+    ///
+    /// [`OutOfMemory`](crate::Error::OutOfMemory), once the work in flight has released what it held.
+    #[track_caller]
+    pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        Buffer::zeroed(&self.engine, Place::Device, len)
+    }
+
+    /// A buffer with a copy of `elements`, which may be reused at once.
+    ///
+    /// # Errors
+    ///
+    /// As [`zeros`](Self::zeros).
+    #[track_caller]
+    pub fn upload<T: Element>(&self, elements: &[T]) -> Result<Buffer<T>> {
+        Buffer::holding(&self.engine, elements)
+    }
+
+    /// A pinned host buffer of `len` zeroed elements.
+    ///
+    /// # Errors
+    ///
+    /// As [`zeros`](Self::zeros).
+    #[track_caller]
+    pub fn host_buffer<T: Element>(&self, len: usize) -> Result<HostBuffer<T>> {
+        Buffer::zeroed(&self.engine, Place::Pinned, len).map(HostBuffer)
+    }
+
+    /// Records the tasks that `body` launches on this thread, loads their kernels and plans them.
+    /// Nothing runs yet.
+    ///
+    /// # Errors
+    ///
+    /// The first thing wrong with a task, its kernel or its buffers.
+    pub fn compile(&self, body: impl FnOnce()) -> Result<Executable> {
+        Executable::compile(&self.engine, body)
+    }
+
+    /// Waits for all work queued so far.
+    ///
+    /// # Errors
+    ///
+    /// A fault, or the failure of a run that the program has not been told of.
+    pub fn synchronize(&self) -> Result<()> {
+        self.engine.check_usable()?;
+        self.engine.finish()?;
+        self.engine.report_failures()
+    }
+}
+
+/// The name and the hardware, as in `cuda:0 (NVIDIA H100 80GB HBM3)`.
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.name(), self.engine.backend.info().hardware)
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}

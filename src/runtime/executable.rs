@@ -1,0 +1,231 @@
+//! A compiled graph: planned once, run many times, and patched when its arguments change.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::Run;
+use super::engine::Engine;
+use super::ledger::Timeline;
+use super::lowering::Replay;
+use crate::backend::{Bindings, Program};
+use crate::check;
+use crate::error::{Error, Result};
+use crate::graph::{self, Footprint, Graph, ScalarBytes};
+use crate::plan::{Plan, Revision};
+
+/// A graph made ready for a device by [`Device::compile`](crate::Device::compile).
+///
+/// It keeps its buffers and kernels. Its runs follow one another, and overlap with other work
+/// wherever the two do not conflict.
+pub struct Executable {
+    plan: Plan,
+    program: Arc<Program>,
+    footprint: Arc<Footprint>,
+    replay: Arc<Replay>,
+    /// A patch failed half-way, so the native graph has to be built again before a run.
+    replay_is_spoiled: bool,
+    timeline: Timeline,
+    // Declared last, so that the rest is released before the device.
+    engine: Arc<Engine>,
+}
+
+/// What [`Executable::update`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Update {
+    /// The plan still holds, and this many tasks got new arguments.
+    Patched(usize),
+    /// The graph was planned, or its native form built, again.
+    Rebuilt,
+}
+
+impl Executable {
+    pub(super) fn compile(engine: &Arc<Engine>, body: impl FnOnce()) -> Result<Self> {
+        let _span = tracing::info_span!("compile", device = engine.backend.info().name).entered();
+        Self::build(engine, record(engine, None, body)?, None)
+    }
+
+    fn build(engine: &Arc<Engine>, graph: Arc<Graph>, previous: Option<&Self>) -> Result<Self> {
+        let bindings = engine.bind(
+            &graph,
+            0..graph.len() as u32,
+            previous.map(|previous| &*previous.program),
+        )?;
+        let can_wait: Vec<_> = bindings
+            .functions
+            .iter()
+            .map(|function| function.as_ref().is_some_and(|function| function.can_wait))
+            .collect();
+        let plan = Plan::for_kernels(graph.clone(), &engine.backend.info().target, &can_wait);
+        check_in_debug_builds(&plan, &graph)?;
+        let program = Arc::new(Program {
+            params: param_values(&graph),
+            graph: graph.clone(),
+            bindings: Arc::new(bindings),
+        });
+        let lanes = previous.map_or(&[][..], |previous| &previous.replay.lanes);
+        Ok(Self {
+            replay: Arc::new(Replay::new(engine, &program, &plan.schedule, lanes)?),
+            replay_is_spoiled: false,
+            footprint: Arc::new(Footprint::of_graph(graph)),
+            timeline: previous.map_or_else(Timeline::unique, |previous| previous.timeline),
+            engine: engine.clone(),
+            plan,
+            program,
+        })
+    }
+
+    /// The plan that runs follow.
+    pub fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    /// Queues a run and returns without waiting. The run follows all queued work that it conflicts
+    /// with, and uses the values that its [`Param`](crate::Param)s have now.
+    ///
+    /// # Errors
+    ///
+    /// The device has faulted, an unreported failure left its memory unfinished, or the program
+    /// holds a guard on one of its host buffers. Nothing is queued then.
+    pub fn run(&mut self) -> Result<Run> {
+        self.engine.owner.take_stray()?;
+        self.apply_params()?;
+        if self.replay_is_spoiled {
+            self.rebuild_replay(&self.program.clone())?;
+        }
+        let outcome =
+            self.engine.submit(self.timeline, &self.replay, &self.program, &self.footprint)?;
+        tracing::trace!(run = outcome.queued_at(), tasks = self.program.graph.len(), "queued");
+        Ok(Run { engine: self.engine.clone(), timeline: self.timeline, outcome })
+    }
+
+    /// Records `body` and makes it the graph of later runs. Runs already queued are not affected.
+    ///
+    /// Where it launches the same kernels in the same order, and the plan still orders all its
+    /// conflicts, only the tasks whose scalars, ranges, sizes or buffers changed are patched. Any
+    /// other graph is planned again.
+    ///
+    /// # Errors
+    ///
+    /// As [`Device::compile`](crate::Device::compile). The executable then keeps its old graph.
+    pub fn update(&mut self, body: impl FnOnce()) -> Result<Update> {
+        let _span = tracing::debug_span!("update").entered();
+        let graph = record(&self.engine, Some(&self.program.graph), body)?;
+        let update = match self.plan.revise(&graph) {
+            Some(revision) => self.revise(graph, revision)?,
+            None => {
+                *self = Self::build(&self.engine, graph, Some(self))?;
+                Update::Rebuilt
+            }
+        };
+        tracing::debug!(?update, "updated");
+        Ok(update)
+    }
+
+    fn revise(&mut self, graph: Arc<Graph>, mut revision: Revision) -> Result<Update> {
+        check_in_debug_builds(&self.plan, &graph)?;
+        let mut changed = std::mem::take(&mut revision.changed_tasks);
+        let bindings = self.engine.bind(&graph, changed.iter().copied(), Some(&self.program))?;
+        let same_memory = bindings.addresses == self.program.bindings.addresses;
+        if !same_memory {
+            changed = with_rebound_tasks(&graph, &changed, &self.program.bindings, &bindings);
+        }
+        // The old values stay until a run compares them with the new graph's parameters.
+        let program = Arc::new(Program {
+            graph: graph.clone(),
+            bindings: Arc::new(bindings),
+            params: self.program.params.clone(),
+        });
+        let update = self.patch(program, &changed)?;
+        if !(same_memory && revision.same_accesses) {
+            self.footprint = Arc::new(Footprint::of_graph(graph.clone()));
+        }
+        self.plan.adopt(graph, revision);
+        Ok(update)
+    }
+
+    fn apply_params(&mut self) -> Result<()> {
+        let Program { graph, bindings, params } = &*self.program;
+        if graph.params.iter().zip(params).all(|(cell, value)| *cell.lock() == *value) {
+            return Ok(());
+        }
+        let values = param_values(graph);
+        let changed_uses = graph
+            .param_uses
+            .iter()
+            .filter(|used| values[used.param as usize] != params[used.param as usize]);
+        let mut changed: Vec<_> = changed_uses.map(|used| used.task).collect();
+        changed.dedup();
+        let program = Program { graph: graph.clone(), bindings: bindings.clone(), params: values };
+        self.patch(Arc::new(program), &changed).map(drop)
+    }
+
+    /// Switches to a program that differs from the current one only in `tasks`.
+    fn patch(&mut self, program: Arc<Program>, tasks: &[u32]) -> Result<Update> {
+        if let Some(native) = &self.replay.native
+            && !self.replay_is_spoiled
+            && let Err(error) =
+                self.engine.observe(self.engine.backend.patch(native, &program, tasks))
+        {
+            // Drivers refuse some changes, such as a copy's turning from device to host memory.
+            tracing::debug!(%error, "the native graph cannot be patched");
+            self.replay_is_spoiled = true;
+        }
+        let update = if self.replay_is_spoiled {
+            self.rebuild_replay(&program).map(|()| Update::Rebuilt)?
+        } else {
+            Update::Patched(tasks.len())
+        };
+        self.program = program;
+        Ok(update)
+    }
+
+    fn rebuild_replay(&mut self, program: &Program) -> Result<()> {
+        self.replay =
+            Arc::new(Replay::new(&self.engine, program, &self.plan.schedule, &self.replay.lanes)?);
+        self.replay_is_spoiled = false;
+        Ok(())
+    }
+}
+
+fn record(
+    engine: &Engine,
+    previous: Option<&Arc<Graph>>,
+    body: impl FnOnce(),
+) -> Result<Arc<Graph>> {
+    let graph = graph::capture(previous, body)?;
+    engine.check_usable()?;
+    Ok(Arc::new(graph))
+}
+
+fn check_in_debug_builds(plan: &Plan, graph: &Graph) -> Result<()> {
+    if cfg!(debug_assertions) {
+        check::check(graph, &plan.schedule, plan.target.lanes)
+            .map_err(|violation| Error::InvalidPlan { violation: violation.to_string() })?;
+    }
+    Ok(())
+}
+
+fn param_values(graph: &Graph) -> Vec<ScalarBytes> {
+    graph.params.iter().map(|cell| cell.lock().clone()).collect()
+}
+
+/// `changed`, and in order with them the tasks that use a buffer whose address differs.
+fn with_rebound_tasks(graph: &Graph, changed: &[u32], old: &Bindings, new: &Bindings) -> Vec<u32> {
+    let moved = |buffer: usize| old.addresses.get(buffer) != new.addresses.get(buffer);
+    let mut changed = changed.iter().peekable();
+    let mut needs_patch = |task: u32| {
+        changed.next_if_eq(&&task).is_some()
+            || graph
+                .accesses_of(&graph.tasks[task as usize])
+                .iter()
+                .any(|access| moved(access.buffer as usize))
+    };
+    (0..graph.len() as u32).filter(|&task| needs_patch(task)).collect()
+}
+
+impl fmt::Debug for Executable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Executable").field("plan", &self.plan).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,164 @@
+//! The host's reads and writes of buffers, which are ordered like tasks.
+
+use std::sync::Arc;
+
+use super::buffer::Allocation;
+use super::engine::Engine;
+use super::ledger::Hold;
+use crate::backend::host::memory;
+use crate::error::{Error, Result};
+use crate::graph::{self, Element, Footprint, Place, Slice, Span, Storage};
+
+/// Where a slice lies.
+struct Located {
+    storage: Arc<Storage>,
+    engine: Arc<Engine>,
+    address: u64,
+    bytes: std::ops::Range<usize>,
+}
+
+fn locate(span: Span) -> Result<Located> {
+    let storage = span.resolve()?;
+    let found = Allocation::of(&storage)
+        .and_then(|allocation| Some((allocation.engine.upgrade()?, allocation.memory.address)));
+    let (engine, base) =
+        found.ok_or_else(|| Error::ScratchMisused { task: None, buffer: storage.name() })?;
+    let size = storage.description.element_size;
+    let bytes = span.range().start * size..span.range().end * size;
+    Ok(Located { address: base + bytes.start as u64, bytes, storage, engine })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Use {
+    Read,
+    Write,
+}
+
+/// While it lives, no work that conflicts with the use runs.
+pub(super) struct HostAccess {
+    place: Located,
+    footprint: Arc<Footprint>,
+}
+
+impl HostAccess {
+    /// A `guarded` access is handed to the program, which may keep it for any time.
+    pub fn begin(span: Span, usage: Use, guarded: bool) -> Result<Self> {
+        let place = locate(span)?;
+        if graph::is_recording() {
+            return Err(Error::HostAccessWhileRecording { buffer: place.storage.name() });
+        }
+        place.engine.owner.take_stray()?;
+        let footprint =
+            Arc::new(Footprint::of_range(&place.storage, place.bytes.clone(), usage == Use::Write));
+        let hold =
+            Hold { footprint: footprint.clone(), guarded: guarded.then(|| place.storage.clone()) };
+        let access = Self { place, footprint };
+        access.place.engine.hold(hold)?;
+        Ok(access)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.place.address
+    }
+}
+
+impl Drop for HostAccess {
+    fn drop(&mut self) {
+        self.place.engine.release(&self.footprint);
+    }
+}
+
+impl Located {
+    /// # Safety
+    ///
+    /// `from` must be as long as the range, and nothing else may use the range meanwhile.
+    unsafe fn write(&self, from: &[u8]) -> Result<()> {
+        if self.storage.description.place == Place::Pinned {
+            // SAFETY: the host reaches pinned memory, and the caller vouches for the rest.
+            unsafe { memory::bytes_mut(self.address, from.len()) }.copy_from_slice(from);
+        } else if !from.is_empty() {
+            // SAFETY: the storage keeps the memory, and the caller vouches for the rest.
+            self.engine.observe(unsafe { self.engine.backend.write(from, self.address) })?;
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    ///
+    /// `to` must be as long as the range, and nothing may write the range meanwhile.
+    unsafe fn read(&self, to: &mut [u8]) -> Result<()> {
+        if self.storage.description.place == Place::Pinned {
+            // SAFETY: the host reaches pinned memory, and the caller vouches for the rest.
+            to.copy_from_slice(unsafe { memory::bytes(self.address, to.len()) });
+        } else if !to.is_empty() {
+            // SAFETY: the storage keeps the memory, and the caller vouches for the rest.
+            self.engine.observe(unsafe { self.engine.backend.read(self.address, to) })?;
+        }
+        Ok(())
+    }
+}
+
+/// Reading and writing from the host. These wait for the queued work that conflicts with them, and
+/// for no other.
+///
+/// # Errors
+///
+/// They report the failure of a run that they waited for, unless the program has already been told
+/// of it. They refuse scratch memory, ranges out of bounds, and being called during a recording.
+impl<T: Element> Slice<T> {
+    /// Copies the elements to a new vector.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        let storage = self.span().resolve()?;
+        let mut elements =
+            bytemuck::allocation::try_zeroed_vec(self.len()).map_err(|()| Error::OutOfMemory {
+                buffer: storage.name(),
+                bytes: (self.len() * size_of::<T>()) as u128,
+                device: "host".to_owned(),
+            })?;
+        self.copy_to(&mut elements)?;
+        Ok(elements)
+    }
+
+    /// Copies the elements to `to`, which must be as long.
+    pub fn copy_to(&self, to: &mut [T]) -> Result<()> {
+        self.check_lengths(self.len(), to.len())?;
+        let access = HostAccess::begin(self.span(), Use::Read, false)?;
+        // SAFETY: the lengths agree, and the access keeps writers away.
+        unsafe { access.place.read(bytemuck::cast_slice_mut(to)) }
+    }
+
+    /// Overwrites the elements with `from`, which must be as long. It may be reused at once.
+    pub fn copy_from(&mut self, from: &[T]) -> Result<()> {
+        self.check_lengths(from.len(), self.len())?;
+        let access = HostAccess::begin(self.span(), Use::Write, false)?;
+        // SAFETY: the lengths agree, the access keeps runs away, and `&mut self` the host.
+        unsafe { access.place.write(bytemuck::cast_slice(from)) }
+    }
+
+    /// The address of the first element as kernels see it, for tables of pointers.
+    ///
+    /// It is valid while the buffer lives. A task that follows it must declare that with
+    /// [`reads`](crate::Launch::reads) or [`writes`](crate::Launch::writes). Scratch memory has no
+    /// address to give.
+    pub fn address(&self) -> Result<u64> {
+        locate(self.span()).map(|place| place.address)
+    }
+
+    fn check_lengths(&self, from: usize, to: usize) -> Result<()> {
+        if from == to {
+            return Ok(());
+        }
+        Err(Error::LengthMismatch { task: None, buffer: self.span().resolve()?.name(), from, to })
+    }
+}
+
+impl<T: Element> super::Buffer<T> {
+    /// Unlike `copy_from`, this works during a recording: no task has seen the buffer yet.
+    #[track_caller]
+    pub(super) fn holding(engine: &Arc<Engine>, elements: &[T]) -> Result<Self> {
+        let buffer = Self::zeroed(engine, Place::Device, elements.len())?;
+        // SAFETY: the buffer is as long as `elements`, and nothing else knows of it.
+        unsafe { locate(buffer.span())?.write(bytemuck::cast_slice(elements)) }?;
+        Ok(buffer)
+    }
+}

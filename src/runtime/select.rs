@@ -1,0 +1,107 @@
+//! Finding devices.
+
+use super::Device;
+use crate::backend::cuda::{self, Absence, Cuda};
+use crate::backend::host::Host;
+use crate::error::{Error, Result};
+
+const VARIABLE: &str = "KERNWEAVE_DEVICE";
+
+fn unavailable(requested: &str, missing: impl Into<String>) -> Error {
+    Error::DeviceUnavailable { requested: requested.to_owned(), missing: missing.into() }
+}
+
+/// Zero on a machine with no GPU. A GPU that is there but cannot be used is an error.
+fn usable_gpus() -> Result<usize> {
+    match cuda::device_count() {
+        Ok(count) => Ok(count),
+        Err(Absence::NotInstalled(reason)) => {
+            tracing::debug!(reason, "no CUDA device");
+            Ok(0)
+        }
+        Err(Absence::Unusable(reason)) => {
+            Err(unavailable("cuda", format!("{reason}; set {VARIABLE}=host to use the CPU")))
+        }
+    }
+}
+
+impl Device {
+    /// The device that the environment variable `KERNWEAVE_DEVICE` names, else the first CUDA GPU,
+    /// else the host.
+    ///
+    /// # Errors
+    ///
+    /// The named device is absent, or there is a GPU whose driver does not work. Neither falls back
+    /// to the host.
+    pub fn best() -> Result<Self> {
+        match std::env::var_os(VARIABLE).filter(|name| !name.is_empty()) {
+            Some(name) => Self::open(&name.to_string_lossy()).map_err(|error| match error {
+                Error::DeviceUnavailable { requested, missing } => {
+                    unavailable(&requested, format!("{missing} (asked for by {VARIABLE})"))
+                }
+                other => other,
+            }),
+            None if usable_gpus()? > 0 => Self::cuda(0),
+            None => Self::host(),
+        }
+    }
+
+    /// Every device of this machine: the GPUs in order, then the host.
+    ///
+    /// # Errors
+    ///
+    /// There is a GPU that cannot be used.
+    pub fn all() -> Result<Vec<Self>> {
+        (0..usable_gpus()?).map(Self::cuda).chain([Self::host()]).collect()
+    }
+
+    /// The device with this name: `host`, `cuda`, or `cuda:N` for the GPU with ordinal `N`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DeviceUnavailable`], which says what is missing.
+    pub fn open(name: &str) -> Result<Self> {
+        let lowercase = name.trim().to_ascii_lowercase();
+        let (kind, ordinal) = lowercase.split_once(':').unwrap_or((&lowercase, "0"));
+        match (kind, ordinal.parse()) {
+            ("host", Ok(0)) => Self::host(),
+            ("cuda", Ok(ordinal)) => Self::cuda(ordinal),
+            ("level-zero", _) => {
+                Err(unavailable(name, "this version of kernweave has no Level Zero back end"))
+            }
+            _ => Err(unavailable(name, "the devices are `host`, `cuda` and `cuda:N`")),
+        }
+    }
+
+    /// The CPU, with a thread for each core.
+    ///
+    /// # Errors
+    ///
+    /// The threads could not be started.
+    pub fn host() -> Result<Self> {
+        Host::open(None).map(Self::new)
+    }
+
+    /// The CPU, with this many threads and as many lanes.
+    ///
+    /// # Errors
+    ///
+    /// `threads` is zero, or they could not be started.
+    pub fn host_with_threads(threads: usize) -> Result<Self> {
+        Host::open(Some(threads)).map(Self::new)
+    }
+
+    /// The CUDA GPU with this ordinal, in its primary context.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DeviceUnavailable`], which says what is missing.
+    pub fn cuda(ordinal: usize) -> Result<Self> {
+        let missing = match cuda::device_count() {
+            Ok(count) if ordinal < count => return Cuda::open(ordinal).map(Self::new),
+            Ok(count) => format!("the number of CUDA GPUs is {count}"),
+            Err(Absence::NotInstalled(reason) | Absence::Unusable(reason)) => reason,
+        };
+        Err(unavailable(&format!("cuda:{ordinal}"), missing))
+    }
+}
