@@ -42,18 +42,26 @@ kernels! {
     }
 }
 
+/// One for each test's thread, because every call of `Device::host` opens another.
+fn device() -> Device {
+    thread_local!(static DEVICE: Device = Device::host().unwrap());
+    DEVICE.with(Device::clone)
+}
+
 fn buffer(values: &[i32]) -> Buffer<i32> {
-    Device::host().unwrap().upload(values).unwrap()
+    device().upload(values).unwrap()
 }
 
 fn run(body: impl FnOnce()) -> Result<()> {
-    Device::host()?.compile(body)?.run()?.wait()
+    device().compile(body)?.run()?.wait()
 }
 
 #[track_caller]
 fn problem(body: impl FnOnce()) -> String {
     match Graph::record(body) {
-        Err(Error::InvalidArguments { problem, .. } | Error::InvalidLaunchSize { problem, .. }) => problem,
+        Err(Error::InvalidArguments { problem, .. } | Error::InvalidLaunchSize { problem, .. }) => {
+            problem
+        }
         other => panic!("expected a refused launch, got {other:?}"),
     }
 }
@@ -66,7 +74,7 @@ fn paths(body: impl FnOnce()) -> Vec<Box<str>> {
 #[test]
 fn scalars_are_values_or_params() -> Result<()> {
     let (x, mut y, a) = (buffer(&[1, 2]), buffer(&[0, 0, 7]), Param::new(0));
-    let mut exe = Device::host()?.compile(|| {
+    let mut exe = device().compile(|| {
         axpy(10, &x, &mut y).over(2);
         axpy(&a, &x, &mut y).over(2);
     })?;
@@ -127,7 +135,10 @@ fn optional_buffers_may_be_absent() -> Result<()> {
         spread(None, Some(&mut sum), None).over(1);
     })?;
     assert_eq!((sum.to_vec()?, copy.to_vec()?), (vec![111], vec![10, 10]));
-    assert!(problem(|| spread(None, Some(&mut copy), None).over(1)).contains("sum.is_none_or(|sum| sum.len() =="));
+    assert!(
+        problem(|| spread(None, Some(&mut copy), None).over(1))
+            .contains("sum.is_none_or(|sum| sum.len() ==")
+    );
     Ok(())
 }
 
@@ -291,7 +302,10 @@ fn fragments_of_macro_rules_keep_their_meaning() -> Result<()> {
     let (x, mut y) = (buffer(&[10]), buffer(&[0; 4]));
     run(|| widen(&x, None, &mut y).over(1))?;
     assert_eq!((y.to_vec()?, width()), (vec![14; 4], 5));
-    assert_eq!(problem(|| widen(&x, None, &mut y[..3]).over(1)), "the kernel requires `y.len() >= 2 * (1 + 1)`");
+    assert_eq!(
+        problem(|| widen(&x, None, &mut y[..3]).over(1)),
+        "the kernel requires `y.len() >= 2 * (1 + 1)`"
+    );
     Ok(())
 }
 

@@ -12,16 +12,24 @@ pub fn keep_precedence(tokens: TokenStream) -> TokenStream {
         return tokens;
     }
     let mut trees: Vec<_> = tokens.into_iter().collect();
-    let separates = |tree: Option<&TokenTree>| tree.is_none_or(|tree| is_punct(tree, ',') || is_punct(tree, ';'));
+    let separates = |tree: Option<&TokenTree>| {
+        tree.is_none_or(|tree| is_punct(tree, ',') || is_punct(tree, ';'))
+    };
     for index in 0..trees.len() {
         let TokenTree::Group(group) = &trees[index] else { continue };
         let stands_alone = separates(trees[..index].last()) && separates(trees.get(index + 1));
         let delimiter = match group.delimiter() {
-            Delimiter::None if !stands_alone && has_operator(group.stream()) => Delimiter::Parenthesis,
+            Delimiter::None if !stands_alone && has_operator(group.stream()) => {
+                Delimiter::Parenthesis
+            }
             delimiter => delimiter,
         };
         let mut rebuilt = Group::new(delimiter, keep_precedence(group.stream()));
-        rebuilt.set_span(if delimiter == group.delimiter() { group.span() } else { hygienic(group.span()) });
+        rebuilt.set_span(if delimiter == group.delimiter() {
+            group.span()
+        } else {
+            hygienic(group.span())
+        });
         trees[index] = rebuilt.into();
     }
     trees.into_iter().collect()
@@ -29,7 +37,9 @@ pub fn keep_precedence(tokens: TokenStream) -> TokenStream {
 
 fn has_invisible_group(tokens: TokenStream) -> bool {
     tokens.into_iter().any(|tree| match tree {
-        TokenTree::Group(group) => group.delimiter() == Delimiter::None || has_invisible_group(group.stream()),
+        TokenTree::Group(group) => {
+            group.delimiter() == Delimiter::None || has_invisible_group(group.stream())
+        }
         _ => false,
     })
 }
@@ -41,7 +51,14 @@ fn has_operator(tokens: TokenStream) -> bool {
     }
     matches!(
         expr,
-        Some(Expr::Binary(_) | Expr::Cast(_) | Expr::Closure(_) | Expr::Range(_) | Expr::Reference(_) | Expr::Unary(_))
+        Some(
+            Expr::Binary(_)
+                | Expr::Cast(_)
+                | Expr::Closure(_)
+                | Expr::Range(_)
+                | Expr::Reference(_)
+                | Expr::Unary(_)
+        )
     )
 }
 
@@ -94,7 +111,8 @@ mod tests {
     #[test]
     fn variables_leave_out_members_calls_and_path_segments() {
         let tokens = "x.len() + shape.rows + rows(y) + u32::MAX + (a..b).count() + S { f: c }";
-        let found: Vec<_> = variables(tokens.parse().unwrap()).iter().map(Ident::to_string).collect();
+        let found: Vec<_> =
+            variables(tokens.parse().unwrap()).iter().map(Ident::to_string).collect();
         assert_eq!(found, ["x", "shape", "y", "u32", "a", "b", "S", "f", "c"]);
     }
 }

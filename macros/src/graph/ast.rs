@@ -16,9 +16,9 @@ pub struct Function {
 impl Function {
     pub fn parse(item: TokenStream) -> Result<Self> {
         // rustc has parsed the item already, so a failure means that it is of another kind.
-        Self::parse_parts
-            .parse2(item)
-            .map_err(|_| Error::new(Span::call_site(), "`#[graph]` goes on a function or method that has a body"))
+        Self::parse_parts.parse2(item).map_err(|_| {
+            Error::new(Span::call_site(), "`#[graph]` goes on a function or method that has a body")
+        })
     }
 
     fn parse_parts(input: ParseStream<'_>) -> Result<Self> {

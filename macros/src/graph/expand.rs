@@ -7,7 +7,8 @@ use syn::ext::IdentExt;
 use super::ast::Function;
 
 pub fn function(function: &Function) -> TokenStream {
-    let Function { attributes, visibility, signature, braces, inner_attributes, statements } = function;
+    let Function { attributes, visibility, signature, braces, inner_attributes, statements } =
+        function;
     let name = signature.ident.unraw().to_string();
     let mut output = quote! {
         #[deny(unused_must_use)]

@@ -10,7 +10,8 @@ pub fn check(arguments: &TokenStream, function: &Function) -> Result<()> {
         return Err(Error::new_spanned(arguments, "`#[graph]` takes no arguments"));
     }
     if let Some(token) = function.signature.asyncness {
-        let message = "a `#[graph]` function cannot be `async`: it is recorded in one go, on one thread";
+        let message =
+            "a `#[graph]` function cannot be `async`: it is recorded in one go, on one thread";
         return Err(Error::new(token.span, message));
     }
     if let Some(token) = function.signature.constness {

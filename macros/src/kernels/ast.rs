@@ -58,9 +58,18 @@ impl Parse for Declaration {
         } else if input.parse::<Option<Token![;]>>()?.is_some() {
             None
         } else {
-            return Err(syn::Error::new(signature.paren_token.span.close(), "expected `;` after this declaration"));
+            return Err(syn::Error::new(
+                signature.paren_token.span.close(),
+                "expected `;` after this declaration",
+            ));
         };
-        Ok(Self { attributes, visibility, is_safe: matches!(safety, Safety::Safe(_)), signature, body })
+        Ok(Self {
+            attributes,
+            visibility,
+            is_safe: matches!(safety, Safety::Safe(_)),
+            signature,
+            body,
+        })
     }
 }
 

@@ -50,19 +50,25 @@ impl Attributes {
         for attribute in attributes {
             match attribute.path().get_ident().map(Ident::to_string).as_deref() {
                 Some("cuda") => {
-                    for setting in list(attribute, "#[cuda(source = include_str!(\"kernel.cu\"))]")? {
+                    for setting in list(attribute, "#[cuda(source = include_str!(\"kernel.cu\"))]")?
+                    {
                         parsed.cuda.set(setting)?;
                     }
                 }
                 Some("host") => set_once(&mut parsed.host, attribute, "#[host(function)]")?,
-                Some("block") => set_once(&mut parsed.block, attribute, "#[block(256)]` or `#[block([16, 16])]")?,
+                Some("block") => {
+                    set_once(&mut parsed.block, attribute, "#[block(256)]` or `#[block([16, 16])]")?
+                }
                 Some("args") => {
                     for derived in list(attribute, "#[args(n = input.len())]")? {
                         parsed.derive(derived)?;
                     }
                 }
                 Some("requires") => {
-                    parsed.requires.extend(list::<Expr>(attribute, "#[requires(output.len() >= input.len())]")?);
+                    parsed.requires.extend(list::<Expr>(
+                        attribute,
+                        "#[requires(output.len() >= input.len())]",
+                    )?);
                 }
                 _ => parsed.others.push(attribute.clone()),
             }
@@ -72,7 +78,10 @@ impl Attributes {
 
     fn derive(&mut self, derived: Assignment) -> Result<()> {
         if self.derives(&derived.name) {
-            return Err(Error::new(derived.name.span(), format!("`{}` is given twice", derived.name)));
+            return Err(Error::new(
+                derived.name.span(),
+                format!("`{}` is given twice", derived.name),
+            ));
         }
         self.args.push(derived);
         Ok(())
@@ -105,12 +114,16 @@ impl Cuda {
             "options" => &mut self.options,
             "entry" => &mut self.entry,
             _ => {
-                let message = format!("unknown key `{key}`: expected `source`, `ptx`, `cubin`, `options` or `entry`");
+                let message = format!(
+                    "unknown key `{key}`: expected `source`, `ptx`, `cubin`, `options` or `entry`"
+                );
                 return Err(Error::new(key.span(), message));
             }
         };
         match slot {
-            Some(earlier) if earlier.name == *key => Err(Error::new(key.span(), format!("`{key}` is given twice"))),
+            Some(earlier) if earlier.name == *key => {
+                Err(Error::new(key.span(), format!("`{key}` is given twice")))
+            }
             Some(_) => Err(Error::new(key.span(), "give only one of `source`, `ptx` and `cubin`")),
             None => {
                 *slot = Some(setting);
@@ -124,13 +137,19 @@ impl Cuda {
         if self.code.is_some() {
             return self;
         }
-        Self { code: defaults.code, options: self.options.or(defaults.options), entry: self.entry.or(defaults.entry) }
+        Self {
+            code: defaults.code,
+            options: self.options.or(defaults.options),
+            entry: self.entry.or(defaults.entry),
+        }
     }
 }
 
 fn list<T: Parse>(attribute: &Attribute, example: &str) -> Result<Punctuated<T, Token![,]>> {
     match &attribute.meta {
-        Meta::List(list) if !list.tokens.is_empty() => list.parse_args_with(Punctuated::parse_terminated),
+        Meta::List(list) if !list.tokens.is_empty() => {
+            list.parse_args_with(Punctuated::parse_terminated)
+        }
         meta => Err(Error::new_spanned(meta, format!("expected arguments, as in `{example}`"))),
     }
 }

@@ -83,8 +83,10 @@ fn mutability(access: Access) -> Option<TokenStream> {
 /// Whether the scalar is read while recording, so that a `Param` cannot stand in for it.
 fn is_plain(kernel: &Kernel<'_>, parameter: &Parameter) -> bool {
     let attributes = &kernel.attributes;
-    let mut expressions = attributes.args.iter().map(|derived| &derived.value).chain(&attributes.requires);
-    attributes.derives(&parameter.name) || expressions.any(|expr| mention(expr, &parameter.name).is_some())
+    let mut expressions =
+        attributes.args.iter().map(|derived| &derived.value).chain(&attributes.requires);
+    attributes.derives(&parameter.name)
+        || expressions.any(|expr| mention(expr, &parameter.name).is_some())
 }
 
 fn input(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
@@ -170,9 +172,12 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
     let derivations = kernel.attributes.args.iter().map(|derived| derivation(kernel, derived));
     let arguments = kernel.parameters.iter().map(|parameter| argument(kernel, parameter));
     let shared = shared_reborrows(kernel);
-    let requirements = kernel.attributes.requires.iter().map(|condition| requirement(kernel, condition));
+    let requirements =
+        kernel.attributes.requires.iter().map(|condition| requirement(kernel, condition));
     let writable_options = kernel.parameters.iter().filter_map(|parameter| match parameter.kind {
-        Kind::Buffer { access, optional: true } if access != Access::Read => Some(local(&parameter.name)),
+        Kind::Buffer { access, optional: true } if access != Access::Read => {
+            Some(local(&parameter.name))
+        }
         _ => None,
     });
     code! {
@@ -190,9 +195,13 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
 fn argument(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
     let (name, ty) = (local(&parameter.name), &parameter.ty);
     match parameter.kind {
-        Kind::Scalar if is_plain(kernel, parameter) => code!(::kernweave::Arg::scalar::<#ty>(&#name)),
+        Kind::Scalar if is_plain(kernel, parameter) => {
+            code!(::kernweave::Arg::scalar::<#ty>(&#name))
+        }
         Kind::Scalar => code!(::kernweave::ScalarArg::<#ty>::as_arg(&#name)),
-        Kind::Buffer { access: Access::Read, optional: false } => code!(::kernweave::Arg::slice::<#ty>(#name)),
+        Kind::Buffer { access: Access::Read, optional: false } => {
+            code!(::kernweave::Arg::slice::<#ty>(#name))
+        }
         Kind::Buffer { optional: false, .. } => code!(::kernweave::Arg::slice_mut::<#ty>(#name)),
         Kind::Buffer { access: Access::Read, optional: true } => {
             code!(#name.map_or_else(::kernweave::Arg::absent::<#ty>, ::kernweave::Arg::slice::<#ty>))
@@ -210,7 +219,9 @@ fn shared_reborrows(kernel: &Kernel<'_>) -> TokenStream {
         match parameter.kind {
             Kind::Scalar | Kind::Buffer { access: Access::Read, .. } => None,
             Kind::Buffer { optional: false, .. } => Some(code!(let #name = &*#name;)),
-            Kind::Buffer { optional: true, .. } => Some(code!(let #name = #name.map(|__slice| &*__slice);)),
+            Kind::Buffer { optional: true, .. } => {
+                Some(code!(let #name = #name.map(|__slice| &*__slice);))
+            }
         }
     });
     code!(#(#[allow(unused_variables)] #reborrows)*)
@@ -218,7 +229,8 @@ fn shared_reborrows(kernel: &Kernel<'_>) -> TokenStream {
 
 /// Binds the parameters that `expr` names to what it may see of them.
 fn bind_parameters(kernel: &Kernel<'_>, expr: &Expr) -> TokenStream {
-    let mentioned = kernel.parameters.iter().filter(|parameter| mention(expr, &parameter.name).is_some());
+    let mentioned =
+        kernel.parameters.iter().filter(|parameter| mention(expr, &parameter.name).is_some());
     let bindings = mentioned.map(|Parameter { name, kind, .. }| {
         let local = local(name);
         match kind {
@@ -231,7 +243,11 @@ fn bind_parameters(kernel: &Kernel<'_>, expr: &Expr) -> TokenStream {
 }
 
 fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> TokenStream {
-    let parameter = kernel.parameters.iter().find(|parameter| parameter.is_named(name)).expect("`valid` found it");
+    let parameter = kernel
+        .parameters
+        .iter()
+        .find(|parameter| parameter.is_named(name))
+        .expect("`valid` found it");
     let (local, ty) = (local(&parameter.name), &parameter.ty);
     let (bindings, refusal) = (bind_parameters(kernel, value), refusal(kernel, name));
     // The pointer's type keeps rustc from reporting a missing conversion again at `ok`.
@@ -248,7 +264,8 @@ fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> T
 /// A made-up value could make a later expression panic, so the launch is of a stand-in with no
 /// parameters. It still names the buffers, because a range out of bounds is the better message.
 fn refusal(kernel: &Kernel<'_>, misfit: &Ident) -> TokenStream {
-    let (kernel_name, misfit, shared) = (label(kernel.name), label(misfit), shared_reborrows(kernel));
+    let (kernel_name, misfit, shared) =
+        (label(kernel.name), label(misfit), shared_reborrows(kernel));
     let accesses = kernel.parameters.iter().filter_map(|parameter| {
         let name = local(&parameter.name);
         match parameter.kind {
@@ -271,7 +288,8 @@ fn refusal(kernel: &Kernel<'_>, misfit: &Ident) -> TokenStream {
 
 /// A condition is evaluated only if those before it hold, so that `k > 0` can guard `n / k`.
 fn requirement(kernel: &Kernel<'_>, condition: &Expr) -> TokenStream {
-    let (text, bindings) = (readable(condition.to_token_stream()), bind_parameters(kernel, condition));
+    let (text, bindings) =
+        (readable(condition.to_token_stream()), bind_parameters(kernel, condition));
     let evaluation = code! { at condition =>
         #bindings
         let __holds: ::core::primitive::bool = #condition;

@@ -24,8 +24,10 @@ pub fn expand(input: TokenStream) -> TokenStream {
             output.extend(error.to_compile_error());
         }
         for declaration in &block.declarations {
-            let kernel =
-                defaults.as_ref().map_err(Clone::clone).and_then(|defaults| valid::kernel(declaration, defaults));
+            let kernel = defaults
+                .as_ref()
+                .map_err(Clone::clone)
+                .and_then(|defaults| valid::kernel(declaration, defaults));
             output.extend(match kernel {
                 Ok(kernel) => expand::kernel(&kernel),
                 Err(error) => expand::placeholder(&error, &declaration.signature.ident),

@@ -29,14 +29,26 @@ const BUFFERS: &str = "`&[T]` to read, `&mut [T]` to read and write, or `Out<T>`
 impl Parameter {
     pub fn parse(argument: &FnArg) -> Result<Self> {
         let FnArg::Typed(argument) = argument else {
-            return Err(Error::new_spanned(argument, "a kernel is not a method, so it has no `self`"));
+            return Err(Error::new_spanned(
+                argument,
+                "a kernel is not a method, so it has no `self`",
+            ));
         };
         if let Some(attribute) = argument.attrs.first() {
             return Err(Error::new_spanned(attribute, "a kernel's parameters take no attributes"));
         }
         let name = match &*argument.pat {
-            Pat::Ident(pat) if pat.by_ref.is_none() && pat.mutability.is_none() && pat.subpat.is_none() => &pat.ident,
-            pat => return Err(Error::new_spanned(pat, "a kernel's parameter is a plain name, not a pattern")),
+            Pat::Ident(pat)
+                if pat.by_ref.is_none() && pat.mutability.is_none() && pat.subpat.is_none() =>
+            {
+                &pat.ident
+            }
+            pat => {
+                return Err(Error::new_spanned(
+                    pat,
+                    "a kernel's parameter is a plain name, not a pattern",
+                ));
+            }
         };
         let (kind, ty) = classify(&argument.ty)?;
         Ok(Self { name: name.clone(), kind, ty: ty.clone() })
@@ -49,28 +61,39 @@ impl Parameter {
 
 fn classify(ty: &Type) -> Result<(Kind, &Type)> {
     let ty = unwrapped(ty);
-    let buffer = |access, element| Ok((Kind::Buffer { access, optional: false }, unwrapped(element)));
+    let buffer =
+        |access, element| Ok((Kind::Buffer { access, optional: false }, unwrapped(element)));
     let refuse = |message: &str| Err(Error::new_spanned(ty, message));
     match ty {
         Type::Reference(reference) => match (&reference.lifetime, unwrapped(&reference.elem)) {
-            (Some(lifetime), _) => Err(Error::new_spanned(lifetime, "a kernel's buffers take no lifetimes")),
-            (None, Type::Slice(slice)) if reference.mutability.is_some() => buffer(Access::ReadWrite, &slice.elem),
+            (Some(lifetime), _) => {
+                Err(Error::new_spanned(lifetime, "a kernel's buffers take no lifetimes"))
+            }
+            (None, Type::Slice(slice)) if reference.mutability.is_some() => {
+                buffer(Access::ReadWrite, &slice.elem)
+            }
             (None, Type::Slice(slice)) => buffer(Access::Read, &slice.elem),
             (None, _) => refuse(&format!("a scalar is passed by value, and a buffer is {BUFFERS}")),
         },
-        Type::Ptr(_) => refuse(&format!("a raw pointer does not say what the kernel touches: write {BUFFERS}")),
+        Type::Ptr(_) => {
+            refuse(&format!("a raw pointer does not say what the kernel touches: write {BUFFERS}"))
+        }
         Type::Slice(_) => refuse(&format!("a buffer is {BUFFERS}")),
         Type::ImplTrait(_) | Type::Infer(_) => refuse("a kernel cannot be generic: name the type"),
         _ => match wrapper(ty) {
             Some((name, Some(element))) if name == "Out" && !matches!(element, Type::Slice(_)) => {
                 buffer(Access::Out, element)
             }
-            Some((name, _)) if name == "Out" => refuse("`Out` takes the type of one element, as in `Out<f32>`"),
+            Some((name, _)) if name == "Out" => {
+                refuse("`Out` takes the type of one element, as in `Out<f32>`")
+            }
             Some((name, Some(inner))) if name == "Option" => match classify(inner)? {
                 (Kind::Buffer { access, optional: false }, element) => {
                     Ok((Kind::Buffer { access, optional: true }, element))
                 }
-                _ => refuse("only a buffer can be optional: `Option<&[T]>`, `Option<&mut [T]>` or `Option<Out<T>>`"),
+                _ => refuse(
+                    "only a buffer can be optional: `Option<&[T]>`, `Option<&mut [T]>` or `Option<Out<T>>`",
+                ),
             },
             Some((name, Some(_))) if name == "Vec" || name == "Box" => {
                 refuse(&format!("a kernel cannot take a `{name}`: write {BUFFERS}"))

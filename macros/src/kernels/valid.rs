@@ -26,19 +26,29 @@ pub struct Kernel<'a> {
 /// Returns the defaults for the block's declarations.
 pub fn block(block: &Block) -> Result<Attributes> {
     if block.unsafety.is_none() {
-        let message = "write `unsafe extern`: the block vouches that each declaration matches its code";
+        let message =
+            "write `unsafe extern`: the block vouches that each declaration matches its code";
         return Err(Error::new(block.abi.extern_token.span, message));
     }
     if let Some(abi) = block.abi.name.as_ref().filter(|abi| abi.value() != "C") {
-        return Err(Error::new(abi.span(), "kernels have no choice of ABI: write `unsafe extern { ... }`"));
+        return Err(Error::new(
+            abi.span(),
+            "kernels have no choice of ABI: write `unsafe extern { ... }`",
+        ));
     }
     let defaults = Attributes::parse(&block.attributes)?;
     check_cuda(&defaults.cuda)?;
-    let arguments = || block.declarations.iter().flat_map(|declaration| &declaration.signature.inputs);
+    let arguments =
+        || block.declarations.iter().flat_map(|declaration| &declaration.signature.inputs);
     for Assignment { name, .. } in &defaults.args {
         // A parameter that does not parse has an error of its own, and may be the one meant.
-        if arguments().all(|argument| Parameter::parse(argument).is_ok_and(|parameter| !parameter.is_named(name))) {
-            return Err(Error::new(name.span(), format!("no kernel in this block has a parameter `{name}`")));
+        if arguments().all(|argument| {
+            Parameter::parse(argument).is_ok_and(|parameter| !parameter.is_named(name))
+        }) {
+            return Err(Error::new(
+                name.span(),
+                format!("no kernel in this block has a parameter `{name}`"),
+            ));
         }
     }
     Ok(defaults)
@@ -49,12 +59,20 @@ pub fn kernel<'a>(declaration: &'a Declaration, defaults: &Attributes) -> Result
     let name = &declaration.signature.ident;
     let parameters = parameters(declaration)?;
     let mut defaults = defaults.clone();
-    defaults.args.retain(|derived| parameters.iter().any(|parameter| parameter.is_named(&derived.name)));
+    defaults
+        .args
+        .retain(|derived| parameters.iter().any(|parameter| parameter.is_named(&derived.name)));
     let mut attributes = Attributes::parse(&declaration.attributes)?.or(defaults);
     check_code(name, &attributes)?;
     attributes.args.iter().try_for_each(|derived| check_derived(name, derived, &parameters))?;
     attributes.args = in_order_of_use(attributes.args)?;
-    Ok(Kernel { visibility: &declaration.visibility, is_safe: declaration.is_safe, name, parameters, attributes })
+    Ok(Kernel {
+        visibility: &declaration.visibility,
+        is_safe: declaration.is_safe,
+        name,
+        parameters,
+        attributes,
+    })
 }
 
 /// Where `expr` names the launch's size.
@@ -84,7 +102,10 @@ fn check_shape(declaration: &Declaration) -> Result<()> {
     } else if let Some(variadic) = &signature.variadic {
         refuse(&variadic.dots, "a kernel takes a fixed number of arguments")
     } else if let ReturnType::Type(..) = &signature.output {
-        refuse(&signature.output, "a kernel returns nothing: write the result to an `Out<T>` parameter")
+        refuse(
+            &signature.output,
+            "a kernel returns nothing: write the result to an `Out<T>` parameter",
+        )
     } else if let Some(body) = &declaration.body {
         let message = "a declaration ends in `;`, not in a body: give its code with `#[cuda(...)]` or `#[host(...)]`";
         Err(Error::new(body.span.join(), message))
@@ -99,11 +120,15 @@ fn parameters(declaration: &Declaration) -> Result<Vec<Parameter>> {
         let parameter = Parameter::parse(argument)?;
         let name = &parameter.name;
         if parameter.is_named(&Ident::new(GEOMETRY, name.span())) {
-            let message = "a parameter cannot be named `launch`, which in `#[requires]` is the launch's size";
+            let message =
+                "a parameter cannot be named `launch`, which in `#[requires]` is the launch's size";
             return Err(Error::new(name.span(), message));
         }
         if parameters.iter().any(|earlier| earlier.is_named(name)) {
-            return Err(Error::new(name.span(), format!("there is already a parameter named `{name}`")));
+            return Err(Error::new(
+                name.span(),
+                format!("there is already a parameter named `{name}`"),
+            ));
         }
         parameters.push(parameter);
     }
@@ -114,11 +139,13 @@ fn check_code(name: &Ident, attributes: &Attributes) -> Result<()> {
     check_cuda(&attributes.cuda)?;
     match &attributes.host {
         None if attributes.cuda.code.is_none() => {
-            let message = format!("`{name}` has no code: add `#[cuda(source = ...)]` or `#[host(function)]`");
+            let message =
+                format!("`{name}` has no code: add `#[cuda(source = ...)]` or `#[host(function)]`");
             Err(Error::new(name.span(), message))
         }
         Some(Expr::Path(host)) if host.path.is_ident(name) => {
-            let message = format!("`{name}` is the kernel itself: give its host function another name");
+            let message =
+                format!("`{name}` is the kernel itself: give its host function another name");
             Err(Error::new_spanned(host, message))
         }
         _ => Ok(()),
@@ -128,17 +155,27 @@ fn check_code(name: &Ident, attributes: &Attributes) -> Result<()> {
 fn check_cuda(cuda: &Cuda) -> Result<()> {
     match (&cuda.code, &cuda.options, &cuda.entry) {
         (None, Some(Assignment { name, .. }), _) | (None, _, Some(Assignment { name, .. })) => {
-            Err(Error::new(name.span(), format!("`{name}` has no code to apply to: add `source`, `ptx` or `cubin`")))
+            Err(Error::new(
+                name.span(),
+                format!("`{name}` has no code to apply to: add `source`, `ptx` or `cubin`"),
+            ))
         }
         (Some(code), Some(options), _) if code.name != "source" => {
-            let message = format!("`options` are for compiling `source`, and `{}` is compiled already", code.name);
+            let message = format!(
+                "`options` are for compiling `source`, and `{}` is compiled already",
+                code.name
+            );
             Err(Error::new(options.name.span(), message))
         }
         _ => Ok(()),
     }
 }
 
-fn check_derived(kernel: &Ident, Assignment { name, value }: &Assignment, parameters: &[Parameter]) -> Result<()> {
+fn check_derived(
+    kernel: &Ident,
+    Assignment { name, value }: &Assignment,
+    parameters: &[Parameter],
+) -> Result<()> {
     match parameters.iter().find(|parameter| parameter.is_named(name)) {
         None => Err(Error::new(name.span(), format!("`{kernel}` has no parameter `{name}`"))),
         Some(parameter) if parameter.kind != Kind::Scalar => {
@@ -155,12 +192,17 @@ fn check_derived(kernel: &Ident, Assignment { name, value }: &Assignment, parame
 fn in_order_of_use(mut waiting: Vec<Assignment>) -> Result<Vec<Assignment>> {
     let mut ordered = Vec::new();
     while let Some(first) = waiting.first() {
-        let missing = |derived: &Assignment| waiting.iter().find_map(|other| mention(&derived.value, &other.name));
+        let missing = |derived: &Assignment| {
+            waiting.iter().find_map(|other| mention(&derived.value, &other.name))
+        };
         match waiting.iter().position(|derived| missing(derived).is_none()) {
             Some(ready) => ordered.push(waiting.remove(ready)),
             None => {
                 let name = missing(first).expect("no value is ready");
-                return Err(Error::new(name.span(), format!("`{name}` has no value yet: `#[args]` goes in a circle")));
+                return Err(Error::new(
+                    name.span(),
+                    format!("`{name}` has no value yet: `#[args]` goes in a circle"),
+                ));
             }
         }
     }
