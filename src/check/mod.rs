@@ -2,12 +2,14 @@
 //!
 //! It shares data types with the planner and the hazard tracker, and none of their logic.
 
-#![forbid(unsafe_code)]
+#![cfg_attr(not(test), forbid(unsafe_code))]
 
 mod conflicts;
 mod order;
 mod search;
 mod structure;
+#[cfg(test)]
+mod tests;
 
 use crate::error::{BufferName, TaskName};
 use crate::graph::Graph;

@@ -12,13 +12,18 @@ pub(super) struct Placement {
 /// As many lanes as it takes, so that following one another on a lane is always a real edge.
 pub(super) fn chains(dag: &Reduced, path: &CriticalPath) -> Placement {
     let mut lanes = vec![0; dag.nodes.len()];
+    let mut ends = vec![0.0f64; dag.nodes.len()];
     let mut tails: Vec<u32> = Vec::new();
     for &node in &path.by_urgency {
         let parents = dag.predecessors(node as usize);
-        let lane = match parents
-            .iter()
-            .find(|&&parent| tails[lanes[parent as usize] as usize] == parent)
-        {
+        let end_of = |parent: &u32| ends[*parent as usize];
+        // Of the parents that still end their lanes, the one that ends last; the first of equals.
+        let free =
+            parents.iter().filter(|&&parent| tails[lanes[parent as usize] as usize] == parent);
+        let followed = free.min_by(|a, b| end_of(b).total_cmp(&end_of(a)));
+        ends[node as usize] =
+            parents.iter().map(end_of).fold(0.0, f64::max) + f64::from(path.costs[node as usize]);
+        let lane = match followed {
             Some(&parent) => lanes[parent as usize],
             None => {
                 tails.push(node);

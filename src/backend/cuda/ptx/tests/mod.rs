@@ -5,8 +5,9 @@ mod toolkit;
 
 use std::collections::HashSet;
 
+use super::early_launch::Rewritten;
 use super::syntax::{Function, Instruction, Statement};
-use super::{Module, Rewritten, add_early_launch};
+use super::{Module, add_early_launch};
 
 const HOPPER: (u32, u32) = (9, 0);
 const HEADER: &str = ".version 8.0\n.target sm_90\n.address_size 64\n";

@@ -1,5 +1,5 @@
+use super::super::signature::{ParameterClass, Signature};
 use super::super::syntax::{Callee, Operand};
-use super::super::{ParameterClass, Signature};
 use super::*;
 
 #[test]
