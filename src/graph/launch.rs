@@ -13,7 +13,7 @@ use crate::error::{Error, TaskName};
 
 /// A kernel with its arguments. It becomes a task when [`over`](Self::over) or
 /// [`grid`](Self::grid) gives it a size; one that never gets a size fails the recording.
-#[must_use = "a kernel is launched only by `.over(threads)` or `.grid(blocks)`"]
+#[must_use = "a kernel is launched only by `.over(threads)` or `.grid(blocks)`; discarding it fails the recording"]
 pub struct Launch<'a> {
     kernel: &'a Kernel,
     draft: Draft,
