@@ -1,0 +1,41 @@
+//! The host's checks again, on the examples' CUDA kernels.
+
+use crate::{dag, data, solve};
+
+#[test]
+#[ignore = "needs a CUDA GPU and KERNWEAVE_DATA"]
+fn matrices_solve_as_in_scipy() {
+    data::check_matrices("cuda");
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU and KERNWEAVE_DATA"]
+fn graphs_match_networkx() {
+    data::check_graphs("cuda");
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn more_rows_than_threads_give_all_ones_and_the_same_bits_twice() {
+    solve::check_poisson("cuda", 600, 1174);
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn the_iteration_limit_is_exact() {
+    solve::check_iteration_limit("cuda");
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn indefinite_and_overflowing_matrices_are_refused() {
+    solve::check_breakdowns("cuda");
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn graphs_may_be_empty_wide_or_long() {
+    dag::check_empty("cuda");
+    dag::check_wide_fan_in("cuda");
+    dag::check_long_chain("cuda");
+}

@@ -1,0 +1,12 @@
+//! Runs the built examples as a user would.
+//!
+//! `cargo test` builds them. `cargo test --test examples` does not, so run `cargo build --examples`
+//! before that.
+
+mod cuda;
+mod dag;
+mod data;
+mod example;
+mod matrix_market;
+mod options;
+mod solve;
