@@ -5,6 +5,8 @@ use kernweave::{Buffer, Device};
 use crate::case::{Case, Place, Task};
 use crate::common::{Result, random_numbers};
 
+const BUFFER_NAMES: [&str; 3] = ["ping", "pong", "between"];
+
 /// All variants work on the same buffers, so that none gains from where its memory lies.
 pub struct Memory {
     /// In the order of [`BufferId`](crate::case::BufferId).
@@ -13,8 +15,9 @@ pub struct Memory {
 
 impl Memory {
     pub fn allocate(case: Case, device: &Device) -> Result<Self> {
-        let [ping, pong, between] = case.buffer_lens().map(|len| device.zeros(len));
-        Ok(Self { buffers: [ping?.named("ping"), pong?.named("pong"), between?.named("between")] })
+        let lens = case.buffer_lens();
+        let allocate = |id: usize| device.zeros(lens[id]).map(|new| new.named(BUFFER_NAMES[id]));
+        Ok(Self { buffers: [allocate(0)?, allocate(1)?, allocate(2)?] })
     }
 
     pub fn addresses(&self) -> Result<Addresses> {
@@ -35,13 +38,13 @@ impl Memory {
         const CHUNK: usize = 1 << 20;
         let agree = |got: f32, wanted: f32| got == wanted || (got.is_nan() && wanted.is_nan());
         let mut staging = vec![0.0; CHUNK];
-        for (buffer, expected) in self.buffers.iter().zip(&expected.0) {
-            for (chunk, wanted) in buffer.chunks(CHUNK).zip(expected.chunks(CHUNK)) {
+        for ((buffer, expected), name) in self.buffers.iter().zip(&expected.0).zip(BUFFER_NAMES) {
+            for (start, wanted) in (0..).step_by(CHUNK).zip(expected.chunks(CHUNK)) {
                 let got = &mut staging[..wanted.len()];
-                chunk.copy_to(got)?;
+                buffer[start..start + wanted.len()].copy_to(got)?;
                 if let Some(i) = (0..got.len()).find(|&i| !agree(got[i], wanted[i])) {
-                    let (element, got, wanted) = (&chunk[i..=i], got[i], wanted[i]);
-                    return Err(format!("{element:?} holds {got}, not {wanted}").into());
+                    let (index, got, wanted) = (start + i, got[i], wanted[i]);
+                    return Err(format!("{name}[{index}] holds {got}, not {wanted}").into());
                 }
             }
         }
