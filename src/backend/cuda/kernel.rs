@@ -50,7 +50,8 @@ pub(super) fn load(
     let parsed = module.ptx.as_deref().and_then(|text| ptx::Module::parse(text).ok());
     let signature = parsed.and_then(|parsed| parsed.signature(&entry));
     let classes = signature.as_ref().map_or(&[][..], |signature| &signature.parameters);
-    compare(kernel.parameters(), &parameter_sizes(&current, plain)?, classes)
+    let sizes = parameter_sizes(&current, plain, signature.is_some().then_some(classes.len()))?;
+    compare(kernel.parameters(), &sizes, classes)
         .map_err(|problem| LoadError::Signature { problem })?;
 
     let limits = raise_limits(&current, plain, shared_bytes_per_block)?;
@@ -108,18 +109,23 @@ fn raise_limits(
     }
 }
 
-fn parameter_sizes(current: &Current<'_>, function: RawFunction) -> Result<Vec<usize>> {
+/// Without a `count` this asks until the driver refuses, which compute-sanitizer calls an error.
+fn parameter_sizes(
+    current: &Current<'_>,
+    function: RawFunction,
+    count: Option<usize>,
+) -> Result<Vec<usize>> {
     let mut sizes = Vec::new();
-    loop {
+    while Some(sizes.len()) != count {
         let (mut offset, mut size) = (0, 0);
         // SAFETY: the function's module is alive, and the call writes only to the given integers.
         match unsafe { sys::cuFuncGetParamInfo(function.0, sizes.len(), &mut offset, &mut size) } {
-            // The only way to learn the count.
-            CUresult::CUDA_ERROR_INVALID_VALUE => return Ok(sizes),
+            CUresult::CUDA_ERROR_INVALID_VALUE => break,
             status => current.check("cuFuncGetParamInfo", status)?,
         }
         sizes.push(size);
     }
+    Ok(sizes)
 }
 
 /// `classes` is empty where there is no PTX to say more than the sizes.
