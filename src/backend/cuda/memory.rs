@@ -1,13 +1,12 @@
-//! Device and pinned memory, and the host's copies to and from it.
+//! Device memory, and the host's copies to and from it.
 
-use std::ffi::c_void;
-use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 
 use super::context::{Context, call};
 use super::lane::Lane;
+use super::pinned::PinnedPool;
 use crate::backend::{Handle, Memory};
 use crate::error::Result;
 use crate::graph::Place;
@@ -17,66 +16,46 @@ pub(super) struct Allocator {
     lane: Arc<Lane>,
     /// Freeing to a pool does not wait for the whole device, as `cuMemFree` does.
     has_pool: bool,
-}
-
-#[derive(Clone, Copy)]
-enum Source {
-    Pool,
-    Plain,
-    Pinned,
+    pinned: Arc<PinnedPool>,
 }
 
 struct Allocation {
     lane: Arc<Lane>,
     address: u64,
-    source: Source,
+    is_pooled: bool,
 }
 
 impl Allocator {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let has_pool =
             context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
-        Ok(Self { lane: Arc::new(Lane::new(context)?), has_pool })
+        Ok(Self { lane: Arc::new(Lane::new(context)?), has_pool, pinned: PinnedPool::new(context) })
     }
 
     pub fn allocate(&self, bytes: usize, place: Place) -> Result<Option<Memory>> {
-        let source = match place {
-            Place::Pinned => Source::Pinned,
-            _ if self.has_pool => Source::Pool,
-            _ => Source::Plain,
-        };
+        if place == Place::Pinned {
+            return self.pinned.allocate(bytes);
+        }
         let (current, stream, size) =
             (self.lane.context.enter()?, self.lane.stream.0, bytes.max(1));
-        let (mut address, mut pinned) = (0, ptr::null_mut::<c_void>());
+        let mut address = 0;
         // SAFETY: the stream is alive, and each call writes only the address.
         let (name, status) = unsafe {
-            match source {
-                Source::Pool => {
-                    ("cuMemAllocAsync", sys::cuMemAllocAsync(&mut address, size, stream))
-                }
-                Source::Plain => ("cuMemAlloc", sys::cuMemAlloc_v2(&mut address, size)),
-                Source::Pinned => (
-                    "cuMemHostAlloc",
-                    sys::cuMemHostAlloc(&mut pinned, size, sys::CU_MEMHOSTALLOC_DEVICEMAP),
-                ),
+            if self.has_pool {
+                ("cuMemAllocAsync", sys::cuMemAllocAsync(&mut address, size, stream))
+            } else {
+                ("cuMemAlloc", sys::cuMemAlloc_v2(&mut address, size))
             }
         };
         if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
             return Ok(None);
         }
         current.check(name, status)?;
-        if let Source::Pinned = source {
-            address = pinned.expose_provenance() as u64;
-        }
-        let owner = Handle::new(Allocation { lane: self.lane.clone(), address, source });
-        if let Source::Pinned = source {
-            // SAFETY: the driver has just allocated this much host memory there.
-            unsafe { pinned.cast::<u8>().write_bytes(0, size) };
-        } else {
-            // SAFETY: this much was allocated there, earlier on the same stream.
-            unsafe { call!(current, cuMemsetD8Async(address, 0, size, stream)) }?;
-            self.lane.drain(&current)?;
-        }
+        let owner =
+            Handle::new(Allocation { lane: self.lane.clone(), address, is_pooled: self.has_pool });
+        // SAFETY: this much was allocated there, earlier on the same stream.
+        unsafe { call!(current, cuMemsetD8Async(address, 0, size, stream)) }?;
+        self.lane.drain(&current)?;
         Ok(Some(Memory { address, bytes, _owner: owner }))
     }
 
@@ -93,20 +72,14 @@ impl Allocator {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        // SAFETY: the memory came from this source, and work in flight would still hold it.
+        // SAFETY: the memory is freed as it was allocated, and work in flight would still hold it.
         self.lane.context.release(|current| unsafe {
-            match self.source {
-                Source::Pool => {
-                    call!(current, cuMemFreeAsync(self.address, self.lane.stream.0))?;
-                    // The pool gives memory back to the system only at a synchronisation.
-                    self.lane.drain(current)
-                }
-                Source::Plain => call!(current, cuMemFree_v2(self.address)),
-                Source::Pinned => call!(
-                    current,
-                    cuMemFreeHost(ptr::with_exposed_provenance_mut(self.address as usize))
-                ),
+            if !self.is_pooled {
+                return call!(current, cuMemFree_v2(self.address));
             }
+            call!(current, cuMemFreeAsync(self.address, self.lane.stream.0))?;
+            // The pool gives memory back to the system only at a synchronisation.
+            self.lane.drain(current)
         });
     }
 }

@@ -11,6 +11,7 @@ mod library;
 mod memory;
 mod module;
 mod nvrtc;
+mod pinned;
 mod ptx;
 mod task;
 
