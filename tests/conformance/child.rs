@@ -1,0 +1,48 @@
+//! Runs a test's body in a process of its own. The fault and device selection tests include this.
+
+use std::io::{Read, Seek};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+const CASE: &str = "KERNWEAVE_TEST_CASE";
+const FINISHED: &str = "the child's body has finished";
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Starts this executable again for the test named `test`, where this call then runs `body`. The
+/// child has `environment`, which tells the calls of one test apart, and no other choice of device.
+#[track_caller]
+pub fn in_child(test: &str, environment: &[(&str, &str)], body: impl FnOnce()) {
+    let case = format!("{test} with {environment:?}");
+    match env::var(CASE) {
+        Ok(chosen) if chosen == case => {
+            body();
+            println!("{FINISHED}");
+        }
+        Ok(_) => {}
+        Err(_) => supervise(test, &case, environment),
+    }
+}
+
+#[track_caller]
+fn supervise(test: &str, case: &str, environment: &[(&str, &str)]) {
+    let mut log = tempfile::tempfile().unwrap();
+    let mut child = Command::new(env::current_exe().unwrap())
+        .args(["--exact", test, "--include-ignored", "--nocapture"])
+        .env_remove("KERNWEAVE_DEVICE")
+        .envs(environment.iter().copied())
+        .env(CASE, case)
+        .stdout(log.try_clone().unwrap())
+        .stderr(log.try_clone().unwrap())
+        .spawn()
+        .unwrap();
+    let deadline = Instant::now() + PATIENCE;
+    while child.try_wait().unwrap().is_none() && Instant::now() < deadline {
+        thread::sleep(Duration::from_millis(5));
+    }
+    // This ends a child that hangs, and does nothing to one that has exited.
+    child.kill().unwrap();
+    let (status, mut output) = (child.wait().unwrap(), String::new());
+    log.rewind().and_then(|()| log.read_to_string(&mut output)).unwrap();
+    assert!(status.success() && output.contains(FINISHED), "{case}: {status}\n{output}");
+}

@@ -1,0 +1,244 @@
+//! The forms that CUDA code comes in, and what is said when it is wrong.
+
+use std::ffi::CString;
+
+use cudarc::driver::CudaContext;
+use cudarc::nvrtc::{result, sys};
+use kernweave::prelude::*;
+use kernweave::{Arg, CudaCode, Error, Kernel, Parameter, Result};
+
+use crate::harness::{Open, assert_mentions};
+
+conformance! {
+    on [cuda],
+    ptx_runs,
+    a_cubin_runs_and_is_not_launched_early,
+    options_reach_nvrtc,
+    cpp_names_and_template_instances_are_found,
+    kernels_of_one_source_share_its_variables,
+    cpp_kernels_of_one_source_share_its_variables,
+    code_that_does_not_build_is_refused_with_its_log,
+    a_declaration_that_disagrees_with_the_code_is_refused,
+    the_codes_own_limits_on_a_launch_are_kept,
+    a_launch_that_the_driver_refuses_names_its_task,
+}
+
+const BUMP: &str = r#"extern "C" __global__ void bump(unsigned by, unsigned* x) { *x += by; }"#;
+
+const BUMP_PTX: &str = "
+    .version 7.0
+    .target sm_70
+    .address_size 64
+    .visible .entry bump(.param .u32 by, .param .u64 x)
+    {
+        .reg .u32 %by, %value;
+        .reg .u64 %x;
+        ld.param.u32 %by, [by];
+        ld.param.u64 %x, [x];
+        ld.u32 %value, [%x];
+        add.u32 %value, %value, %by;
+        st.u32 [%x], %value;
+        ret;
+    }";
+
+fn declare(code: CudaCode, parameters: impl IntoIterator<Item = Parameter>) -> Kernel {
+    let bare = Kernel::builder("bump").cuda(code);
+    parameters.into_iter().fold(bare, |kernel, parameter| kernel.parameter(parameter)).build()
+}
+
+/// The code's one thread must touch only the first element of `x`.
+fn declare_bump(code: CudaCode) -> Kernel {
+    declare(code, [Parameter::scalar::<u32>("by"), Parameter::read_write::<u32>("x")])
+}
+
+fn bump<'a>(kernel: &'a Kernel, by: u32, x: &'a mut Buffer<u32>) -> kernweave::Launch<'a> {
+    // SAFETY: all code in this file touches only the first element of `x`, and variables of its
+    // own in launches that `x` orders. Only one thread of a launch that runs does so.
+    unsafe { kernel.launch(&[Arg::scalar(&by), Arg::slice_mut(x)]) }.block(1)
+}
+
+/// What launches with 1, 10 and 100 make of zero, and how many of them were early.
+fn run_thrice(device: &Device, code: CudaCode) -> Result<(u32, usize)> {
+    let (kernel, mut x) = (declare_bump(code), device.zeros(1)?);
+    let launches = || [1, 10, 100].into_iter().for_each(|by| bump(&kernel, by, &mut x).grid(1));
+    let mut exe = device.compile(launches)?;
+    exe.run()?;
+    Ok((x.to_vec()?[0], exe.plan().counts().early_launches))
+}
+
+fn cubin(source: &str) -> Vec<u8> {
+    let (major, minor) = CudaContext::new(0).unwrap().compute_capability().unwrap();
+    let source = CString::new(source).unwrap();
+    let program = result::create_program(&source, None).unwrap();
+    // SAFETY: the program is alive until the last call, and the vector is as long as the cubin.
+    unsafe {
+        result::compile_program(program, &[format!("-arch=sm_{major}{minor}")]).unwrap();
+        let mut len = 0;
+        sys::nvrtcGetCUBINSize(program, &mut len).result().unwrap();
+        let mut cubin = vec![0u8; len];
+        sys::nvrtcGetCUBIN(program, cubin.as_mut_ptr().cast()).result().unwrap();
+        result::destroy_program(program).unwrap();
+        cubin
+    }
+}
+
+fn ptx_runs(open: Open) -> Result<()> {
+    let device = open();
+    let from_nvrtc = cudarc::nvrtc::compile_ptx(BUMP).unwrap().to_src();
+    // The oldest target cannot be rewritten for early launch.
+    for ptx in [BUMP_PTX.to_owned(), BUMP_PTX.replace("sm_70", "sm_52"), from_nvrtc] {
+        assert_eq!(run_thrice(&device, CudaCode::ptx(ptx))?.0, 111);
+    }
+    Ok(())
+}
+
+fn a_cubin_runs_and_is_not_launched_early(open: Open) -> Result<()> {
+    let device = open();
+    assert_eq!(run_thrice(&device, CudaCode::cubin(cubin(BUMP)))?, (111, 0));
+    // Shared memory and zeroed variables make sections that have a size and no bytes.
+    let with_sections = r#"
+        __device__ unsigned table[100000];
+        extern "C" __global__ void bump(unsigned by, unsigned* x) {
+            __shared__ volatile unsigned staged[8000];
+            staged[by] = by + table[by]++;
+            *x += staged[by];
+        }"#;
+    assert_eq!(run_thrice(&device, CudaCode::cubin(cubin(with_sections)))?, (111, 0));
+    Ok(())
+}
+
+fn options_reach_nvrtc(open: Open) -> Result<()> {
+    let (device, source) = (open(), BUMP.replace("+= by", "+= by * FACTOR"));
+    let cases: [(&[&str], u32); 4] = [
+        (&["-DFACTOR=2"], 222),
+        (&["-DFACTOR=3", "--std=c++20", "--use_fast_math"], 333),
+        (&["-DFACTOR=4", "-lineinfo", "--gpu-architecture=compute_75"], 444),
+        (&["-DFACTOR=5", "-G"], 555),
+    ];
+    for (options, expected) in cases {
+        assert_eq!(run_thrice(&device, CudaCode::source(source.clone(), options))?.0, expected);
+    }
+    Ok(())
+}
+
+fn cpp_names_and_template_instances_are_found(open: Open) -> Result<()> {
+    let source = r#"
+        __global__ void bump(unsigned by, unsigned* x) { *x += by; }
+        namespace outer { __global__ void twice(unsigned by, unsigned* x) { *x += 2 * by; } }
+        template <class T, int N> __global__ void times(T by, T* x) { *x += N * by; }"#;
+    let (device, code) = (open(), CudaCode::source(source, &[]));
+    assert_eq!(run_thrice(&device, code.clone())?.0, 111);
+    for (entry, expected) in
+        [("outer::twice", 222), ("times<unsigned, 3>", 333), ("times<unsigned, 4>", 444)]
+    {
+        assert_eq!(run_thrice(&device, code.clone().entry(entry))?.0, expected);
+    }
+    Ok(())
+}
+
+fn check_variables_are_shared(open: Open, linkage: &str) -> Result<()> {
+    let source = format!(
+        "__device__ unsigned stored = 5;
+        {linkage} __global__ void store(unsigned by, unsigned*) {{ stored += by; }}
+        {linkage} __global__ void load(unsigned, unsigned* x) {{ *x = stored; }}"
+    );
+    let code = CudaCode::source(source, &[]);
+    let [store, load] = ["store", "load"].map(|entry| declare_bump(code.clone().entry(entry)));
+    let (device, other) = (open(), open());
+    let (mut x, mut y) = (device.zeros(1)?, other.zeros(1)?);
+    device.compile(|| bump(&store, 10, &mut x).grid(1))?.run()?.wait()?;
+    device.compile(|| bump(&load, 0, &mut x).grid(1))?.run()?;
+    other.compile(|| bump(&load, 0, &mut y).grid(1))?.run()?;
+    assert_eq!([x.to_vec()?, y.to_vec()?], [[15], [5]]);
+    Ok(())
+}
+
+fn kernels_of_one_source_share_its_variables(open: Open) -> Result<()> {
+    check_variables_are_shared(open, r#"extern "C""#)
+}
+
+fn cpp_kernels_of_one_source_share_its_variables(open: Open) -> Result<()> {
+    check_variables_are_shared(open, "")
+}
+
+fn code_that_does_not_build_is_refused_with_its_log(open: Open) -> Result<()> {
+    let (device, whole) = (open(), cubin(BUMP));
+    let cases = [
+        (CudaCode::source(BUMP.replace("+= by", "+= undeclared"), &[]), "\"undeclared\""),
+        (CudaCode::source(BUMP, &["--no-such-option"]), "--no-such-option"),
+        (CudaCode::source(BUMP, &[]).entry("absent"), "absent"),
+        (CudaCode::ptx(BUMP_PTX.replace("add.u32", "frobnicate")), "frobnicate"),
+        (CudaCode::ptx(BUMP_PTX).entry("absent"), "no kernel named `absent`"),
+        (CudaCode::ptx(""), "did not build"),
+        (CudaCode::cubin(whole[..whole.len() / 2].to_vec()), "cut short"),
+        (CudaCode::cubin(b"not a cubin"), "neither a cubin nor a fatbin"),
+        (CudaCode::cubin(whole).entry("absent"), "no kernel named `absent`"),
+    ];
+    for (code, fragment) in cases {
+        let error = run_thrice(&device, code).unwrap_err();
+        assert!(matches!(error, Error::KernelBuild { .. }), "{error}");
+        assert_mentions(&error, &["task `bump` at", file!(), fragment]);
+    }
+    assert_eq!(run_thrice(&device, CudaCode::source(BUMP, &[]))?.0, 111);
+    Ok(())
+}
+
+fn a_declaration_that_disagrees_with_the_code_is_refused(open: Open) -> Result<()> {
+    let device = open();
+    let check = |code: &CudaCode, parameters: &[Parameter], arguments: &[Arg<'_>], fragment| {
+        let kernel = declare(code.clone(), parameters.to_vec());
+        // SAFETY: the graph is never run.
+        let error = device.compile(|| unsafe { kernel.launch(arguments) }.over(1)).unwrap_err();
+        assert!(matches!(error, Error::SignatureMismatch { .. }), "{error}");
+        assert_mentions(&error, &["task `bump` at", file!(), fragment]);
+    };
+    let (int, long) = (Parameter::scalar::<u32>("int"), Parameter::scalar::<u64>("long"));
+    let codes =
+        [CudaCode::source(BUMP, &[]), CudaCode::ptx(BUMP_PTX), CudaCode::cubin(cubin(BUMP))];
+    for code in &codes {
+        check(code, &[], &[], "declares 0 parameters, and the kernel has 2");
+        let too_many = [int.clone(), long.clone(), int.clone()];
+        let arguments = [Arg::scalar(&0u32), Arg::scalar(&0u64), Arg::scalar(&0u32)];
+        check(code, &too_many, &arguments, "declares 3 parameters, and the kernel has 2");
+        check(code, &too_many[1..], &arguments[1..], "`long: u64` takes 8 bytes");
+    }
+    // A cubin has only the sizes.
+    for code in &codes[..2] {
+        let parameters = [Parameter::scalar::<f32>("float"), long.clone()];
+        check(code, &parameters, &[Arg::scalar(&0f32), Arg::scalar(&0u64)], "`float: f32` is an");
+    }
+    Ok(())
+}
+
+fn the_codes_own_limits_on_a_launch_are_kept(open: Open) -> Result<()> {
+    let device = open();
+    let mut x = device.zeros(1)?;
+    let bounded = CudaCode::source(BUMP.replace("void", "void __launch_bounds__(64)"), &[]);
+    let fixed = CudaCode::ptx(BUMP_PTX.replace("x)", "x) .reqntid 256"));
+    for (code, fragment) in [(bounded, "64 threads"), (fixed, "[256, 1, 1]")] {
+        let kernel = declare_bump(code);
+        let error = device.compile(|| bump(&kernel, 1, &mut x).block(128).grid(1)).unwrap_err();
+        assert!(matches!(error, Error::InvalidLaunchSize { .. }), "{error}");
+        assert_mentions(&error, &["task `bump` at", fragment]);
+    }
+    Ok(())
+}
+
+/// Clusters need compute capability 9.0.
+fn a_launch_that_the_driver_refuses_names_its_task(open: Open) -> Result<()> {
+    let device = open();
+    let source = BUMP.replace("void", "void __cluster_dims__(2, 1, 1)");
+    let source = source.replace("*x +=", "if (blockIdx.x == 0) *x +=");
+    let (kernel, mut x) = (declare_bump(CudaCode::source(source, &[])), device.zeros(1)?);
+    let mut exe = device.compile(|| bump(&kernel, 1, &mut x).grid(2))?;
+    // Three blocks are not a whole number of clusters.
+    let compiled = device.compile(|| bump(&kernel, 10, &mut x).grid(3)).unwrap_err();
+    let updated = exe.update(|| bump(&kernel, 10, &mut x).grid(3)).unwrap_err();
+    for error in [compiled, updated] {
+        assert!(matches!(error, Error::Driver { .. }), "{error}");
+        assert_mentions(&error, &["task `bump` at", file!()]);
+    }
+    exe.run()?;
+    assert_eq!(x.to_vec()?, [1]);
+    Ok(())
+}

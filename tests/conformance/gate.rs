@@ -1,0 +1,133 @@
+//! Holds kernels until the test lets them go, which shows what overlaps without measuring time.
+
+use std::ptr;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::{Duration, Instant};
+
+use kernweave::Result;
+use kernweave::prelude::*;
+
+/// After this, whoever waits gives up, so that a broken library fails a test and does not hang it.
+const PATIENCE_SECONDS: u32 = 10;
+
+const OPEN: usize = 0;
+const GAVE_UP: usize = 1;
+/// From here on, each kernel has a flag that says that it has arrived.
+const ARRIVALS: usize = 2;
+const SEATS: usize = 8;
+
+kernels! {
+    #[cuda(source = r#"
+        __device__ unsigned long long nanoseconds() {
+            unsigned long long now;
+            asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+            return now;
+        }
+
+        extern "C" __global__ void wait_at_gate(
+            volatile unsigned* flags, unsigned seat, unsigned patience, unsigned* held
+        ) {
+            const int OPEN = 0, GAVE_UP = 1, ARRIVALS = 2;
+            flags[ARRIVALS + seat] = 1;
+            __threadfence_system();
+            unsigned long long start = nanoseconds();
+            while (!flags[OPEN] && !flags[GAVE_UP]) {
+                if (nanoseconds() - start > patience * 1000000000ull) flags[GAVE_UP] = 1;
+                __nanosleep(10000);
+            }
+        }"#)]
+    unsafe extern {
+        #[host(wait_on_host)]
+        #[block(1)]
+        fn wait_at_gate(flags: u64, seat: u32, patience: u32, held: &mut [u32]);
+    }
+}
+
+/// # Safety
+///
+/// `address` must be that of a gate's flags, which must outlive `'a`.
+unsafe fn flags_at<'a>(address: u64) -> &'a [AtomicU32; ARRIVALS + SEATS] {
+    // SAFETY: the flags are pinned host memory, which is only ever used atomically.
+    unsafe { &*ptr::with_exposed_provenance(address as usize) }
+}
+
+/// # Safety
+///
+/// As for [`flags_at`].
+unsafe fn wait_on_host(_: &Geometry, address: u64, seat: u32, _: u32, _: &mut [u32]) {
+    // SAFETY: the caller gives the same promise.
+    let flags = unsafe { flags_at(address) };
+    flags[ARRIVALS + seat as usize].store(1, SeqCst);
+    if !eventually(|| flags[OPEN].load(SeqCst) + flags[GAVE_UP].load(SeqCst) > 0) {
+        flags[GAVE_UP].store(1, SeqCst);
+    }
+}
+
+/// Whether the condition comes true before patience runs out.
+pub fn eventually(mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + Duration::from_secs(PATIENCE_SECONDS.into());
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    true
+}
+
+/// Flags that kernels reach by address, so that they cause no dependency.
+pub struct Gate {
+    _flags: HostBuffer<u32>,
+    address: u64,
+    device: Device,
+}
+
+impl Gate {
+    pub fn closed(device: &Device) -> Result<Self> {
+        let flags = device.host_buffer(ARRIVALS + SEATS)?;
+        Ok(Self { address: flags.address()?, _flags: flags, device: device.clone() })
+    }
+
+    fn flags(&self) -> &[AtomicU32] {
+        // SAFETY: `self` owns the flags.
+        unsafe { flags_at(self.address) }
+    }
+
+    /// Records a task that writes `held`, and ends when the gate opens. Tests end their runs before
+    /// they drop the gate.
+    pub fn hold(&self, seat: usize, held: &mut Slice<u32>) {
+        assert!(seat < SEATS);
+        // SAFETY: the kernel touches only the flags, atomically, and they outlive its runs.
+        unsafe { wait_at_gate(self.address, seat as u32, PATIENCE_SECONDS, held) }.over(1);
+    }
+
+    /// Waits until the kernels with the first `seats` seats are all running.
+    #[track_caller]
+    pub fn expect_arrivals(&self, seats: usize) {
+        let arrivals = &self.flags()[ARRIVALS..][..seats];
+        let arrived = eventually(|| arrivals.iter().all(|flag| flag.load(SeqCst) == 1));
+        assert!(arrived, "only some kernels reached the gate: {arrivals:?}");
+        self.assert_still_holding();
+    }
+
+    /// Fails if what the test did meanwhile had to wait for the gate.
+    #[track_caller]
+    pub fn assert_still_holding(&self) {
+        assert_eq!(self.flags()[GAVE_UP].load(SeqCst), 0, "something waited for a closed gate");
+    }
+
+    #[track_caller]
+    pub fn open(&self) {
+        self.assert_still_holding();
+        self.flags()[OPEN].store(1, SeqCst);
+    }
+}
+
+impl Drop for Gate {
+    fn drop(&mut self) {
+        // A failing test may have left kernels here.
+        self.flags()[OPEN].store(1, SeqCst);
+        self.device.synchronize().ok();
+    }
+}

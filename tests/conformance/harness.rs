@@ -1,0 +1,96 @@
+//! Runs a test on each back end.
+
+use std::sync::{PoisonError, RwLock};
+
+use kernweave::{Device, Result};
+
+/// Opens another device of the back end under test.
+pub type Open = fn() -> Device;
+
+pub fn host() -> Device {
+    Device::host_with_threads(4).unwrap()
+}
+
+pub fn cuda() -> Device {
+    Device::cuda(0).unwrap_or_else(|error| panic!("{error}"))
+}
+
+/// Whether other tests may run meanwhile.
+#[derive(Clone, Copy)]
+pub enum Company {
+    Any,
+    /// For tests that watch memory or hold a kernel at a gate. All devices on a GPU share one
+    /// context, in which some driver calls, such as unloading a module, wait for every kernel.
+    Alone,
+}
+
+pub fn run(test: fn(Open) -> Result<()>, open: Open, company: Company) {
+    static PROCESS: RwLock<()> = RwLock::new(());
+    let _turn = match company {
+        Company::Any => (Some(PROCESS.read().unwrap_or_else(PoisonError::into_inner)), None),
+        Company::Alone => (None, Some(PROCESS.write().unwrap_or_else(PoisonError::into_inner))),
+    };
+    test(open).unwrap_or_else(|error| panic!("{error}"));
+}
+
+/// Makes `NAME::BACK_END` tests of functions, `on all` back ends or on the listed ones.
+macro_rules! conformance {
+    (on all, $($rest:tt)*) => {
+        conformance!(on [host, cuda], $($rest)*);
+    };
+    (on $back_ends:tt, alone: $($test:ident),+ $(,)?) => {
+        $(conformance!(@module $test Alone $back_ends);)+
+    };
+    (on $back_ends:tt, $($test:ident),+ $(,)?) => {
+        $(conformance!(@module $test Any $back_ends);)+
+    };
+    (@module $test:ident $company:ident [$($back_end:ident),+]) => {
+        mod $test {
+            $(conformance!(@test $back_end $test $company);)+
+        }
+    };
+    (@test cuda $test:ident $company:ident) => {
+        conformance!(@test #[ignore = "needs a CUDA GPU"] cuda $test $company);
+    };
+    (@test $(#[$attribute:meta])* $back_end:ident $test:ident $company:ident) => {
+        #[test]
+        $(#[$attribute])*
+        fn $back_end() {
+            use $crate::harness;
+            harness::run(super::$test, harness::$back_end, harness::Company::$company);
+        }
+    };
+}
+
+/// As `assert_eq!` on slices, but reports only the first difference.
+#[track_caller]
+pub fn assert_same<T: PartialEq + std::fmt::Debug>(found: &[T], expected: &[T]) {
+    assert_eq!(found.len(), expected.len(), "the lengths differ");
+    if found != expected {
+        let index = found.iter().zip(expected).position(|(found, expected)| found != expected);
+        let index = index.expect("unequal slices of one length differ somewhere");
+        panic!("element {index} is {:?}, not {:?}", found[index], expected[index]);
+    }
+}
+
+/// Evaluates a one-line expression, and gives the number of that line.
+macro_rules! line_of {
+    ($expression:expr) => {{
+        $expression;
+        line!()
+    }};
+}
+
+#[track_caller]
+pub fn assert_mentions(error: &kernweave::Error, fragments: &[&str]) {
+    let message = error.to_string();
+    for fragment in fragments {
+        assert!(message.contains(fragment), "`{fragment}` is missing from: {message}");
+    }
+}
+
+/// Values that differ from their neighbours and from those of another `seed`.
+pub fn pattern(seed: u32, len: usize) -> Vec<u32> {
+    let first = seed.wrapping_mul(0x85eb_ca6b) | 1;
+    (0..len as u32).map(|index| index.wrapping_mul(0x9e37_79b9).wrapping_add(first)).collect()
+}

@@ -1,0 +1,115 @@
+//! A host function that panics fails its run, and whatever had to wait for it, and nothing else.
+
+use kernweave::prelude::*;
+use kernweave::{Error, Result};
+
+use crate::harness::{Open, assert_mentions};
+use crate::kernels::{add, delay};
+
+conformance! {
+    on [host],
+    a_panic_names_its_task_and_stops_what_depends_on_it,
+    runs_queued_behind_a_panic_fail_and_independent_ones_do_not,
+    the_executable_runs_again_once_the_failure_is_known,
+    a_failure_that_no_one_asked_about_is_reported_by_the_next_use,
+    a_panic_in_one_of_several_lanes_ends_the_run,
+}
+
+kernels! {
+    unsafe extern {
+        #[host(|_, fails, x| assert!(!fails, "cannot take {} elements", x.len()))]
+        safe fn fail_if(fails: bool, x: &mut [u32]);
+    }
+}
+
+#[track_caller]
+fn assert_panicked<T: std::fmt::Debug>(result: Result<T>) {
+    assert!(matches!(result, Err(Error::KernelPanicked { .. })), "{result:?}");
+}
+
+#[graph]
+fn doomed(x: &mut Slice<u32>) -> u32 {
+    add(1, x).over(2);
+    let line = line_of!(fail_if(true, x).over(1));
+    add(10, x).over(2);
+    line
+}
+
+fn a_panic_names_its_task_and_stops_what_depends_on_it(open: Open) -> Result<()> {
+    let device = open();
+    let (mut x, mut line) = (device.zeros(2)?, 0);
+    let run = device.compile(|| line = doomed(&mut x))?.run()?;
+    let task = format!("task `doomed/fail_if` at {}:{line}:", file!());
+    assert_mentions(&run.wait().unwrap_err(), &[&task, "cannot take 2 elements"]);
+    assert_panicked(run.wait());
+    assert_panicked(run.poll());
+    assert_eq!(x.to_vec()?, [1, 1]);
+    device.synchronize()
+}
+
+fn runs_queued_behind_a_panic_fail_and_independent_ones_do_not(open: Open) -> Result<()> {
+    let device = open();
+    let (mut x, mut y, mut z) = (device.zeros(1)?, device.upload(&[5])?, device.zeros(1)?);
+    let mut failing = device.compile(|| _ = doomed(&mut x))?;
+    let mut dependent = device.compile(|| copy(&x, &mut y))?;
+    let mut indirect = device.compile(|| add(1, &mut y).over(1))?;
+    let mut independent = device.compile(|| add(1, &mut z).over(1))?;
+    device.compile(|| delay(&mut x))?.run()?;
+    let runs = [failing.run()?, failing.run()?, dependent.run()?, indirect.run()?];
+    independent.run()?.wait()?;
+    runs.iter().rev().for_each(|run| assert_panicked(run.wait()));
+    assert_eq!([x.to_vec()?, y.to_vec()?, z.to_vec()?], [[1], [5], [1]]);
+    Ok(())
+}
+
+fn the_executable_runs_again_once_the_failure_is_known(open: Open) -> Result<()> {
+    let device = open();
+    let (mut x, fails) = (device.zeros(1)?, Param::new(true));
+    let mut exe = device.compile(|| {
+        fail_if(&fails, &mut x).over(1);
+        add(1, &mut x).over(1);
+    })?;
+    // More failures than the device has threads.
+    for successes in 1..=6 {
+        fails.set(true);
+        assert_panicked(exe.run()?.wait());
+        fails.set(false);
+        exe.run()?;
+        assert_eq!(x.to_vec()?, [successes]);
+    }
+    Ok(())
+}
+
+fn a_failure_that_no_one_asked_about_is_reported_by_the_next_use(open: Open) -> Result<()> {
+    let device = open();
+    let (mut x, unrelated) = (device.zeros(1)?, device.upload(&[3])?);
+    let mut failing = device.compile(|| _ = doomed(&mut x))?;
+    let mut later = device.compile(|| add(1, &mut x).over(1))?;
+    let mut check = |next_use: &mut dyn FnMut(&mut Slice<u32>) -> Result<()>| {
+        failing.run()?;
+        assert_eq!(unrelated.to_vec()?, [3]);
+        assert_panicked(next_use(&mut x));
+        // Once is enough.
+        next_use(&mut x)
+    };
+    check(&mut |x| x.to_vec().map(drop))?;
+    check(&mut |x| x.copy_from(&[0]))?;
+    check(&mut |_| device.synchronize())?;
+    check(&mut |_| later.run()?.wait())
+}
+
+fn a_panic_in_one_of_several_lanes_ends_the_run(open: Open) -> Result<()> {
+    let device = open();
+    for failing in 0..4 {
+        let (mut x, mut y) = (device.zeros(4)?, device.upload(&[5; 4])?);
+        let mut exe = device.compile(|| {
+            for (lane, part) in x.chunks_mut(1).enumerate() {
+                fail_if(lane == failing, part).over(1);
+            }
+            copy(&x, &mut y);
+        })?;
+        assert_panicked(exe.run()?.wait());
+        assert_eq!(y.to_vec()?, [5; 4]);
+    }
+    Ok(())
+}
