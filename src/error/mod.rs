@@ -35,7 +35,9 @@ pub enum Error {
     LengthMismatch { task: Option<TaskName>, buffer: BufferName, from: usize, to: usize },
 
     /// A task uses a buffer of another device.
-    #[error("{task}: {buffer} belongs to another `Device` than this {device}; to share a device, clone it")]
+    #[error(
+        "{task}: {buffer} belongs to another `Device` than this {device}; to share a device, clone it"
+    )]
     ForeignBuffer { task: TaskName, buffer: BufferName, device: String },
 
     /// Scratch memory was used anywhere but in a task of the recording that made it.

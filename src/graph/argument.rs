@@ -1,31 +1,34 @@
-//! Arguments for kernels built at run time.
+//! Arguments, on their way into a recording.
 
 use std::any::TypeId;
 
 use super::param::ParamCell;
+use super::recording::Recording;
 use super::slice::Span;
-use super::{Element, Param, Scalar, Slice};
+use super::task::Mode;
+use super::{Element, Param, Parameter, Scalar, Slice};
 
 /// One argument of [`Kernel::launch`](crate::Kernel::launch).
-#[derive(Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Arg<'a> {
-    pub(super) value: Value<'a>,
+    value: Value<'a>,
     /// Of the scalar, or of one element.
-    pub(super) type_id: TypeId,
+    type_id: TypeId,
+    size: usize,
 }
 
-#[derive(Debug)]
-pub(super) enum Value<'a> {
+#[derive(Clone, Copy, Debug)]
+enum Value<'a> {
     Scalar(&'a [u8]),
     Param(&'a ParamCell),
-    Slice { span: Span, writable: bool },
+    Slice(Span, Mode),
     Absent,
 }
 
 impl<'a> Arg<'a> {
     #[inline]
     fn new<T: 'static>(value: Value<'a>) -> Self {
-        Self { value, type_id: TypeId::of::<T>() }
+        Self { value, type_id: TypeId::of::<T>(), size: size_of::<T>() }
     }
 
     /// A value.
@@ -40,21 +43,54 @@ impl<'a> Arg<'a> {
         Self::new::<T>(Value::Param(&param.cell))
     }
 
-    /// A buffer to read.
+    /// A buffer for a [`Parameter::read`].
     #[inline]
-    pub fn slice<T: Element>(slice: &'a Slice<T>) -> Self {
-        Self::new::<T>(Value::Slice { span: slice.span(), writable: false })
+    pub fn read<T: Element>(slice: &'a Slice<T>) -> Self {
+        Self::new::<T>(Value::Slice(slice.span(), Mode::READ))
     }
 
-    /// A buffer to write.
+    /// A buffer for a [`Parameter::read_write`].
     #[inline]
-    pub fn slice_mut<T: Element>(slice: &'a mut Slice<T>) -> Self {
-        Self::new::<T>(Value::Slice { span: slice.span(), writable: true })
+    pub fn read_write<T: Element>(slice: &'a mut Slice<T>) -> Self {
+        Self::new::<T>(Value::Slice(slice.span(), Mode::READ | Mode::WRITE))
+    }
+
+    /// A buffer for a [`Parameter::out`].
+    #[inline]
+    pub fn out<T: Element>(slice: &'a mut Slice<T>) -> Self {
+        Self::new::<T>(Value::Slice(slice.span(), Mode::WRITE))
     }
 
     /// No buffer, for an optional parameter.
     #[inline]
     pub fn absent<T: Element>() -> Self {
         Self::new::<T>(Value::Absent)
+    }
+
+    pub(super) fn fits(&self, parameter: &Parameter) -> bool {
+        self.type_id == parameter.type_id
+            && match self.value {
+                Value::Scalar(_) | Value::Param(_) => parameter.mode.is_none(),
+                Value::Slice(_, mode) => parameter.mode == Some(mode),
+                Value::Absent => parameter.optional,
+            }
+    }
+}
+
+/// Takes the arguments of the task being recorded, in order.
+#[doc(hidden)]
+#[expect(missing_debug_implementations, reason = "only generated code meets it")]
+pub struct Arguments<'a>(pub(super) &'a mut Recording);
+
+impl Arguments<'_> {
+    /// Inlined, so that each argument of a declared kernel comes down to a few stores.
+    #[inline(always)]
+    pub fn push(&mut self, argument: Arg<'_>) {
+        match argument.value {
+            Value::Scalar(bytes) => self.0.push_scalar(bytes),
+            Value::Param(cell) => self.0.push_param(cell, argument.size),
+            Value::Slice(span, mode) => self.0.push_access(span, mode, argument.size),
+            Value::Absent => self.0.push_absent(),
+        }
     }
 }

@@ -2,9 +2,7 @@
 
 use std::collections::VecDeque;
 
-use petgraph::Direction::Incoming;
-use petgraph::graph::{DiGraph, Neighbors, NodeIndex};
-use petgraph::visit::EdgeRef;
+use petgraph::csr::Csr;
 use rustc_hash::FxHashSet;
 
 use super::{Graph, hazards};
@@ -16,22 +14,13 @@ pub(crate) enum Node {
     Join,
 }
 
-/// The two accesses whose overlap an edge stands for. A join's end of an edge has none.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Reason {
-    pub earlier: u32,
-    pub later: u32,
-}
-
-impl Reason {
-    pub const NO_ACCESS: u32 = u32::MAX;
-}
-
-/// Nodes are numbered in a topological order that keeps the order of recording.
-#[derive(Debug)]
+/// Nodes are numbered in a topological order that keeps the order of recording. An edge's reason is
+/// not stored: [`Graph::dependency`] finds it again from the two tasks.
+#[derive(Debug, Default)]
 pub(crate) struct Dag {
-    pub edges: DiGraph<Node, Reason>,
-    pub task_nodes: Vec<NodeIndex>,
+    /// Each edge leads from a node to one that it waits for.
+    waits_for: Csr<Node>,
+    task_nodes: Vec<u32>,
 }
 
 impl Dag {
@@ -44,32 +33,59 @@ impl Dag {
         hazards::infer(graph, tracked)
     }
 
+    /// Tasks come in their order. `parents` are earlier nodes, ascending; repeats count once.
     #[inline]
-    pub fn predecessors(&self, node: NodeIndex) -> Neighbors<'_, Reason> {
-        self.edges.neighbors_directed(node, Incoming)
+    pub fn push(&mut self, node: Node, parents: &[u32]) -> u32 {
+        let number = self.waits_for.add_node(node);
+        for &parent in parents {
+            self.waits_for.add_edge(number, parent, ());
+        }
+        if node != Node::Join {
+            self.task_nodes.push(number);
+        }
+        number
     }
 
-    /// The tasks that `task` depends on, seen through any joins, in order and each with a reason.
-    pub fn earlier_tasks(&self, task: usize) -> Vec<(u32, Reason)> {
+    pub fn node_count(&self) -> usize {
+        self.waits_for.node_count()
+    }
+
+    pub fn edge_count(&self) -> usize {
+        self.waits_for.edge_count()
+    }
+
+    #[inline]
+    pub fn node(&self, node: u32) -> Node {
+        self.waits_for[node]
+    }
+
+    #[inline]
+    pub fn node_of(&self, task: u32) -> u32 {
+        self.task_nodes[task as usize]
+    }
+
+    /// In ascending order.
+    #[inline]
+    pub fn parents(&self, node: u32) -> &[u32] {
+        self.waits_for.neighbors_slice(node)
+    }
+
+    /// The tasks that `task` depends on, seen through any joins, in order.
+    pub fn earlier_tasks(&self, task: u32) -> Vec<u32> {
         let mut earlier = Vec::new();
         let mut seen_joins = FxHashSet::default();
-        let mut open = vec![(self.task_nodes[task], None)];
-        while let Some((node, later)) = open.pop() {
-            for edge in self.edges.edges_directed(node, Incoming) {
-                let later = later.unwrap_or(edge.weight().later);
-                match self.edges[edge.source()] {
-                    Node::Task(source) => {
-                        earlier.push((source, Reason { later, ..*edge.weight() }))
-                    }
-                    Node::Join if seen_joins.insert(edge.source()) => {
-                        open.push((edge.source(), Some(later)))
-                    }
+        let mut open = vec![self.node_of(task)];
+        while let Some(node) = open.pop() {
+            for &parent in self.parents(node) {
+                match self.node(parent) {
+                    Node::Task(task) => earlier.push(task),
+                    Node::Join if seen_joins.insert(parent) => open.push(parent),
                     Node::Join => {}
                 }
             }
         }
-        earlier.sort_by_key(|&(source, _)| source);
-        earlier.dedup_by_key(|&mut (source, _)| source);
+        earlier.sort_unstable();
+        earlier.dedup();
         earlier
     }
 }
@@ -85,7 +101,7 @@ pub(crate) struct Ancestry<'a> {
     marks: Vec<u32>,
     /// Marks a target of this search; one more marks a node that it has reached.
     wanted: u32,
-    frontier: VecDeque<NodeIndex>,
+    frontier: VecDeque<u32>,
     reserve: usize,
 }
 
@@ -94,28 +110,27 @@ impl<'a> Ancestry<'a> {
     const RESERVE: usize = 1 << 22;
 
     pub fn new(dag: &'a Dag) -> Self {
-        let mut levels = vec![0; dag.edges.node_count()];
-        // Edges were added in the order of their targets.
-        for edge in dag.edges.raw_edges() {
-            levels[edge.target().index()] =
-                levels[edge.target().index()].max(levels[edge.source().index()] + 1);
+        let mut levels = vec![0; dag.node_count()];
+        for node in 0..levels.len() {
+            let above = |&parent: &u32| levels[parent as usize] + 1;
+            levels[node] = dag.parents(node as u32).iter().map(above).max().unwrap_or(0);
         }
         let marks = vec![0; levels.len()];
         Self { dag, levels, marks, wanted: 0, frontier: VecDeque::new(), reserve: Self::RESERVE }
     }
 
     #[inline]
-    pub fn level(&self, node: NodeIndex) -> u32 {
-        self.levels[node.index()]
+    pub fn level(&self, node: u32) -> u32 {
+        self.levels[node as usize]
     }
 
     /// Looks for distinct `targets` among the proper ancestors of `origins`; [`Self::found`] has
     /// the answers.
-    pub fn search(&mut self, origins: &[NodeIndex], targets: &[NodeIndex]) {
+    pub fn search(&mut self, origins: &[u32], targets: &[u32]) {
         self.wanted += 2;
-        let (mut lowest_level, mut first_target) = (u32::MAX, NodeIndex::end());
+        let (mut lowest_level, mut first_target) = (u32::MAX, u32::MAX);
         for &target in targets {
-            self.marks[target.index()] = self.wanted;
+            self.marks[target as usize] = self.wanted;
             lowest_level = lowest_level.min(self.level(target));
             first_target = first_target.min(target);
         }
@@ -127,12 +142,12 @@ impl<'a> Ancestry<'a> {
             if self.level(node) <= lowest_level || node <= first_target {
                 continue;
             }
-            for parent in self.dag.predecessors(node) {
+            for &parent in self.dag.parents(node) {
                 if effort == 0 || missing == 0 {
                     break 'search;
                 }
                 effort -= 1;
-                let mark = std::mem::replace(&mut self.marks[parent.index()], self.wanted + 1);
+                let mark = std::mem::replace(&mut self.marks[parent as usize], self.wanted + 1);
                 missing -= usize::from(mark == self.wanted);
                 if mark != self.wanted + 1 {
                     self.frontier.push_back(parent);
@@ -143,7 +158,7 @@ impl<'a> Ancestry<'a> {
     }
 
     #[inline]
-    pub fn found(&self, target: NodeIndex) -> bool {
-        self.marks[target.index()] == self.wanted + 1
+    pub fn found(&self, target: u32) -> bool {
+        self.marks[target as usize] == self.wanted + 1
     }
 }

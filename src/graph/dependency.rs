@@ -4,8 +4,8 @@ use std::fmt;
 use std::ops::Range;
 
 use super::Graph;
-use super::dag::{Dag, Reason};
-use super::task::Mode;
+use super::dag::Dag;
+use super::task::{Access, Mode};
 use crate::error::BufferName;
 
 /// Why two uses of the same memory must keep their order.
@@ -58,28 +58,21 @@ impl Graph {
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
         let dag = Dag::infer(self);
         (0..self.len()).flat_map(move |later| {
-            let earlier = dag.earlier_tasks(later).into_iter();
-            earlier.filter_map(move |(earlier, reason)| {
-                self.dependency(earlier as usize, later, reason)
-            })
+            let earlier = dag.earlier_tasks(later as u32).into_iter();
+            earlier.filter_map(move |earlier| self.dependency(earlier as usize, later))
         })
     }
 
-    /// `None` if an update has moved the two accesses apart.
-    pub(crate) fn dependency(
-        &self,
-        earlier: usize,
-        later: usize,
-        reason: Reason,
-    ) -> Option<Dependency> {
-        let (first, second) = (
-            self.accesses.get(reason.earlier as usize)?,
-            self.accesses.get(reason.later as usize)?,
-        );
-        let bytes = first.start.max(second.start)..first.end.min(second.end);
-        if first.buffer != second.buffer || bytes.is_empty() {
-            return None;
-        }
+    /// A reason why `later` must wait for `earlier`, if the two conflict.
+    pub(crate) fn dependency(&self, earlier: usize, later: usize) -> Option<Dependency> {
+        let [firsts, seconds] = [earlier, later].map(|task| self.accesses_of(&self.tasks[task]));
+        let shared = |a: &Access, b: &Access| a.start.max(b.start)..a.end.min(b.end);
+        let mut pairs =
+            seconds.iter().flat_map(|second| firsts.iter().map(move |first| (first, second)));
+        let (first, second) = pairs.find(|(a, b)| {
+            a.buffer == b.buffer && (a.writes() || b.writes()) && !shared(a, b).is_empty()
+        })?;
+        let bytes = shared(first, second);
         let hazard = match (first.writes(), second.mode.contains(Mode::READ)) {
             (false, _) => Hazard::WriteAfterRead,
             (true, true) => Hazard::ReadAfterWrite,

@@ -8,18 +8,21 @@ pub struct Extent {
 }
 
 impl From<usize> for Extent {
+    #[inline]
     fn from(x: usize) -> Self {
         Self { size: [x, 1, 1], dimensions: 1 }
     }
 }
 
 impl From<[usize; 2]> for Extent {
+    #[inline]
     fn from([x, y]: [usize; 2]) -> Self {
         Self { size: [x, y, 1], dimensions: 2 }
     }
 }
 
 impl From<[usize; 3]> for Extent {
+    #[inline]
     fn from(size: [usize; 3]) -> Self {
         Self { size, dimensions: 3 }
     }
@@ -27,6 +30,7 @@ impl From<[usize; 3]> for Extent {
 
 impl Extent {
     /// The block of 256 threads that suits a grid with this many dimensions.
+    #[inline]
     pub(crate) fn default_block(self) -> [usize; 3] {
         match self.dimensions {
             1 => [256, 1, 1],
@@ -65,7 +69,9 @@ impl Geometry {
         self.shared_bytes as usize
     }
 
+    #[inline]
     pub(crate) fn thread_count(&self) -> f32 {
-        self.threads().iter().map(|&threads| threads as f32).product()
+        let along = |axis: usize| self.grid[axis] as f32 * self.block[axis] as f32;
+        along(0) * along(1) * along(2)
     }
 }

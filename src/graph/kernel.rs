@@ -28,7 +28,7 @@ use super::{Element, Extent, Scalar};
 /// let mut x = device.upload(&[1.0f32, 2.0])?;
 /// let mut exe = device.compile(|| {
 ///     // SAFETY: the kernel's only code is safe Rust.
-///     unsafe { scale.launch(&[Arg::scalar(&3.0f32), Arg::slice_mut(&mut x)]) }.over(2);
+///     unsafe { scale.launch(&[Arg::scalar(&3.0f32), Arg::read_write(&mut x)]) }.over(2);
 /// })?;
 /// exe.run()?;
 /// assert_eq!(x.to_vec()?, [3.0, 6.0]);

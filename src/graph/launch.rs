@@ -1,46 +1,32 @@
-//! A kernel call on its way into the recording.
+//! A kernel call that waits for its size.
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
-use super::argument::Value;
-use super::recorder::{self, Draft, Work};
-use super::slice::Span;
-use super::task::Mode;
-use super::{Arg, Extent, Geometry, Kernel, Slice};
-use crate::error::{Error, TaskName};
+use super::argument::Arguments;
+use super::recorder::{self, Work};
+use super::recording::{Recording, Ticket};
+use super::{Arg, Element, Extent, Geometry, Kernel, Slice};
+use crate::error::Error;
 
 /// A kernel with its arguments. It becomes a task when [`over`](Self::over) or
 /// [`grid`](Self::grid) gives it a size; one that never gets a size fails the recording.
 #[must_use = "a kernel is launched only by `.over(threads)` or `.grid(blocks)`; discarding it fails the recording"]
 pub struct Launch<'a> {
     kernel: &'a Kernel,
-    draft: Draft,
-    /// The first thing found wrong, held until there is a task to name.
-    problem: Option<Box<Problem>>,
+    location: &'static Location<'static>,
+    /// The recording holds the arguments. There is none for a launch that has already failed.
+    ticket: Option<Ticket>,
     block: Option<Extent>,
     shared_bytes: usize,
-    conditions: Vec<(&'static str, SizeCondition<'a>)>,
-    /// It borrows its buffers, and is counted by this thread's recorder.
+    condition: Option<SizeCondition<'a>>,
+    /// It borrows its buffers, and belongs to this thread's recording.
     borrows: PhantomData<(&'a mut (), *const ())>,
 }
 
-type SizeCondition<'a> = Box<dyn Fn(&Geometry) -> bool + 'a>;
-
-enum Problem {
-    Arguments(String),
-    Size(String),
-}
-
-impl Problem {
-    fn of(self, task: TaskName) -> Error {
-        match self {
-            Self::Arguments(problem) => Error::InvalidArguments { task, problem },
-            Self::Size(problem) => Error::InvalidLaunchSize { task, problem },
-        }
-    }
-}
+/// Returns the text of the first condition that the size breaks.
+type SizeCondition<'a> = Box<dyn Fn(&Geometry) -> Option<&'static str> + 'a>;
 
 impl Kernel {
     /// Pairs the kernel with its arguments. Ones that do not fit its parameters fail the recording.
@@ -49,63 +35,57 @@ impl Kernel {
     ///
     /// At the size that the launch is given, and for every value that its [`Param`](crate::Param)s
     /// take, the kernel's code must touch no memory but its arguments and the launch's further
-    /// accesses, and only as they are declared. The buffers must outlive the returned launch.
+    /// accesses, and only as they are declared.
     #[track_caller]
-    #[inline]
-    pub unsafe fn launch<'a>(&'a self, arguments: &[Arg<'_>]) -> Launch<'a> {
-        let mut launch = Launch {
+    pub unsafe fn launch(&self, arguments: &[Arg<'_>]) -> Launch<'_> {
+        // SAFETY: the caller vouches for the code, and a misfit fails the recording below.
+        let launch = unsafe { self.__launch(|to| arguments.iter().for_each(|&arg| to.push(arg))) };
+        let (wanted, given) = (self.parameters().len(), arguments.len());
+        let mut pairs = self.parameters().iter().zip(arguments);
+        if wanted != given {
+            launch.refuse(format_args!("the kernel takes {wanted} arguments, not {given}"));
+        } else if let Some((parameter, _)) = pairs.find(|(parameter, arg)| !arg.fits(parameter)) {
+            launch.refuse(format_args!("the argument does not fit `{parameter}`"));
+        }
+        launch
+    }
+
+    /// For `kernels!`, whose signatures leave nothing to check.
+    ///
+    /// # Safety
+    ///
+    /// As for `launch`. Besides, the arguments must fit the parameters, and `push_all` must record
+    /// nothing else.
+    #[doc(hidden)]
+    #[track_caller]
+    #[inline(always)]
+    pub unsafe fn __launch(&self, push_all: impl Fn(&mut Arguments<'_>)) -> Launch<'_> {
+        let location = Location::caller();
+        Launch {
             kernel: self,
-            draft: Draft::new(Location::caller()),
-            problem: None,
+            location,
+            ticket: recorder::open(Work::Kernel(self), location, push_all),
             block: None,
             shared_bytes: 0,
-            conditions: Vec::new(),
+            condition: None,
             borrows: PhantomData,
-        };
-        launch.take_arguments(arguments);
-        launch
+        }
     }
 }
 
 impl<'a> Launch<'a> {
-    fn take_arguments(&mut self, arguments: &[Arg<'_>]) {
-        recorder::open_launch(self.kernel, self.draft.location);
-        let parameters = self.kernel.parameters();
-        if arguments.len() != parameters.len() {
-            let (wanted, given) = (parameters.len(), arguments.len());
-            return self.refuse(format!("the kernel takes {wanted} arguments, not {given}"));
+    #[inline(always)]
+    fn resume(&self, action: impl FnOnce(&mut Recording)) {
+        if let Some(ticket) = self.ticket {
+            recorder::resume(ticket, self.kernel, self.location, action);
         }
-        for (argument, parameter) in arguments.iter().zip(parameters) {
-            let fits = argument.type_id == parameter.type_id
-                && match (&argument.value, parameter.mode) {
-                    (Value::Scalar(bytes), None) => {
-                        self.draft.scalars.extend_from_slice(bytes);
-                        true
-                    }
-                    (Value::Param(cell), None) => {
-                        self.draft.push_param(cell, parameter.size);
-                        true
-                    }
-                    (&Value::Slice { span, writable }, Some(mode)) => {
-                        self.draft.accesses.push((span, mode));
-                        writable || mode == Mode::READ
-                    }
-                    (Value::Absent, Some(_)) => {
-                        self.draft.accesses.push((Span::NOWHERE, Mode::empty()));
-                        parameter.optional
-                    }
-                    _ => false,
-                };
-            if !fits {
-                return self.refuse(format!("the argument does not fit `{parameter}`"));
-            }
-        }
-        self.draft.argument_count = self.draft.accesses.len();
     }
 
-    #[cold]
-    fn refuse(&mut self, problem: String) {
-        self.problem.get_or_insert(Box::new(Problem::Arguments(problem)));
+    #[inline(always)]
+    fn refuse(&self, problem: fmt::Arguments<'_>) {
+        if let Some(ticket) = self.ticket {
+            refuse(ticket, self.kernel, self.location, problem);
+        }
     }
 
     /// Sets the threads of a block. The default is 256, as `256`, `[16, 16]` or `[8, 8, 4]`.
@@ -124,102 +104,97 @@ impl<'a> Launch<'a> {
 
     /// Declares that the kernel also reads `slice`, which it reaches through a table.
     #[inline]
-    pub fn reads<T>(mut self, slice: &'a Slice<T>) -> Self {
-        self.draft.accesses.push((slice.span(), Mode::READ));
+    pub fn reads<T: Element>(self, slice: &'a Slice<T>) -> Self {
+        self.resume(|recording| Arguments(recording).push(Arg::read(slice)));
         self
     }
 
     /// Declares that the kernel also reads and writes `slice`, which it reaches through a table.
     #[inline]
-    pub fn writes<T>(mut self, slice: &'a mut Slice<T>) -> Self {
-        self.draft.accesses.push((slice.span(), Mode::READ | Mode::WRITE));
+    pub fn writes<T: Element>(self, slice: &'a mut Slice<T>) -> Self {
+        self.resume(|recording| Arguments(recording).push(Arg::read_write(slice)));
         self
     }
 
     /// Tells the planner how long the task takes, in microseconds. Without it, the planner guesses
     /// from the number of threads. It moves tasks between lanes and never changes a result.
     #[inline]
-    pub fn cost(mut self, microseconds: f32) -> Self {
+    pub fn cost(self, microseconds: f32) -> Self {
         if microseconds.is_finite() && microseconds >= 0.0 {
-            self.draft.cost = microseconds.max(f32::MIN_POSITIVE);
+            self.resume(|recording| recording.set_cost(microseconds.max(f32::MIN_POSITIVE)));
         } else {
-            self.refuse(format!("a cost of {microseconds} µs is not a duration"));
+            self.refuse(format_args!("a cost of {microseconds} µs is not a duration"));
         }
         self
     }
 
     /// Records the task, with enough blocks to cover `threads`. An empty size runs nothing.
-    #[inline]
-    pub fn over(mut self, threads: impl Into<Extent>) {
-        self.record(threads.into(), |threads, block| threads.div_ceil(block));
+    #[inline(always)]
+    pub fn over(self, threads: impl Into<Extent>) {
+        self.record(threads.into(), blocks_to_cover);
     }
 
     /// Records the task, with exactly this many blocks. An empty size runs nothing.
-    #[inline]
-    pub fn grid(mut self, blocks: impl Into<Extent>) {
+    #[inline(always)]
+    pub fn grid(self, blocks: impl Into<Extent>) {
         self.record(blocks.into(), |blocks, _| blocks);
     }
 
-    #[inline]
-    fn record(&mut self, size: Extent, blocks: impl Fn(usize, usize) -> usize) {
-        let geometry = self.geometry(size, blocks);
-        self.finish(geometry);
+    #[inline(always)]
+    fn record(self, size: Extent, blocks: impl Fn(usize, usize) -> usize) {
+        if self.ticket.is_none() {
+            return;
+        }
+        match self.geometry(size, blocks) {
+            Ok(geometry) => match self.condition.as_ref().and_then(|broken| broken(&geometry)) {
+                None => self.resume(|recording| recording.close(geometry)),
+                Some(condition) => drop(self.__require(false, condition)),
+            },
+            Err(problem) => self.resume(|recording| {
+                recording.refuse(|task| Error::InvalidLaunchSize { task, problem });
+            }),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn geometry(
         &self,
         size: Extent,
         blocks: impl Fn(usize, usize) -> usize,
-    ) -> Result<Geometry, Problem> {
-        let block = match (self.kernel.0.block, self.block) {
+    ) -> Result<Geometry, String> {
+        let block = match (&self.kernel.0.block, self.block) {
             (Some(fixed), Some(asked)) if fixed.size != asked.size => {
                 let (fixed, asked) = (fixed.size, asked.size);
-                return Err(Problem::Size(format!(
-                    "the kernel's block is {fixed:?}, not {asked:?}"
-                )));
+                return Err(format!("the kernel's block is {fixed:?}, not {asked:?}"));
             }
-            (Some(block), _) | (None, Some(block)) => block.size,
+            (Some(fixed), _) => fixed.size,
+            (None, Some(asked)) => asked.size,
             (None, None) => size.default_block(),
         };
-        if block.contains(&0) {
-            return Err(Problem::Size(format!("a block of {block:?} has no threads")));
+        let ([x, y, z], shared_bytes) = (block, self.shared_bytes);
+        if x == 0 || y == 0 || z == 0 {
+            return Err(impossible(size.size, [x, y, z], shared_bytes));
         }
-        let grid: [usize; 3] = std::array::from_fn(|axis| blocks(size.size[axis], block[axis]));
-        let shared_bytes = self.shared_bytes;
-        if grid.iter().chain(&block).fold(shared_bytes, |all, size| all | size) > u32::MAX as usize
-        {
-            return Err(Problem::Size(format!(
-                "no device takes {grid:?} blocks of {block:?} threads with {shared_bytes} bytes of shared memory"
-            )));
+        let [gx, gy, gz] =
+            [blocks(size.size[0], x), blocks(size.size[1], y), blocks(size.size[2], z)];
+        if gx | gy | gz | x | y | z | shared_bytes > u32::MAX as usize {
+            return Err(impossible(size.size, [x, y, z], shared_bytes));
         }
-        let narrow = |size: [usize; 3]| size.map(|size| size as u32);
-        Ok(Geometry { grid: narrow(grid), block: narrow(block), shared_bytes: shared_bytes as u32 })
-    }
-
-    fn finish(&mut self, geometry: Result<Geometry, Problem>) {
-        let checked = match self.problem.take() {
-            Some(problem) => Err(*problem),
-            None => geometry.and_then(|geometry| {
-                match self.conditions.iter().find(|(_, holds)| !holds(&geometry)) {
-                    Some((condition, _)) => Err(Problem::Arguments(broken(condition))),
-                    None => Ok(geometry),
-                }
-            }),
-        };
-        let work = Work::Kernel(self.kernel);
-        match checked {
-            Ok(geometry) => recorder::record(work, geometry, &self.draft),
-            Err(problem) => recorder::refuse(work, &self.draft, |task| problem.of(task)),
-        }
+        Ok(Geometry {
+            grid: [gx as u32, gy as u32, gz as u32],
+            block: [x as u32, y as u32, z as u32],
+            shared_bytes: shared_bytes as u32,
+        })
     }
 
     /// For `#[requires]`.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     pub fn __require(mut self, holds: bool, condition: &'static str) -> Self {
         if !holds {
-            self.refuse(broken(condition));
+            self.refuse(format_args!("the kernel requires `{condition}`"));
+            // A later condition may count on this one.
+            self.ticket = None;
         }
         self
     }
@@ -231,23 +206,50 @@ impl<'a> Launch<'a> {
         holds: impl Fn(&Geometry) -> bool + 'a,
         condition: &'static str,
     ) -> Self {
-        self.conditions.push((condition, Box::new(holds)));
+        let earlier = self.condition.take();
+        self.condition = Some(Box::new(move |geometry| {
+            let broken = earlier.as_ref().and_then(|broken| broken(geometry));
+            broken.or_else(|| (!holds(geometry)).then_some(condition))
+        }));
         self
     }
 
     /// For an `#[args]` value that its parameter's type cannot hold.
     #[doc(hidden)]
-    #[inline]
-    pub fn __require_fit(mut self, fits: bool, parameter: &'static str) -> Self {
-        if !fits {
-            self.refuse(format!("the value of `{parameter}` does not fit its type"));
-        }
+    #[cold]
+    pub fn __misfit(self, parameter: &'static str) -> Self {
+        self.refuse(format_args!("the value of `{parameter}` does not fit its type"));
         self
     }
 }
 
-fn broken(condition: &str) -> String {
-    format!("the kernel requires `{condition}`")
+/// Spares the slow division for a single block, as most axes are.
+#[inline(always)]
+fn blocks_to_cover(threads: usize, block: usize) -> usize {
+    if threads <= block { usize::from(threads > 0) } else { threads.div_ceil(block) }
+}
+
+/// Takes the launch in pieces, so that the launch itself can stay in registers.
+#[cold]
+fn refuse(
+    ticket: Ticket,
+    kernel: &Kernel,
+    location: &'static Location<'static>,
+    problem: fmt::Arguments<'_>,
+) {
+    recorder::resume(ticket, kernel, location, |recording| {
+        recording.refuse(|task| Error::InvalidArguments { task, problem: problem.to_string() });
+    });
+}
+
+#[cold]
+fn impossible(size: [usize; 3], block: [usize; 3], shared_bytes: usize) -> String {
+    if block.contains(&0) {
+        return format!("a block of {block:?} has no threads");
+    }
+    format!(
+        "no device takes a size of {size:?} in blocks of {block:?} threads with {shared_bytes} bytes of shared memory"
+    )
 }
 
 impl fmt::Debug for Launch<'_> {

@@ -37,6 +37,7 @@ use param::ParamCell;
 pub(crate) use param::ScalarBytes;
 pub use param::{Param, Scalar, ScalarArg};
 pub use recorder::Scope;
+use recorder::Work;
 pub(crate) use recorder::{capture, is_recording};
 pub use scratch::{Scratch, scratch};
 pub use slice::Slice;
@@ -76,20 +77,22 @@ impl Graph {
     ///
     /// The first thing wrong with a task, such as a range out of bounds or a missing size.
     pub fn record(body: impl FnOnce()) -> Result<Self> {
-        let graph = capture(None, body)?;
+        let graph = capture(Self::default(), None, body)?;
         graph.buffers.iter().try_for_each(|buffer| buffer.owner.take_stray())?;
         Ok(graph)
     }
 
-    fn with_room_for(other: &Self) -> Self {
-        Self {
-            tasks: Vec::with_capacity(other.tasks.len()),
-            accesses: Vec::with_capacity(other.accesses.len()),
-            scalars: Vec::with_capacity(other.scalars.len()),
-            buffers: Vec::with_capacity(other.buffers.len()),
-            scopes: Vec::with_capacity(other.scopes.len()),
-            ..Self::default()
-        }
+    /// Empties the graph and keeps its memory, for the next recording.
+    pub(crate) fn clear(&mut self) {
+        let Self { tasks, accesses, scalars, buffers, kernels, params, param_uses, scopes } = self;
+        tasks.clear();
+        accesses.clear();
+        scalars.clear();
+        buffers.clear();
+        kernels.clear();
+        params.clear();
+        param_uses.clear();
+        scopes.clear();
     }
 
     /// The number of tasks. It counts the fills of scratch memory, and no task of size zero.
@@ -108,12 +111,15 @@ impl Graph {
     }
 
     pub(crate) fn name_of(&self, task: &Task) -> TaskName {
-        let work = match task.operation {
-            Operation::Kernel(kernel) => recorder::Work::Kernel(&self.kernels[kernel as usize]),
-            Operation::Copy => recorder::Work::Copy,
-            Operation::Fill => recorder::Work::Fill,
-        };
-        self.name_in_scope(work.name(), task.scope, task.location)
+        self.name_in_scope(self.work(task.operation).name(), task.scope, task.location)
+    }
+
+    fn work(&self, operation: Operation) -> Work<'_> {
+        match operation {
+            Operation::Kernel(kernel) => Work::Kernel(&self.kernels[kernel as usize]),
+            Operation::Copy => Work::Copy,
+            Operation::Fill => Work::Fill,
+        }
     }
 
     fn name_in_scope(

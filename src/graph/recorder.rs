@@ -1,36 +1,46 @@
 //! The thread's recorder, to which launches, copies and fills report.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
 
-use smallvec::SmallVec;
-
-use super::param::ParamCell;
-use super::recording::Recording;
+use super::argument::Arguments;
+use super::recording::{Recording, Ticket};
 use super::slice::Span;
 use super::storage::{Description, Storage};
-use super::task::Mode;
 use super::{Geometry, Graph, Kernel, stray};
 use crate::error::{Error, Result, TaskName};
 
 thread_local! {
     static CURRENT: RefCell<Option<Box<Recording>>> = const { RefCell::new(None) };
+    /// An ended recording, whose tables the next one uses again.
+    static SPARE: Cell<Option<Box<Recording>>> = const { Cell::new(None) };
 }
 
 /// Returns `None` when this thread is not recording. `action` never runs the user's code.
-#[inline]
+#[inline(always)]
 fn with_recording<R>(action: impl FnOnce(&mut Recording) -> R) -> Option<R> {
-    CURRENT.try_with(|current| current.borrow_mut().as_deref_mut().map(action)).ok().flatten()
+    CURRENT
+        .try_with(
+            #[inline(always)]
+            |current| current.borrow_mut().as_deref_mut().map(action),
+        )
+        .ok()
+        .flatten()
 }
 
 pub(crate) fn is_recording() -> bool {
     with_recording(|_| ()).is_some()
 }
 
-/// Runs `body` with a recording of its own. `previous` is a guess at what it will record.
-pub(crate) fn capture(previous: Option<&Arc<Graph>>, body: impl FnOnce()) -> Result<Graph> {
+/// Runs `body` with a recording of its own, into the memory of the empty graph `into`. `previous`
+/// is a guess at what it will record.
+pub(crate) fn capture(
+    into: Graph,
+    previous: Option<&Arc<Graph>>,
+    body: impl FnOnce(),
+) -> Result<Graph> {
     /// Puts the enclosing recording back, also when `body` panics.
     struct Outer(Option<Box<Recording>>);
     impl Drop for Outer {
@@ -39,12 +49,16 @@ pub(crate) fn capture(previous: Option<&Arc<Graph>>, body: impl FnOnce()) -> Res
         }
     }
 
-    let _span = tracing::debug_span!("record").entered();
-    let outer = Outer(CURRENT.replace(Some(Box::new(Recording::new(previous.cloned())))));
+    let _span = tracing::trace_span!("record").entered();
+    let mut recording = SPARE.take().unwrap_or_default();
+    recording.begin(into, previous.cloned());
+    let outer = Outer(CURRENT.replace(Some(recording)));
     body();
-    let recording = CURRENT.take().expect("nested recordings restore this one");
+    let mut recording = CURRENT.take().expect("nested recordings restore this one");
     drop(outer);
-    recording.finish()
+    let graph = recording.finish();
+    SPARE.set(Some(recording));
+    graph
 }
 
 #[derive(Clone, Copy)]
@@ -77,52 +91,87 @@ impl Work<'_> {
     }
 }
 
-/// A task's arguments, before its buffers are looked up.
-pub(super) struct Draft {
-    pub accesses: SmallVec<[(Span, Mode); 6]>,
-    /// How many of the accesses are arguments; the rest are further accesses.
-    pub argument_count: usize,
-    pub scalars: SmallVec<[u8; 32]>,
-    /// Offsets into `scalars` that parameters stand in for.
-    pub params: Vec<(usize, ParamCell)>,
-    pub cost: f32,
-    pub location: &'static Location<'static>,
+/// Begins a task. Outside a recording, it reports the task as stray and returns `None`.
+#[inline(always)]
+pub(super) fn open(
+    work: Work<'_>,
+    location: &'static Location<'static>,
+    push_all: impl Fn(&mut Arguments<'_>),
+) -> Option<Ticket> {
+    let mut stray = None;
+    // One copy of the inlined pushes serves both cases.
+    let ticket = CURRENT.try_with(
+        #[inline(always)]
+        |current| {
+            let mut current = current.borrow_mut();
+            let recording = match &mut *current {
+                Some(recording) => recording,
+                None => stray.insert(stand_in()),
+            };
+            let ticket = recording.open(work, location);
+            push_all(&mut Arguments(recording));
+            recording.end_arguments();
+            ticket
+        },
+    );
+    match stray {
+        None => ticket.ok(),
+        Some(recording) => {
+            report_stray(work, location, recording.buffers());
+            None
+        }
+    }
 }
 
-impl Draft {
-    #[inline]
-    pub fn new(location: &'static Location<'static>) -> Self {
-        let (accesses, scalars, params) = Default::default();
-        Self { accesses, argument_count: 0, scalars, params, cost: 0.0, location }
-    }
-
-    pub fn push_param(&mut self, cell: &ParamCell, size: usize) {
-        self.params.push((self.scalars.len(), cell.clone()));
-        self.scalars.resize(self.scalars.len() + size, 0);
-    }
-
-    #[cold]
-    fn report_stray(&self, work: Work<'_>) {
-        let task = TaskName { path: work.name().into(), location: self.location };
-        stray::report(task, self.accesses.iter().map(|(span, _)| span.slot()));
-    }
-}
-
-#[inline]
-pub(super) fn open_launch(kernel: &Kernel, location: &'static Location<'static>) {
-    with_recording(|recording| recording.open_launch(kernel, location));
-}
-
-pub(super) fn record(work: Work<'_>, geometry: Geometry, draft: &Draft) {
-    if with_recording(|recording| recording.record(work, geometry, draft)).is_none() {
-        draft.report_stray(work);
-    }
+/// Finds out which buffers a stray task uses.
+#[cold]
+fn stand_in() -> Box<Recording> {
+    Box::default()
 }
 
 #[cold]
-pub(super) fn refuse(work: Work<'_>, draft: &Draft, error: impl FnOnce(TaskName) -> Error) {
-    if with_recording(|recording| recording.refuse(work, draft, error)).is_none() {
-        draft.report_stray(work);
+fn report_stray(work: Work<'_>, location: &'static Location<'static>, buffers: &[Arc<Storage>]) {
+    stray::report(TaskName { path: work.name().into(), location }, buffers);
+}
+
+/// Goes on with the launch that `ticket` was given for.
+#[inline(always)]
+pub(super) fn resume(
+    ticket: Ticket,
+    kernel: &Kernel,
+    location: &'static Location<'static>,
+    action: impl FnOnce(&mut Recording),
+) {
+    let resumed = with_recording(
+        #[inline(always)]
+        |recording| recording.resume(ticket).then(|| action(recording)),
+    );
+    if resumed.flatten().is_none() {
+        report_estranged(kernel, location);
+    }
+}
+
+/// The launch was begun in one recording and has been carried out of it.
+#[cold]
+fn report_estranged(kernel: &Kernel, location: &'static Location<'static>) {
+    let task = TaskName { path: kernel.name().into(), location };
+    if with_recording(|recording| recording.fail(Error::NotRecording { task })).is_none() {
+        report_stray(Work::Kernel(kernel), location, &[]);
+    }
+}
+
+/// Records a task that needs no size, unless `check` refuses it.
+pub(super) fn record(
+    work: Work<'_>,
+    location: &'static Location<'static>,
+    push_all: impl Fn(&mut Arguments<'_>),
+    check: impl FnOnce(&mut Recording),
+) {
+    if open(work, location, push_all).is_some() {
+        with_recording(|recording| {
+            check(recording);
+            recording.close(Geometry::default());
+        });
     }
 }
 

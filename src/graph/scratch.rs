@@ -52,6 +52,10 @@ impl Unwritten {
         Self((bytes > 0).then_some((0, bytes)).into_iter().collect())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn last_overlap(&self, range: &Range<usize>) -> Option<Range<usize>> {
         let (&start, &end) = self.0.range(..range.end).next_back()?;
         (!range.is_empty() && end > range.start).then_some(start..end)

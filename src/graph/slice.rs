@@ -43,10 +43,12 @@ impl Span {
     /// Stands in for a buffer that could not be created.
     pub const NOWHERE: Self = Self::new(0, 0, 0);
 
+    #[inline]
     const fn new(slot: u32, start: usize, len: usize) -> Self {
         Self { address: (slot as usize + 1) << OFFSET_BITS | start, extent: len }
     }
 
+    #[inline]
     pub fn whole(storage: &Storage) -> Self {
         Self::new(storage.slot, 0, storage.description.len)
     }
@@ -54,6 +56,12 @@ impl Span {
     #[inline]
     pub fn slot(self) -> u32 {
         ((self.address & !INVALID) >> OFFSET_BITS) as u32 - 1
+    }
+
+    /// The same for all valid spans of a buffer, and above `MAX_SLOT` for an invalid one.
+    #[inline]
+    pub fn key(self) -> usize {
+        self.address >> OFFSET_BITS
     }
 
     #[inline]
@@ -64,8 +72,13 @@ impl Span {
     /// Within the buffer; for an invalid span, the range that was asked for.
     #[inline]
     pub fn range(self) -> Range<usize> {
+        if self.is_valid() { self.valid_range() } else { self.address & MAX_ELEMENTS..self.extent }
+    }
+
+    #[inline]
+    pub fn valid_range(self) -> Range<usize> {
         let start = self.address & MAX_ELEMENTS;
-        start..if self.is_valid() { start + self.extent } else { self.extent }
+        start..start + self.extent
     }
 
     #[inline]
@@ -85,6 +98,11 @@ impl Span {
         } else {
             self.invalidate(start..end)
         }
+    }
+
+    #[cold]
+    fn invalid_len(self) -> usize {
+        self.range().len()
     }
 
     #[cold]
@@ -143,7 +161,8 @@ impl<T> Slice<T> {
     /// The number of elements.
     #[inline]
     pub fn len(&self) -> usize {
-        self.span().range().len()
+        let span = self.span();
+        if span.is_valid() { span.extent } else { span.invalid_len() }
     }
 
     /// Whether there are no elements.

@@ -3,6 +3,8 @@
 //! `over` has no result to carry an error, so the error is left with whoever owns the launch's
 //! buffers, and that owner's next fallible call returns it.
 
+use std::sync::Arc;
+
 use parking_lot::Mutex;
 
 use super::storage::Storage;
@@ -27,9 +29,9 @@ impl Owner {
 }
 
 #[cold]
-pub(super) fn report(task: TaskName, slots: impl Iterator<Item = u32>) {
+pub(super) fn report(task: TaskName, buffers: &[Arc<Storage>]) {
     tracing::error!(%task, "launched outside a recording");
-    let buffers: Vec<_> = slots.filter_map(Storage::in_slot).collect();
+
     // A recording may have ended, so only a device is sure to be asked.
     let heard = buffers.iter().find(|buffer| !buffer.is_scratch());
     let owner = heard.map_or(&NOBODY, |buffer| &*buffer.owner);

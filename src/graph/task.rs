@@ -3,19 +3,23 @@
 use std::ops::Range;
 use std::panic::Location;
 
+use bytemuck::{Pod, Zeroable};
+
 use super::Geometry;
 
 bitflags::bitflags! {
     /// How a task uses a range. `WRITE` alone overwrites all of it.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub(crate) struct Mode: u8 {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+    #[repr(transparent)]
+    pub(crate) struct Mode: u32 {
         const READ = 1;
         const WRITE = 2;
     }
 }
 
-/// One range that one task uses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// One range that one task uses. It is plain data, so that updates compare many at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Access {
     /// Index into the graph's buffers, or [`Access::ABSENT`]'s.
     pub buffer: u32,

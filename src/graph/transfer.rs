@@ -2,38 +2,34 @@
 
 use std::panic::Location;
 
-use super::recorder::{self, Draft, Work};
-use super::task::Mode;
-use super::{Element, Geometry, Slice};
+use super::argument::Arguments;
+use super::recorder::{self, Work};
+use super::{Arg, Element, Slice};
 use crate::error::Error;
 
 /// Records a copy between two slices of equal length, on the device or in host buffers.
 #[track_caller]
 pub fn copy<T: Element>(from: &Slice<T>, to: &mut Slice<T>) {
-    let mut draft = Draft::new(Location::caller());
-    draft.accesses.extend([(from.span(), Mode::READ), (to.span(), Mode::WRITE)]);
-    draft.argument_count = 2;
-    // An invalid slice has no length to speak of; recording it reports that instead.
-    if from.len() != to.len()
-        && from.span().is_valid()
-        && let Ok(destination) = to.span().resolve()
-    {
-        let (buffer, from, to) = (destination.name(), from.len(), to.len());
-        return recorder::refuse(Work::Copy, &draft, |task| Error::LengthMismatch {
-            task: Some(task),
-            buffer,
-            from,
-            to,
-        });
-    }
-    recorder::record(Work::Copy, Geometry::default(), &draft);
+    let (destination, lengths) = (to.span(), (from.len(), to.len()));
+    let sides = [Arg::read(from), Arg::out(to)];
+    let push_all =
+        |arguments: &mut Arguments<'_>| sides.into_iter().for_each(|side| arguments.push(side));
+    recorder::record(Work::Copy, Location::caller(), push_all, |recording| {
+        let (from, to) = lengths;
+        if from != to
+            && let Ok(destination) = destination.resolve()
+        {
+            let buffer = destination.name();
+            recording.refuse(|task| Error::LengthMismatch { task: Some(task), buffer, from, to });
+        }
+    });
 }
 
 /// Records a task that sets every element of `to` to `value`.
 #[track_caller]
 pub fn fill<T: Element>(to: &mut Slice<T>, value: T) {
-    let mut draft = Draft::new(Location::caller());
-    draft.accesses.push((to.span(), Mode::WRITE));
-    draft.scalars.extend_from_slice(bytemuck::bytes_of(&value));
-    recorder::record(Work::Fill, Geometry::default(), &draft);
+    let parts = [Arg::out(to), Arg::scalar(&value)];
+    let push_all =
+        |arguments: &mut Arguments<'_>| parts.into_iter().for_each(|part| arguments.push(part));
+    recorder::record(Work::Fill, Location::caller(), push_all, |_| ());
 }

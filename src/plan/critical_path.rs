@@ -1,8 +1,7 @@
 //! How urgent each node is.
 
 use super::Target;
-use super::reduce::Reduced;
-use crate::graph::{Graph, Node};
+use crate::graph::{Dag, Graph, Node};
 
 pub(super) struct CriticalPath {
     /// By node, in microseconds. A join costs nothing.
@@ -15,18 +14,18 @@ pub(super) struct CriticalPath {
     pub depth: usize,
 }
 
-pub(super) fn measure(graph: &Graph, dag: &Reduced, target: &Target) -> CriticalPath {
-    let cost = |node: &Node| match *node {
+pub(super) fn measure(graph: &Graph, dag: &Dag, target: &Target) -> CriticalPath {
+    let cost = |node| match dag.node(node) {
         Node::Task(task) => target.cost(graph, &graph.tasks[task as usize]),
         Node::Join => 0.0,
     };
-    let costs: Vec<f32> = dag.nodes.iter().map(cost).collect();
+    let costs: Vec<f32> = (0..dag.node_count() as u32).map(cost).collect();
     let mut remaining = vec![0.0f64; costs.len()];
     let mut depths = vec![0u32; costs.len()];
     for node in (0..costs.len()).rev() {
         remaining[node] += f64::from(costs[node]);
-        depths[node] += u32::from(dag.nodes[node] != Node::Join);
-        for &parent in dag.predecessors(node) {
+        depths[node] += u32::from(dag.node(node as u32) != Node::Join);
+        for &parent in dag.parents(node as u32) {
             remaining[parent as usize] = remaining[parent as usize].max(remaining[node]);
             depths[parent as usize] = depths[parent as usize].max(depths[node]);
         }

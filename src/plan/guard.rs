@@ -35,23 +35,25 @@ impl Plan {
         if old.len() != new.len() || !same_kernels || old.param_uses != new.param_uses {
             return None;
         }
-        let (mut changed_tasks, mut moved) = (Vec::new(), Vec::new());
+        if old.accesses.len() != new.accesses.len() {
+            return None;
+        }
+        let mut moved = Vec::new();
+        differences(&old.accesses, &new.accesses, |access| moved.push(access as u32));
         let same_scalars = old.scalars == new.scalars;
+        let (mut changed_tasks, mut unclaimed) = (Vec::new(), &moved[..]);
         for (index, (before, after)) in old.tasks.iter().zip(&new.tasks).enumerate() {
-            if (before.operation, &before.accesses, &before.scalars)
-                != (after.operation, &after.accesses, &after.scalars)
+            // Each task's ranges start where the last one's end.
+            if (before.operation, before.accesses.end, before.scalars.end)
+                != (after.operation, after.accesses.end, after.scalars.end)
             {
                 return None;
             }
-            let already_moved = moved.len();
-            moved.extend(
-                after.accesses.clone().filter(|&access| {
-                    old.accesses[access as usize] != new.accesses[access as usize]
-                }),
-            );
-            if moved.len() > already_moved
+            let own = unclaimed.iter().take_while(|&&access| access < after.accesses.end).count();
+            unclaimed = &unclaimed[own..];
+            if own > 0
                 || before.geometry != after.geometry
-                || !(same_scalars || old.scalars_of(before) == new.scalars_of(after))
+                || !(same_scalars || same_bytes(old.scalars_of(before), new.scalars_of(after)))
             {
                 changed_tasks.push(index as u32);
             }
@@ -72,7 +74,7 @@ impl Plan {
         let is_crowded = |buffer: u32| crowded.get(buffer as usize) == Some(&true);
         let room = if crowded.is_empty() {
             None
-        } else if orders(&self.dag, &Dag::infer_for(new, is_crowded)) {
+        } else if orders(&self.dag, &Dag::infer_for(new, is_crowded), new.len()) {
             Some(self.room.remade(new, is_crowded))
         } else {
             return None;
@@ -89,6 +91,29 @@ impl Plan {
     }
 }
 
+/// Compares in bulk first, because most updates change little.
+fn differences(old: &[Access], new: &[Access], mut found: impl FnMut(usize)) {
+    const BULK: usize = 64;
+    let as_bytes = bytemuck::cast_slice::<Access, u8>;
+    for (number, (old, new)) in old.chunks(BULK).zip(new.chunks(BULK)).enumerate() {
+        if as_bytes(old) != as_bytes(new) {
+            let pairs = old.iter().zip(new).enumerate();
+            pairs
+                .filter(|(_, (old, new))| old != new)
+                .for_each(|(index, _)| found(number * BULK + index));
+        }
+    }
+}
+
+/// For a few bytes, where a call of `memcmp` costs more than the comparison.
+#[inline]
+fn same_bytes(a: &[u8], b: &[u8]) -> bool {
+    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    a_words.iter().zip(b_words).all(|(a, b)| a == b)
+        && a_rest.iter().zip(b_rest).all(|(a, b)| a == b)
+}
+
+#[inline]
 fn fits(access: &Access, room: &Access) -> bool {
     let inside =
         access.buffer == room.buffer && room.start <= access.start && access.end <= room.end;
@@ -129,22 +154,18 @@ impl Room {
 }
 
 /// Whether `planned` is known to put in order every pair of tasks that `needed` does.
-fn orders(planned: &Dag, needed: &Dag) -> bool {
+fn orders(planned: &Dag, needed: &Dag, task_count: usize) -> bool {
     let mut ancestry = None;
-    let mut pairs_left = PAIRS_FOR_ANY_GRAPH + PAIRS_PER_TASK * planned.task_nodes.len();
-    for (task, &node) in planned.task_nodes.iter().enumerate() {
-        if needed.predecessors(needed.task_nodes[task]).next().is_none() {
-            continue;
-        }
-        let earlier: Vec<_> = needed
-            .earlier_tasks(task)
-            .iter()
-            .map(|&(earlier, _)| planned.task_nodes[earlier as usize])
-            .collect();
+    let mut pairs_left = PAIRS_FOR_ANY_GRAPH + PAIRS_PER_TASK * task_count;
+    for task in
+        (0..task_count as u32).filter(|&task| !needed.parents(needed.node_of(task)).is_empty())
+    {
+        let mut earlier = needed.earlier_tasks(task);
+        earlier.iter_mut().for_each(|earlier| *earlier = planned.node_of(*earlier));
         let Some(left) = pairs_left.checked_sub(earlier.len()) else { return false };
         pairs_left = left;
         let ancestry = ancestry.get_or_insert_with(|| Ancestry::new(planned));
-        ancestry.search(&[node], &earlier);
+        ancestry.search(&[planned.node_of(task)], &earlier);
         if !earlier.iter().all(|&earlier| ancestry.found(earlier)) {
             return false;
         }

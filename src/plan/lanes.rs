@@ -1,7 +1,7 @@
 //! Puts each node on a lane. The most urgent nodes choose first.
 
 use super::critical_path::CriticalPath;
-use super::reduce::Reduced;
+use crate::graph::Dag;
 
 pub(super) struct Placement {
     /// By node. Lanes are numbered in the order of their first use.
@@ -10,12 +10,12 @@ pub(super) struct Placement {
 }
 
 /// As many lanes as it takes, so that following one another on a lane is always a real edge.
-pub(super) fn chains(dag: &Reduced, path: &CriticalPath) -> Placement {
-    let mut lanes = vec![0; dag.nodes.len()];
-    let mut ends = vec![0.0f64; dag.nodes.len()];
+pub(super) fn chains(dag: &Dag, path: &CriticalPath) -> Placement {
+    let mut lanes = vec![0; dag.node_count()];
+    let mut ends = vec![0.0f64; dag.node_count()];
     let mut tails: Vec<u32> = Vec::new();
     for &node in &path.by_urgency {
-        let parents = dag.predecessors(node as usize);
+        let parents = dag.parents(node);
         let end_of = |parent: &u32| ends[*parent as usize];
         // Of the parents that still end their lanes, the one that ends last; the first of equals.
         let free =
@@ -39,20 +39,18 @@ pub(super) fn chains(dag: &Reduced, path: &CriticalPath) -> Placement {
 /// List scheduling: each node goes where it can start soonest, counting `wait_cost` for news from
 /// another lane.
 pub(super) fn earliest_start(
-    dag: &Reduced,
+    dag: &Dag,
     path: &CriticalPath,
     available: usize,
     wait_cost: f64,
 ) -> Placement {
-    let mut lanes = vec![0; dag.nodes.len()];
-    let mut ends = vec![0.0f64; dag.nodes.len()];
+    let mut lanes = vec![0; dag.node_count()];
+    let mut ends = vec![0.0f64; dag.node_count()];
     let mut free_at = vec![0.0f64; available];
     let mut lane_count = 0;
     for &node in &path.by_urgency {
         let parents = || {
-            dag.predecessors(node as usize)
-                .iter()
-                .map(|&parent| (ends[parent as usize], lanes[parent as usize]))
+            dag.parents(node).iter().map(|&parent| (ends[parent as usize], lanes[parent as usize]))
         };
         let last = parents().max_by(|a, b| a.0.total_cmp(&b.0));
         let home = last.map_or(0, |(_, lane)| lane as usize);

@@ -50,19 +50,20 @@ impl Plan {
         let _span = tracing::debug_span!("plan", tasks = graph.len()).entered();
         let dag = Dag::infer(&graph);
         let reduced = reduce::reduce(&dag);
-        let path = critical_path::measure(&graph, &reduced, target);
+        let reduced = reduced.as_ref().unwrap_or(&dag);
+        let path = critical_path::measure(&graph, reduced, target);
         let mut schedule;
         match target.lanes {
             Lanes::NativeGraph => {
-                schedule = synchronise::exact_edges(&reduced, &lanes::chains(&reduced, &path));
+                schedule = synchronise::exact_edges(reduced, &lanes::chains(reduced, &path));
                 batches::single(&mut schedule);
             }
             Lanes::InOrder(available) | Lanes::OutOfOrder(available) => {
                 let placement =
-                    lanes::earliest_start(&reduced, &path, available, target.costs.wait.into());
+                    lanes::earliest_start(reduced, &path, available, target.costs.wait.into());
                 let in_order = matches!(target.lanes, Lanes::InOrder(_));
                 schedule =
-                    synchronise::fewest_waits(&reduced, &placement, &path.by_urgency, in_order);
+                    synchronise::fewest_waits(reduced, &placement, &path.by_urgency, in_order);
                 batches::by_lane(&mut schedule);
             }
         }
@@ -75,7 +76,7 @@ impl Plan {
             schedule.batches.iter().filter(|batch| batch.completion.is_some()).count();
         let counts = Counts {
             tasks: graph.len(),
-            edges: dag.edges.edge_count(),
+            edges: dag.edge_count(),
             reduced_edges: reduced.edge_count(),
             depth: path.depth,
             lanes: schedule.lane_count,

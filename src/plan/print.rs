@@ -2,25 +2,12 @@
 
 use std::fmt;
 
-use petgraph::visit::EdgeRef;
-use rustc_hash::FxHashMap;
-
 use super::Plan;
 use super::schedule::{Action, Start};
-use crate::graph::Node;
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (schedule, dag) = (&self.schedule, &self.dag.edges);
-        let reasons: FxHashMap<_, _> = dag
-            .edge_references()
-            .filter_map(|edge| match (dag[edge.source()], dag[edge.target()]) {
-                (Node::Task(earlier), Node::Task(later)) => {
-                    Some(((earlier, later), *edge.weight()))
-                }
-                _ => None,
-            })
-            .collect();
+        let schedule = &self.schedule;
         let mut signallers = vec![Action::Barrier; schedule.events.len()];
 
         writeln!(f, "{}", self.counts)?;
@@ -32,9 +19,8 @@ impl fmt::Display for Plan {
                     write!(f, "  lane {lane}: wait e{}", event.0)?;
                     if let (Action::Task(earlier), Action::Task(later)) =
                         (signallers[event.index()], step.action)
-                        && let Some(&reason) = reasons.get(&(earlier, later))
                         && let Some(dependency) =
-                            self.graph.dependency(earlier as usize, later as usize, reason)
+                            self.graph.dependency(earlier as usize, later as usize)
                     {
                         write!(f, " ({dependency})")?;
                     }

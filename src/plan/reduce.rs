@@ -1,48 +1,45 @@
 //! Drops the edges that other edges imply.
 
-use crate::graph::{Ancestry, Dag, Node};
+use crate::graph::{Ancestry, Dag};
 
-/// A DAG without its redundant edges. Nodes keep their numbers.
-pub(super) struct Reduced {
-    pub nodes: Vec<Node>,
-    starts: Vec<u32>,
-    predecessors: Vec<u32>,
-}
-
-impl Reduced {
-    /// In ascending order.
-    #[inline]
-    pub fn predecessors(&self, node: usize) -> &[u32] {
-        &self.predecessors[self.starts[node] as usize..self.starts[node + 1] as usize]
+/// The DAG without its redundant edges, or `None` if it has none. Nodes keep their numbers.
+pub(super) fn reduce(dag: &Dag) -> Option<Dag> {
+    let nodes = 0..dag.node_count() as u32;
+    let mut children = vec![0u8; nodes.len()];
+    for &parent in nodes.clone().flat_map(|node| dag.parents(node)) {
+        children[parent as usize] = children[parent as usize].saturating_add(1);
     }
-
-    pub fn edge_count(&self) -> usize {
-        self.predecessors.len()
-    }
-}
-
-pub(super) fn reduce(dag: &Dag) -> Reduced {
     let mut ancestry = Ancestry::new(dag);
-    let mut starts = Vec::with_capacity(dag.edges.node_count() + 1);
-    let mut predecessors = Vec::with_capacity(dag.edges.edge_count());
-    let (mut direct, mut suspects) = (Vec::new(), Vec::new());
-    starts.push(0);
-    for node in dag.edges.node_indices() {
-        direct.clear();
-        direct.extend(dag.predecessors(node));
+    let mut reduced: Option<Dag> = None;
+    let (mut suspects, mut needed) = (Vec::new(), Vec::new());
+    for node in nodes {
+        let mut parents = dag.parents(node);
         // A second path needs a level to pass through, and a second edge to leave by.
-        suspects.clear();
-        suspects.extend(direct.iter().filter(|&&parent| {
-            ancestry.level(parent) + 1 < ancestry.level(node)
-                && dag.edges.neighbors(parent).nth(1).is_some()
-        }));
-        if !suspects.is_empty() {
-            ancestry.search(&direct, &suspects);
-            direct.retain(|&parent| !ancestry.found(parent));
+        let is_suspect = |&&parent: &&u32| {
+            ancestry.level(parent) + 1 < ancestry.level(node) && children[parent as usize] > 1
+        };
+        if parents.iter().any(|parent| is_suspect(&parent)) {
+            suspects.clear();
+            suspects.extend(parents.iter().filter(is_suspect));
+            ancestry.search(parents, &suspects);
+            needed.clear();
+            needed.extend(parents.iter().filter(|&&parent| !ancestry.found(parent)));
+            if needed.len() < parents.len() {
+                reduced.get_or_insert_with(|| first_nodes(dag, node));
+            }
+            parents = &needed;
         }
-        direct.sort_unstable();
-        predecessors.extend(direct.iter().map(|parent| parent.index() as u32));
-        starts.push(predecessors.len() as u32);
+        if let Some(reduced) = &mut reduced {
+            reduced.push(dag.node(node), parents);
+        }
     }
-    Reduced { nodes: dag.edges.node_weights().copied().collect(), starts, predecessors }
+    reduced
+}
+
+fn first_nodes(dag: &Dag, count: u32) -> Dag {
+    let mut copy = Dag::default();
+    for node in 0..count {
+        copy.push(dag.node(node), dag.parents(node));
+    }
+    copy
 }

@@ -1,9 +1,8 @@
 //! Turns edges into steps with waits, signals and barriers, leaving out what a lane already knows.
 
 use super::lanes::Placement;
-use super::reduce::Reduced;
 use super::schedule::{Action, Schedule, Start, Step, Visibility};
-use crate::graph::Node;
+use crate::graph::{Dag, Node};
 
 impl From<Node> for Action {
     fn from(node: Node) -> Self {
@@ -15,9 +14,9 @@ impl From<Node> for Action {
 }
 
 impl Schedule {
-    fn empty(dag: &Reduced, placement: &Placement) -> Self {
+    fn empty(dag: &Dag, placement: &Placement) -> Self {
         Self {
-            steps: Vec::with_capacity(dag.nodes.len() + 1),
+            steps: Vec::with_capacity(dag.node_count() + 1),
             lane_count: placement.lane_count,
             ..Self::default()
         }
@@ -44,22 +43,22 @@ impl Schedule {
 }
 
 /// For a native graph: the nodes in their own order, with a wait for each edge between lanes.
-pub(super) fn exact_edges(dag: &Reduced, placement: &Placement) -> Schedule {
+pub(super) fn exact_edges(dag: &Dag, placement: &Placement) -> Schedule {
     let mut schedule = Schedule::empty(dag, placement);
     for (node, &lane) in placement.lanes.iter().enumerate() {
-        for &parent in dag.predecessors(node) {
+        for &parent in dag.parents(node as u32) {
             if placement.lanes[parent as usize] != lane {
                 schedule.push_wait(parent);
             }
         }
-        schedule.push_step(dag.nodes[node].into(), lane);
+        schedule.push_step(dag.node(node as u32).into(), lane);
     }
     schedule
 }
 
 /// For a fixed number of lanes: the nodes in `order`, and a last step that all lanes lead to.
 pub(super) fn fewest_waits(
-    dag: &Reduced,
+    dag: &Dag,
     placement: &Placement,
     order: &[u32],
     in_order: bool,
@@ -72,18 +71,15 @@ pub(super) fn fewest_waits(
         snapshots: vec![0; lane_count],
         latest_snapshot: vec![0; lane_count],
         tails: vec![0; lane_count],
-        news: Vec::with_capacity(dag.nodes.len() + 1),
+        news: Vec::with_capacity(dag.node_count() + 1),
     };
-    let mut steps = vec![0; dag.nodes.len()];
+    let mut steps = vec![0; dag.node_count()];
     let mut after = Vec::new();
     for &node in order {
         after.clear();
-        after.extend(dag.predecessors(node as usize).iter().map(|&parent| steps[parent as usize]));
-        steps[node as usize] = clocks.append(
-            dag.nodes[node as usize].into(),
-            placement.lanes[node as usize],
-            &mut after,
-        );
+        after.extend(dag.parents(node).iter().map(|&parent| steps[parent as usize]));
+        steps[node as usize] =
+            clocks.append(dag.node(node).into(), placement.lanes[node as usize], &mut after);
     }
     clocks.gather_lanes();
     clocks.schedule

@@ -25,6 +25,8 @@ pub struct Executable {
     /// A patch failed half-way, so the native graph has to be built again before a run.
     replay_is_spoiled: bool,
     timeline: Timeline,
+    /// The memory of an earlier recording, for the next.
+    spare: Graph,
     // Declared last, so that the rest is released before the device.
     engine: Arc<Engine>,
 }
@@ -42,7 +44,7 @@ pub enum Update {
 impl Executable {
     pub(super) fn compile(engine: &Arc<Engine>, body: impl FnOnce()) -> Result<Self> {
         let _span = tracing::info_span!("compile", device = engine.backend.info().name).entered();
-        Self::build(engine, record(engine, None, body)?, None)
+        Self::build(engine, record(engine, Graph::default(), None, body)?, None)
     }
 
     fn build(engine: &Arc<Engine>, graph: Arc<Graph>, previous: Option<&Self>) -> Result<Self> {
@@ -69,6 +71,7 @@ impl Executable {
             replay_is_spoiled: false,
             footprint: Arc::new(Footprint::of_graph(graph)),
             timeline: previous.map_or_else(Timeline::unique, |previous| previous.timeline),
+            spare: Graph::default(),
             engine: engine.clone(),
             plan,
             program,
@@ -110,7 +113,8 @@ impl Executable {
     /// As [`Device::compile`](crate::Device::compile). The executable then keeps its old graph.
     pub fn update(&mut self, body: impl FnOnce()) -> Result<Update> {
         let _span = tracing::debug_span!("update").entered();
-        let graph = record(&self.engine, Some(&self.program.graph), body)?;
+        let previous = self.program.graph.clone();
+        let graph = record(&self.engine, std::mem::take(&mut self.spare), Some(&previous), body)?;
         let update = match self.plan.revise(&graph) {
             Some(revision) => self.revise(graph, revision)?,
             None => {
@@ -118,6 +122,10 @@ impl Executable {
                 Update::Rebuilt
             }
         };
+        if let Some(previous) = Arc::into_inner(previous) {
+            self.spare = previous;
+            self.spare.clear();
+        }
         tracing::debug!(?update, "updated");
         Ok(update)
     }
@@ -190,10 +198,11 @@ impl Executable {
 
 fn record(
     engine: &Engine,
+    into: Graph,
     previous: Option<&Arc<Graph>>,
     body: impl FnOnce(),
 ) -> Result<Arc<Graph>> {
-    let graph = graph::capture(previous, body)?;
+    let graph = graph::capture(into, previous, body)?;
     engine.check_usable()?;
     Ok(Arc::new(graph))
 }

@@ -109,9 +109,7 @@ fn description(kernel: &Kernel<'_>) -> TokenStream {
     let parameters = kernel.parameters.iter().map(|Parameter { name, kind, ty }| {
         let (constructor, optional) = match *kind {
             Kind::Scalar => (code!(scalar), false),
-            Kind::Buffer { access: Access::Read, optional } => (code!(read), optional),
-            Kind::Buffer { access: Access::ReadWrite, optional } => (code!(read_write), optional),
-            Kind::Buffer { access: Access::Out, optional } => (code!(out), optional),
+            Kind::Buffer { access, optional } => (constructor(access), optional),
         };
         let (name, optional) = (label(name), optional.then(|| code!(.optional())));
         code!(.parameter(::kernweave::Parameter::#constructor::<#ty>(#name) #optional))
@@ -166,11 +164,14 @@ fn host(kernel: &Kernel<'_>, function: &Expr) -> TokenStream {
 
 /// The statements that derive the scalars, make the launch and check its conditions.
 ///
-/// `Kernel::launch` is sound here because the signature ties the buffers to the launch, and the
+/// The launch is sound because its arguments and the parameters come from one list, and the
 /// declaration's `safe` or the caller's `unsafe` vouches for the rest.
 fn launch(kernel: &Kernel<'_>) -> TokenStream {
     let derivations = kernel.attributes.args.iter().map(|derived| derivation(kernel, derived));
     let arguments = kernel.parameters.iter().map(|parameter| argument(kernel, parameter));
+    let slots: Vec<_> = (0..kernel.parameters.len())
+        .map(|index| Ident::new(&format!("__argument{index}"), Span::mixed_site()))
+        .collect();
     let shared = shared_reborrows(kernel);
     let requirements =
         kernel.attributes.requires.iter().map(|condition| requirement(kernel, condition));
@@ -183,8 +184,8 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
     code! {
         #(#derivations)*
         #(let mut #writable_options = #writable_options;)*
-        let __arguments = [#(#arguments),*];
-        let __launch = unsafe { __kernel.launch(&__arguments) };
+        #(let #slots = #arguments;)*
+        let __launch = unsafe { __kernel.__launch(#[inline(always)] |__to| { #(__to.push(#slots);)* }) };
         #shared
         let __holds = true;
         #(#requirements)*
@@ -199,16 +200,25 @@ fn argument(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
             code!(::kernweave::Arg::scalar::<#ty>(&#name))
         }
         Kind::Scalar => code!(::kernweave::ScalarArg::<#ty>::as_arg(&#name)),
-        Kind::Buffer { access: Access::Read, optional: false } => {
-            code!(::kernweave::Arg::slice::<#ty>(#name))
+        Kind::Buffer { access, optional } => {
+            let constructor = constructor(access);
+            let present = code!(::kernweave::Arg::#constructor::<#ty>);
+            let reborrow = (access != Access::Read).then(|| code!(.as_deref_mut()));
+            if optional {
+                code!(#name #reborrow.map_or_else(::kernweave::Arg::absent::<#ty>, #present))
+            } else {
+                code!(#present(#name))
+            }
         }
-        Kind::Buffer { optional: false, .. } => code!(::kernweave::Arg::slice_mut::<#ty>(#name)),
-        Kind::Buffer { access: Access::Read, optional: true } => {
-            code!(#name.map_or_else(::kernweave::Arg::absent::<#ty>, ::kernweave::Arg::slice::<#ty>))
-        }
-        Kind::Buffer { optional: true, .. } => {
-            code!(#name.as_deref_mut().map_or_else(::kernweave::Arg::absent::<#ty>, ::kernweave::Arg::slice_mut::<#ty>))
-        }
+    }
+}
+
+/// `Parameter` and `Arg` name their constructors alike.
+fn constructor(access: Access) -> TokenStream {
+    match access {
+        Access::Read => code!(read),
+        Access::ReadWrite => code!(read_write),
+        Access::Out => code!(out),
     }
 }
 
@@ -282,7 +292,7 @@ fn refusal(kernel: &Kernel<'_>, misfit: &Ident) -> TokenStream {
         let __launch = unsafe { __STAND_IN.launch(&[]) };
         #shared
         #(let __launch = #accesses;)*
-        return __launch.__require_fit(false, #misfit);
+        return __launch.__misfit(#misfit);
     }
 }
 

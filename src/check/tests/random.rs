@@ -13,7 +13,7 @@ use crate::plan::{Action, Lanes};
 use crate::{Plan, Target};
 
 fn has_joins(plan: &Plan) -> bool {
-    Dag::infer(&plan.graph).edges.node_count() > plan.graph.len()
+    Dag::infer(&plan.graph).node_count() > plan.graph.len()
 }
 
 proptest! {

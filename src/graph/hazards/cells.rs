@@ -5,8 +5,9 @@ use std::ops::Range;
 use crate::graph::Access;
 
 pub(super) struct Cells {
-    /// By access. Empty for the ones that take no part.
-    pub runs: Vec<Range<u32>>,
+    /// By access, an index into `runs`. Run 0 is empty, for the accesses that take no part.
+    run_of: Vec<u32>,
+    runs: Vec<Range<u32>>,
     /// By buffer.
     pub buffers: Vec<BufferCells>,
 }
@@ -19,47 +20,67 @@ pub(super) struct BufferCells {
 
 impl Cells {
     pub fn cut(accesses: &[Access], buffer_count: usize, tracked: impl Fn(u32) -> bool) -> Self {
-        let counted = || {
-            let all = accesses.iter().enumerate();
-            all.filter(|(_, access)| !access.is_empty() && tracked(access.buffer))
+        let (run_of, examples) = share_ranges(accesses, tracked);
+        let example = |run: u32| &accesses[examples[run as usize - 1] as usize];
+
+        // A counting sort groups the runs by buffer.
+        let mut ends = vec![0u32; buffer_count];
+        let numbers = 1..examples.len() as u32 + 1;
+        numbers.clone().for_each(|run| ends[example(run).buffer as usize] += 1);
+        ends.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let mut grouped = vec![0u32; examples.len()];
+        for run in numbers {
+            let end = &mut ends[example(run).buffer as usize];
+            grouped[*end as usize] = run;
+            *end += 1;
+        }
+
+        let mut runs = vec![0..0; examples.len() + 1];
+        let (mut cuts, mut start) = (Cuts::default(), 0);
+        let cut_buffer = |&end: &u32| {
+            let group = &grouped[std::mem::replace(&mut start, end) as usize..end as usize];
+            cuts.collect(group.iter().map(|&run| example(run)));
+            let (mut longest_run, mut first) = (0, 0);
+            for &run in group {
+                first = cuts.position(example(run).start, first);
+                let end = cuts.position(example(run).end, first + 1);
+                longest_run = longest_run.max((end - first) as u32);
+                runs[run as usize] = first as u32..end as u32;
+            }
+            BufferCells { count: cuts.sorted.len().saturating_sub(1) as u32, longest_run }
         };
-
-        // A counting sort groups the accesses by buffer.
-        let mut starts = vec![0u32; buffer_count + 1];
-        for (_, access) in counted() {
-            starts[access.buffer as usize + 1] += 1;
-        }
-        for buffer in 0..buffer_count {
-            starts[buffer + 1] += starts[buffer];
-        }
-        let mut grouped = vec![0u32; starts[buffer_count] as usize];
-        let mut next = starts.clone();
-        for (index, access) in counted() {
-            let next = &mut next[access.buffer as usize];
-            grouped[*next as usize] = index as u32;
-            *next += 1;
-        }
-
-        let mut runs = vec![0..0; accesses.len()];
-        let mut cuts = Cuts::default();
-        let buffers = starts
-            .windows(2)
-            .map(|group| {
-                let group = &grouped[group[0] as usize..group[1] as usize];
-                cuts.collect(group.iter().map(|&index| &accesses[index as usize]));
-                let (mut longest_run, mut first) = (0, 0);
-                for &index in group {
-                    let access = &accesses[index as usize];
-                    first = cuts.position(access.start, first);
-                    let end = cuts.position(access.end, first + 1);
-                    longest_run = longest_run.max((end - first) as u32);
-                    runs[index as usize] = first as u32..end as u32;
-                }
-                BufferCells { count: cuts.sorted.len().saturating_sub(1) as u32, longest_run }
-            })
-            .collect();
-        Self { runs, buffers }
+        let buffers = ends.iter().map(cut_buffer).collect();
+        Self { run_of, runs, buffers }
     }
+
+    /// Empty for an access that takes no part.
+    #[inline]
+    pub fn run(&self, access: u32) -> &Range<u32> {
+        &self.runs[self.run_of[access as usize] as usize]
+    }
+}
+
+/// Neighbouring tasks repeat each other's ranges, so a small cache of recent ones lets them share a
+/// run. Returns each access's run, and for each run from 1 on an access that has it.
+fn share_ranges(accesses: &[Access], tracked: impl Fn(u32) -> bool) -> (Vec<u32>, Vec<u32>) {
+    let bits = accesses.len().next_power_of_two().ilog2().clamp(1, 10);
+    let mut recent = vec![(u32::MAX, 0u32, 0usize, 0usize); 1 << bits];
+    let mut examples = Vec::new();
+    let run_of = accesses.iter().enumerate().map(|(index, access)| {
+        if access.is_empty() || !tracked(access.buffer) {
+            return 0;
+        }
+        let key = access.end ^ (access.buffer as usize) << 32;
+        let (buffer, run, start, end) =
+            &mut recent[key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - bits)];
+        if (*buffer, *start, *end) != (access.buffer, access.start, access.end) {
+            examples.push(index as u32);
+            (*buffer, *run, *start, *end) =
+                (access.buffer, examples.len() as u32, access.start, access.end);
+        }
+        *run
+    });
+    (run_of.collect(), examples)
 }
 
 /// The distinct ends of one buffer's accesses.
@@ -70,16 +91,15 @@ struct Cuts {
 
 impl Cuts {
     fn collect<'a>(&mut self, accesses: impl Iterator<Item = &'a Access>) {
-        // Neighbouring tasks repeat each other's ends; dropping recent repeats shortens the sort.
-        let mut recent = [usize::MAX; 256];
         self.sorted.clear();
-        for cut in accesses.flat_map(|access| [access.start, access.end]) {
-            let seen = &mut recent[cut.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56];
-            if std::mem::replace(seen, cut) != cut {
-                self.sorted.push(cut);
+        for access in accesses {
+            if self.sorted.last() != Some(&access.start) {
+                self.sorted.push(access.start);
             }
+            self.sorted.push(access.end);
         }
-        self.sorted.sort_unstable();
+        // The stable sort makes use of runs that are already in order.
+        self.sorted.sort();
         self.sorted.dedup();
     }
 
@@ -87,6 +107,9 @@ impl Cuts {
     #[inline]
     fn position(&self, cut: usize, near: usize) -> usize {
         let sorted = &self.sorted;
+        if let Some(step) = sorted[near..].iter().take(2).position(|&other| other == cut) {
+            return near + step;
+        }
         let (mut low, mut high, mut stride) = (near, near, 1);
         while sorted[low] > cut {
             high = low;

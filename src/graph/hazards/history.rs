@@ -88,6 +88,13 @@ impl History {
         }
     }
 
+    /// The run's summaries, if each of the buffer's trees is a single cell.
+    #[inline(always)]
+    fn flat(&self, buffer: u32, run: &Range<u32>) -> Option<Range<usize>> {
+        let Subtree { at, height, .. } = self.first_trees[buffer as usize];
+        (height == 0).then_some(at + run.start as usize..at + run.end as usize)
+    }
+
     #[inline]
     fn trees(&self, buffer: u32, run: &Range<u32>) -> impl Iterator<Item = Subtree> + use<> {
         let Subtree { at, height, .. } = self.first_trees[buffer as usize];
@@ -99,8 +106,27 @@ impl History {
     }
 
     /// Reports sets that together are the run's last writers, or its readers since.
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, buffer: u32, run: &Range<u32>, role: Role, found: &mut impl FnMut(Set)) {
+        if let Some(cells) = self.flat(buffer, run) {
+            for cell in &self.summaries[cells] {
+                let set = if role == Role::Writers { cell.writers } else { cell.readers };
+                if set != Set::EMPTY {
+                    found(set);
+                }
+            }
+        } else {
+            self.find_in_trees(buffer, run, role, found);
+        }
+    }
+
+    fn find_in_trees(
+        &mut self,
+        buffer: u32,
+        run: &Range<u32>,
+        role: Role,
+        found: &mut impl FnMut(Set),
+    ) {
         for tree in self.trees(buffer, run) {
             self.cover(tree, run, None, &mut |history, node| {
                 let set = history.summarise(node, role);
@@ -111,13 +137,25 @@ impl History {
         }
     }
 
-    /// Makes `access` the run's last writer, or one of its readers.
-    #[inline]
-    pub fn add(&mut self, buffer: u32, run: &Range<u32>, role: Role, access: Set) {
+    /// Makes `task` the run's last writer, or one of its readers.
+    #[inline(always)]
+    pub fn add(&mut self, buffer: u32, run: &Range<u32>, role: Role, task: Set) {
+        let Some(cells) = self.flat(buffer, run) else {
+            return self.add_in_trees(buffer, run, role, task);
+        };
+        for cell in &mut self.summaries[cells] {
+            match role {
+                Role::Writers => *cell = Summary::written_by(task),
+                Role::Readers => cell.readers = self.sets.union(cell.readers, task),
+            }
+        }
+    }
+
+    fn add_in_trees(&mut self, buffer: u32, run: &Range<u32>, role: Role, task: Set) {
         for tree in self.trees(buffer, run) {
             self.cover(tree, run, Some(role), &mut |history, node| match role {
-                Role::Writers => history.summaries[node.at] = Summary::written_by(access),
-                Role::Readers => history.add_readers(node, access),
+                Role::Writers => history.summaries[node.at] = Summary::written_by(task),
+                Role::Readers => history.add_readers(node, task),
             });
         }
     }

@@ -8,127 +8,111 @@ mod cells;
 mod history;
 mod sets;
 
-use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 
 use super::Graph;
-use super::dag::{Dag, Node, Reason};
+use super::dag::{Dag, Node};
 use cells::Cells;
 use history::{History, Role};
 use sets::{Set, Sets, Shape};
 
-/// An access and a set of earlier ones that it must follow.
-struct Need {
-    access: u32,
-    after: Set,
-}
-
 struct Hazards {
     sets: Sets,
-    needs: Vec<Need>,
-    /// By task, how many unions there were before it entered any.
-    older_unions: Vec<u32>,
+    /// The sets of earlier tasks that each task must follow, one task after another.
+    needs: Vec<Set>,
+    /// By task.
+    marks: Vec<Mark>,
+}
+
+struct Mark {
+    end_of_needs: u32,
+    /// How many unions there were before the task entered any.
+    older_unions: u32,
 }
 
 /// Infers the dependencies that the `tracked` buffers cause.
 pub(super) fn infer(graph: &Graph, tracked: impl Fn(u32) -> bool) -> Dag {
-    build_dag(graph, &find_hazards(graph, tracked))
+    let cells = Cells::cut(&graph.accesses, graph.buffers.len(), tracked);
+    build_dag(&find_hazards(graph, cells))
 }
 
-fn find_hazards(graph: &Graph, tracked: impl Fn(u32) -> bool) -> Hazards {
-    let cells = Cells::cut(&graph.accesses, graph.buffers.len(), tracked);
+fn find_hazards(graph: &Graph, cells: Cells) -> Hazards {
     let mut history = History::new(&cells.buffers);
     let mut needs = Vec::with_capacity(graph.accesses.len());
-    let mut older_unions = Vec::with_capacity(graph.len());
-    for task in &graph.tasks {
+    let mut marks = Vec::with_capacity(graph.len());
+    for (number, task) in graph.tasks.iter().enumerate() {
         let accesses = || {
-            let all = task
-                .accesses
-                .clone()
-                .map(|index| (index, &graph.accesses[index as usize], &cells.runs[index as usize]));
-            all.filter(|(_, _, run)| !run.is_empty())
+            graph.accesses_of(task).iter().zip(task.accesses.clone().map(|index| cells.run(index)))
         };
         // Every question comes before any change, so that a task never depends on itself.
-        for (index, access, run) in accesses() {
-            let mut need = |after| needs.push(Need { access: index, after });
+        for (access, run) in accesses().filter(|(_, run)| !run.is_empty()) {
+            let mut need = |after| needs.push(after);
             history.find(access.buffer, run, Role::Writers, &mut need);
             if access.writes() {
                 history.find(access.buffer, run, Role::Readers, &mut need);
             }
         }
-        older_unions.push(history.sets.unions.len() as u32);
-        for (index, access, run) in accesses() {
+        let end_of_needs = u32::try_from(needs.len()).expect("less than 16 GiB of dependencies");
+        marks.push(Mark { end_of_needs, older_unions: history.sets.unions.len() as u32 });
+        for (access, run) in accesses().filter(|(_, run)| !run.is_empty()) {
             let role = if access.writes() { Role::Writers } else { Role::Readers };
-            history.add(access.buffer, run, role, Set::of(index));
+            history.add(access.buffer, run, role, Set::of(number as u32));
         }
     }
-    Hazards { sets: history.sets, needs, older_unions }
+    Hazards { sets: history.sets, needs, marks }
 }
 
-fn build_dag(graph: &Graph, hazards: &Hazards) -> Dag {
-    let joins = hazards.sets.joins(hazards.needs.iter().map(|need| need.after));
-    let node_count = graph.len() + joins.len();
+fn build_dag(hazards: &Hazards) -> Dag {
+    let mut joins = hazards.sets.joins(&hazards.needs).into_iter().peekable();
     let mut builder = Builder {
-        dag: DiGraph::with_capacity(node_count, hazards.needs.len()),
+        dag: Dag::default(),
         sets: &hazards.sets,
-        access_nodes: Vec::with_capacity(graph.accesses.len()),
         join_nodes: FxHashMap::default(),
-        latest_successor: vec![NodeIndex::end(); node_count],
         unexpanded: Vec::new(),
+        parents: Vec::new(),
     };
-    let mut task_nodes = Vec::with_capacity(graph.len());
-    let (mut joins, mut needs) = (joins.into_iter().peekable(), hazards.needs.iter().peekable());
-    for (index, task) in graph.tasks.iter().enumerate() {
-        while let Some(union) = joins.next_if(|&union| union < hazards.older_unions[index] as usize)
-        {
-            let join = builder.dag.add_node(Node::Join);
-            for half in hazards.sets.unions[union] {
-                builder.connect(half, join, Reason::NO_ACCESS);
-            }
+    let mut first_need = 0;
+    for (task, mark) in hazards.marks.iter().enumerate() {
+        while let Some(union) = joins.next_if(|&union| union < mark.older_unions as usize) {
+            let join = builder.add(Node::Join, &hazards.sets.unions[union]);
             builder.join_nodes.insert(union, join);
         }
-        let node = builder.dag.add_node(Node::Task(index as u32));
-        while let Some(need) = needs.next_if(|need| need.access < task.accesses.end) {
-            builder.connect(need.after, node, need.access);
-        }
-        builder.access_nodes.extend(task.accesses.clone().map(|_| node));
-        task_nodes.push(node);
+        builder
+            .add(Node::Task(task as u32), &hazards.needs[first_need..mark.end_of_needs as usize]);
+        first_need = mark.end_of_needs as usize;
     }
-    Dag { edges: builder.dag, task_nodes }
+    builder.dag
 }
 
 struct Builder<'a> {
-    dag: DiGraph<Node, Reason>,
+    dag: Dag,
     sets: &'a Sets,
-    access_nodes: Vec<NodeIndex>,
-    join_nodes: FxHashMap<usize, NodeIndex>,
-    /// A node gets all its edges at once, so this is enough to keep them distinct.
-    latest_successor: Vec<NodeIndex>,
+    join_nodes: FxHashMap<usize, u32>,
     unexpanded: Vec<Set>,
+    parents: Vec<u32>,
 }
 
 impl Builder<'_> {
-    /// Adds an edge to `node` from each member of `set`, or from the join that stands for several.
+    /// Adds a node that follows each member of the sets, or the join that stands for several.
     #[inline]
-    fn connect(&mut self, set: Set, node: NodeIndex, later: u32) {
-        let mut next = Some(set);
-        while let Some(set) = next {
-            let (source, earlier) = match set.shape() {
-                Shape::Access(access) => (self.access_nodes[access as usize], access),
-                Shape::Union(union) => match self.join_nodes.get(&union) {
-                    Some(&join) => (join, Reason::NO_ACCESS),
-                    None => {
-                        let [first, second] = self.sets.unions[union];
-                        self.unexpanded.push(second);
-                        next = Some(first);
-                        continue;
-                    }
-                },
-            };
-            if std::mem::replace(&mut self.latest_successor[source.index()], node) != node {
-                self.dag.add_edge(source, node, Reason { earlier, later });
+    fn add(&mut self, node: Node, after: &[Set]) -> u32 {
+        self.parents.clear();
+        for &set in after {
+            let mut next = Some(set);
+            while let Some(set) = next {
+                match set.shape() {
+                    Shape::Task(task) => self.parents.push(self.dag.node_of(task)),
+                    Shape::Union(union) => match self.join_nodes.get(&union) {
+                        Some(&join) => self.parents.push(join),
+                        None => self.unexpanded.extend(self.sets.unions[union]),
+                    },
+                }
+                next = self.unexpanded.pop();
             }
-            next = self.unexpanded.pop();
         }
+        if !self.parents.is_sorted() {
+            self.parents.sort_unstable();
+        }
+        self.dag.push(node, &self.parents)
     }
 }

@@ -1,11 +1,11 @@
-//! Sets of accesses that share their parts, so that a union costs one entry whatever its size.
+//! Sets of tasks that share their parts, so that a union costs one entry whatever its size.
 
-/// The empty set, one access, or a union in a [`Sets`].
+/// The empty set, one task, or a union in a [`Sets`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Set(u32);
 
 pub(super) enum Shape {
-    Access(u32),
+    Task(u32),
     Union(usize),
 }
 
@@ -16,8 +16,8 @@ impl Set {
     const UNION: u32 = 1 << 31;
 
     #[inline]
-    pub fn of(access: u32) -> Self {
-        Self(access)
+    pub fn of(task: u32) -> Self {
+        Self(task)
     }
 
     /// The set must not be empty.
@@ -25,7 +25,7 @@ impl Set {
     pub fn shape(self) -> Shape {
         match self.0.checked_sub(Self::UNION) {
             Some(union) => Shape::Union(union as usize),
-            None => Shape::Access(self.0),
+            None => Shape::Task(self.0),
         }
     }
 }
@@ -58,14 +58,17 @@ impl Sets {
     ///
     /// Writing out every other union then costs at most [`WIDEST_INLINE`] edges a use, or its own
     /// size once.
-    pub fn joins(&self, used: impl Iterator<Item = Set>) -> Vec<usize> {
+    pub fn joins(&self, used: &[Set]) -> Vec<usize> {
+        if used.iter().all(|set| set.0 < Set::UNION) {
+            return Vec::new();
+        }
         let mut uses = vec![0u8; self.unions.len()];
         let count = |uses: &mut [u8], set: Set| {
             if let Shape::Union(union) = set.shape() {
                 uses[union] = uses[union].saturating_add(1);
             }
         };
-        used.for_each(|set| count(&mut uses, set));
+        used.iter().for_each(|&set| count(&mut uses, set));
         for (union, halves) in self.unions.iter().enumerate().rev() {
             if uses[union] > 0 {
                 halves.iter().for_each(|&half| count(&mut uses, half));
@@ -77,7 +80,7 @@ impl Sets {
         for (union, halves) in self.unions.iter().enumerate().filter(|&(union, _)| uses[union] > 0)
         {
             let [a, b] = halves.map(|half| match half.shape() {
-                Shape::Access(_) => 1,
+                Shape::Task(_) => 1,
                 Shape::Union(half) => widths[half],
             });
             let width = a.saturating_add(b);

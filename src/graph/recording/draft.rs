@@ -1,0 +1,113 @@
+//! A task that has its arguments and waits for its size.
+
+use std::panic::Location;
+
+use crate::error::TaskName;
+use crate::graph::task::{Access, Operation, ParamUse, Task};
+use crate::graph::{Geometry, Graph};
+
+/// Names a draft, among those of all recordings.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(in crate::graph) struct Ticket {
+    recording: u64,
+    number: u64,
+}
+
+impl Ticket {
+    pub(super) fn first_of(recording: u64) -> Self {
+        Self { recording, number: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn take(&mut self) -> Self {
+        self.number += 1;
+        *self
+    }
+}
+
+/// Its accesses, scalars and uses of parameters end the graph's arrays.
+#[derive(Clone, Copy)]
+pub(super) struct Draft {
+    pub ticket: Ticket,
+    pub operation: Operation,
+    pub scope: u32,
+    pub location: &'static Location<'static>,
+    pub cost: f32,
+    pub first_access: usize,
+    pub first_scalar: usize,
+    /// How many of the accesses are arguments; the rest are further accesses.
+    pub argument_count: usize,
+}
+
+impl Default for Draft {
+    fn default() -> Self {
+        Self {
+            ticket: Ticket::default(),
+            operation: Operation::Fill,
+            scope: 0,
+            location: Location::caller(),
+            cost: 0.0,
+            first_access: 0,
+            first_scalar: 0,
+            argument_count: 0,
+        }
+    }
+}
+
+impl Draft {
+    pub fn name(&self, graph: &Graph) -> TaskName {
+        graph.name_in_scope(graph.work(self.operation).name(), self.scope, self.location)
+    }
+
+    #[inline]
+    pub fn commit(&self, graph: &mut Graph, geometry: Geometry) {
+        graph.tasks.push(Task {
+            operation: self.operation,
+            geometry,
+            accesses: self.first_access as u32..graph.accesses.len() as u32,
+            scalars: self.first_scalar as u32..graph.scalars.len() as u32,
+            cost: self.cost,
+            scope: self.scope,
+            location: self.location,
+        });
+    }
+}
+
+/// A draft that has been taken off the graph's arrays, so that another task can go first.
+pub(super) struct Parked {
+    pub draft: Draft,
+    accesses: Vec<Access>,
+    scalars: Vec<u8>,
+    param_uses: Vec<ParamUse>,
+}
+
+impl Parked {
+    pub fn take(draft: Draft, graph: &mut Graph) -> Self {
+        let first_use =
+            graph.param_uses.partition_point(|used| (used.offset as usize) < draft.first_scalar);
+        Self {
+            draft,
+            accesses: graph.accesses.drain(draft.first_access..).collect(),
+            scalars: graph.scalars.drain(draft.first_scalar..).collect(),
+            param_uses: graph.param_uses.drain(first_use..).collect(),
+        }
+    }
+
+    pub fn put_back(self, graph: &mut Graph) -> Draft {
+        let draft = Draft {
+            first_access: graph.accesses.len(),
+            first_scalar: graph.scalars.len(),
+            ..self.draft
+        };
+        let (shift, task) =
+            ((draft.first_scalar - self.draft.first_scalar) as u32, graph.len() as u32);
+        graph.param_uses.extend(self.param_uses.iter().map(|used| ParamUse {
+            offset: used.offset + shift,
+            task,
+            ..*used
+        }));
+        graph.accesses.extend(self.accesses);
+        graph.scalars.extend(self.scalars);
+        draft
+    }
+}

@@ -1,0 +1,358 @@
+//! A graph under construction.
+//!
+//! Updates record the whole graph again, so this is a hot path. The open task's arguments go
+//! straight to the end of the graph's arrays, and what is rare lies behind `#[cold]` calls.
+
+mod draft;
+mod numbering;
+
+use std::panic::Location;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustc_hash::FxHashMap;
+
+pub(super) use draft::Ticket;
+use draft::{Draft, Parked};
+use numbering::Numbering;
+
+use super::param::ParamCell;
+use super::recorder::Work;
+use super::scratch::Unwritten;
+use super::slice::{MAX_ELEMENTS, Span};
+use super::storage::Storage;
+use super::stray::{NOBODY, Owner};
+use super::task::{Access, Mode, Operation, ParamUse, ScopeRecord, Task};
+use super::{Geometry, Graph};
+use crate::error::{Error, Result, TaskName};
+
+/// These keep every index derived from a graph well inside 32 bits.
+const MAX_ENTRIES: usize = 1 << 26;
+const MAX_SCALAR_BYTES: usize = 1 << 31;
+
+#[derive(Default)]
+pub(super) struct Recording {
+    graph: Graph,
+    previous: Option<Arc<Graph>>,
+    numbering: Numbering,
+    /// Of its scratch buffers.
+    owner: Option<Arc<Owner>>,
+    unwritten: FxHashMap<u32, Unwritten>,
+    /// The task whose arguments end the graph's arrays, if `is_open`.
+    draft: Draft,
+    is_open: bool,
+    /// Launches that were still open when another task began.
+    parked: Vec<Parked>,
+    next_ticket: Ticket,
+    scope: u32,
+    error: Option<Error>,
+    /// Reported only if no task uses the slice, because a task makes a better message.
+    invalid_slice: Option<Error>,
+}
+
+impl Recording {
+    pub fn begin(&mut self, into: Graph, previous: Option<Arc<Graph>>) {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        (self.graph, self.previous) = (into, previous);
+        self.next_ticket = Ticket::first_of(NEXT_ID.fetch_add(1, Ordering::Relaxed));
+    }
+
+    /// Leaves the recording ready to begin again.
+    pub fn finish(&mut self) -> Result<Graph> {
+        let open =
+            self.parked.first().map(|parked| &parked.draft).or(self.is_open.then_some(&self.draft));
+        let sizeless = open.map(|draft| Error::MissingLaunchSize { task: draft.name(&self.graph) });
+        let mut numbering = std::mem::take(&mut self.numbering);
+        numbering.forget(&self.graph);
+        let ended = std::mem::replace(self, Self { numbering, ..Self::default() });
+        if let Some(error) = ended.error.or(ended.invalid_slice).or(sizeless) {
+            return Err(error);
+        }
+        NOBODY.take_stray()?;
+        tracing::trace!(tasks = ended.graph.len(), buffers = ended.graph.buffers.len(), "recorded");
+        Ok(ended.graph)
+    }
+
+    pub fn buffers(&self) -> &[Arc<Storage>] {
+        &self.graph.buffers
+    }
+
+    pub fn owner(&mut self) -> Arc<Owner> {
+        self.owner.get_or_insert_default().clone()
+    }
+
+    pub fn fail(&mut self, error: Error) {
+        self.error.get_or_insert(error);
+    }
+
+    /// Fails the recording for the open task.
+    #[cold]
+    pub fn refuse(&mut self, error: impl FnOnce(TaskName) -> Error) {
+        if self.error.is_none() {
+            self.error = Some(error(self.draft.name(&self.graph)));
+        }
+    }
+
+    #[inline]
+    pub fn enter_scope(&mut self, name: &'static str) -> u32 {
+        let parent = self.scope;
+        self.graph.scopes.push(ScopeRecord { name, parent });
+        self.scope = self.graph.scopes.len() as u32;
+        parent
+    }
+
+    #[inline]
+    pub fn leave_scope(&mut self, parent: u32) {
+        // A `Scope` moved here from another recording must not point outside this one.
+        self.scope = parent.min(self.scope);
+    }
+
+    pub fn note_invalid_slice(&mut self, span: Span) {
+        if self.invalid_slice.is_none() {
+            self.invalid_slice = span.resolve().err();
+        }
+    }
+
+    #[inline(always)]
+    pub fn open(&mut self, work: Work<'_>, location: &'static Location<'static>) -> Ticket {
+        if self.is_open {
+            self.park();
+        }
+        let operation = match work {
+            Work::Kernel(kernel) => {
+                Operation::Kernel(self.numbering.kernel(&mut self.graph, kernel))
+            }
+            Work::Copy => Operation::Copy,
+            Work::Fill => Operation::Fill,
+        };
+        self.is_open = true;
+        self.draft = Draft {
+            ticket: self.next_ticket.take(),
+            operation,
+            scope: self.scope,
+            location,
+            cost: 0.0,
+            first_access: self.graph.accesses.len(),
+            first_scalar: self.graph.scalars.len(),
+            argument_count: 0,
+        };
+        self.draft.ticket
+    }
+
+    /// Makes the task with this ticket the open one. Returns false if it is not of this recording.
+    #[inline(always)]
+    pub fn resume(&mut self, ticket: Ticket) -> bool {
+        (self.is_open && self.draft.ticket == ticket) || self.unpark(ticket)
+    }
+
+    #[cold]
+    fn park(&mut self) {
+        self.parked.push(Parked::take(self.draft, &mut self.graph));
+        self.is_open = false;
+    }
+
+    #[cold]
+    fn unpark(&mut self, ticket: Ticket) -> bool {
+        let Some(position) = self.parked.iter().rposition(|parked| parked.draft.ticket == ticket)
+        else {
+            return false;
+        };
+        let parked = self.parked.swap_remove(position);
+        if self.is_open {
+            self.park();
+        }
+        (self.draft, self.is_open) = (parked.put_back(&mut self.graph), true);
+        true
+    }
+
+    #[inline(always)]
+    pub fn push_scalar(&mut self, bytes: &[u8]) {
+        self.graph.scalars.extend_from_slice(bytes);
+    }
+
+    pub fn push_param(&mut self, cell: &ParamCell, size: usize) {
+        if size > 0 {
+            let param = self.numbering.param(&mut self.graph, cell);
+            let (offset, task) = (self.graph.scalars.len(), self.graph.len() as u32);
+            self.graph.param_uses.push(ParamUse { offset: offset as u32, task, param });
+            self.graph.scalars.resize(offset + size, 0);
+        }
+    }
+
+    #[inline(always)]
+    pub fn push_absent(&mut self) {
+        self.graph.accesses.push(Access::ABSENT);
+    }
+
+    #[inline(always)]
+    pub fn push_access(&mut self, span: Span, mode: Mode, element_size: usize) {
+        let known = self.numbering.known_buffer(span);
+        if let Some(buffer) = known.or_else(|| self.meet_buffer(span)) {
+            let range = span.valid_range();
+            let (start, end) = (range.start * element_size, range.end * element_size);
+            self.graph.accesses.push(Access { buffer, mode, start, end });
+        }
+    }
+
+    /// Numbers a buffer at its first use, or fails the recording.
+    #[inline(never)]
+    fn meet_buffer(&mut self, span: Span) -> Option<u32> {
+        // An update mostly meets the same buffers in the same order, which spares the table's lock.
+        let expected = self
+            .previous
+            .as_ref()
+            .and_then(|previous| previous.buffers.get(self.graph.buffers.len()));
+        let expected = expected.filter(|storage| storage.slot == span.slot());
+        let Some(storage) = expected.cloned().or_else(|| Storage::in_slot(span.slot())) else {
+            self.fail(Error::Limit { what: "elements in a buffer", limit: MAX_ELEMENTS as u64 });
+            return None;
+        };
+        if !span.is_valid() {
+            self.refuse(|task| span.out_of_range(&storage, Some(task)));
+            return None;
+        }
+        if storage.is_scratch() {
+            if !self.owner.as_ref().is_some_and(|owner| Arc::ptr_eq(&storage.owner, owner)) {
+                self.refuse(|task| Error::ScratchMisused {
+                    task: Some(task),
+                    buffer: storage.name(),
+                });
+                return None;
+            }
+            self.unwritten.insert(self.graph.buffers.len() as u32, Unwritten::all(storage.bytes()));
+        }
+        Some(self.numbering.add_buffer(&mut self.graph, storage))
+    }
+
+    /// Whatever is pushed from here on is a further access.
+    #[inline(always)]
+    pub fn end_arguments(&mut self) {
+        self.draft.argument_count = self.graph.accesses.len() - self.draft.first_access;
+    }
+
+    #[inline]
+    pub fn set_cost(&mut self, cost: f32) {
+        self.draft.cost = cost;
+    }
+
+    /// Makes the open draft a task.
+    #[inline]
+    pub fn close(&mut self, geometry: Geometry) {
+        self.is_open = false;
+        let Draft { first_access, argument_count, .. } = self.draft;
+        let arguments = &self.graph.accesses[first_access..][..argument_count];
+        if let Some(pair) = overlapping(arguments) {
+            return self.refuse_overlap(pair);
+        }
+        let does_nothing = match self.draft.operation {
+            Operation::Kernel(_) => geometry.grid.iter().any(|&blocks| blocks == 0),
+            Operation::Copy | Operation::Fill => arguments.first().is_none_or(Access::is_empty),
+        };
+        let graph = &self.graph;
+        let is_full = graph.accesses.len().max(graph.len()) >= MAX_ENTRIES
+            || graph.scalars.len() > MAX_SCALAR_BYTES;
+        if does_nothing || is_full {
+            return self.discard(is_full);
+        }
+        if !self.unwritten.is_empty() {
+            self.zero_scratch();
+        }
+        self.draft.commit(&mut self.graph, geometry);
+    }
+
+    #[cold]
+    fn refuse_overlap(&mut self, (first, second): (usize, usize)) {
+        let (graph, draft) = (&self.graph, &self.draft);
+        let buffer =
+            graph.buffers[graph.accesses[draft.first_access + first].buffer as usize].name();
+        let [first, second] =
+            [first, second].map(|index| graph.work(draft.operation).argument_name(index));
+        self.refuse(|task| Error::OverlappingArguments { task, buffer, first, second });
+    }
+
+    #[cold]
+    fn discard(&mut self, is_full: bool) {
+        if self.graph.scalars.len() > MAX_SCALAR_BYTES {
+            self.fail(Error::Limit {
+                what: "bytes of scalars in a graph",
+                limit: MAX_SCALAR_BYTES as u64,
+            });
+        } else if is_full {
+            self.fail(Error::Limit {
+                what: "tasks or buffer arguments in a graph",
+                limit: MAX_ENTRIES as u64,
+            });
+        }
+        Parked::take(self.draft, &mut self.graph);
+    }
+
+    /// Puts fills ahead of the draft, for the unwritten scratch that it reads.
+    #[inline(never)]
+    fn zero_scratch(&mut self) {
+        let accesses = &self.graph.accesses[self.draft.first_access..];
+        let mut fills = Vec::new();
+        for access in accesses.iter().filter(|access| access.mode.contains(Mode::READ)) {
+            while let Some(gap) = self
+                .unwritten
+                .get_mut(&access.buffer)
+                .and_then(|gaps| gaps.take_gap(&access.range()))
+            {
+                fills.push(Access {
+                    buffer: access.buffer,
+                    mode: Mode::WRITE,
+                    start: gap.start,
+                    end: gap.end,
+                });
+            }
+        }
+        for access in accesses {
+            if let Some(gaps) = self.unwritten.get_mut(&access.buffer) {
+                gaps.remove(&access.range());
+                if gaps.is_empty() {
+                    self.unwritten.remove(&access.buffer);
+                }
+            }
+        }
+        if fills.is_empty() {
+            return;
+        }
+        let (graph, scope) = (&mut self.graph, self.draft.scope);
+        let parked = Parked::take(self.draft, graph);
+        for access in fills {
+            let (first_access, first_scalar) =
+                (graph.accesses.len() as u32, graph.scalars.len() as u32);
+            graph.accesses.push(access);
+            graph.scalars.push(0);
+            graph.tasks.push(Task {
+                operation: Operation::Fill,
+                geometry: Geometry::default(),
+                accesses: first_access..first_access + 1,
+                scalars: first_scalar..first_scalar + 1,
+                cost: 0.0,
+                scope,
+                location: graph.buffers[access.buffer as usize].description.location,
+            });
+        }
+        self.draft = parked.put_back(graph);
+    }
+}
+
+/// Two arguments that overlap where one is written. Host kernels get real references, so their
+/// soundness rests on this.
+#[inline]
+fn overlapping(arguments: &[Access]) -> Option<(usize, usize)> {
+    for (i, written) in arguments.iter().enumerate().filter(|(_, access)| access.writes()) {
+        for (j, other) in arguments.iter().enumerate() {
+            if other.end > written.start
+                && other.start < written.end
+                && i != j
+                && other.buffer == written.buffer
+                && !other.is_empty()
+                && !written.is_empty()
+            {
+                return Some((i.min(j), i.max(j)));
+            }
+        }
+    }
+    None
+}
