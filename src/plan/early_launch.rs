@@ -28,11 +28,18 @@ pub(super) fn mark(
             && step.waits.is_empty()
             && can_wait[kernel as usize]
         {
-            // Blocks that were launched early hold their places while they wait.
-            let has_room = geometry.thread_count() * parallelism <= early.spare_below_threads;
-            step.start = if has_room { Start::EarlyAndRelease } else { Start::Early };
+            step.start = choose(geometry.thread_count() / early.resident_threads, parallelism);
         }
     }
+}
+
+/// `share` is the part of the device that the kernel fills. The bounds were measured on Hopper.
+fn choose(share: f32, parallelism: f32) -> Start {
+    // A tiny kernel ends before the next could be launched, and releasing it only adds traffic.
+    let is_worth_it = share >= 1.0 / 128.0;
+    // Released blocks hold their places while they wait, and crowd out the ones that work.
+    let has_room = share * parallelism <= 0.5;
+    if is_worth_it && has_room { Start::EarlyAndRelease } else { Start::Early }
 }
 
 fn kernel_of(graph: &Graph, action: Action) -> Option<(u32, Geometry)> {

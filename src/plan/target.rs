@@ -23,8 +23,7 @@ pub(crate) enum Lanes {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct EarlyLaunch {
-    /// While fewer threads than this run, the next kernels can sit on the device beside them.
-    pub spare_below_threads: f32,
+    pub resident_threads: f32,
 }
 
 /// In microseconds.
@@ -70,8 +69,7 @@ impl Target {
     /// `resident_threads` at once.
     #[must_use]
     pub fn with_early_launch(mut self, resident_threads: usize) -> Self {
-        self.early_launch =
-            Some(EarlyLaunch { spare_below_threads: resident_threads as f32 / 2.0 });
+        self.early_launch = Some(EarlyLaunch { resident_threads: resident_threads as f32 });
         self
     }
 
