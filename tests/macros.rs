@@ -365,3 +365,18 @@ fn tasks_are_named_by_their_graphs_and_their_line() {
     assert_eq!((&*first.path, &*second.path), ("outer/inner/bump", "outer/bump"));
     assert_eq!((first.location.file(), first.location.line()), (file!(), line));
 }
+
+#[test]
+fn a_size_can_come_from_a_buffer_that_the_launch_writes() {
+    kernels! {
+        unsafe extern {
+            #[host(|_, x| x.fill(1))]
+            #[requires(launch.threads()[0] >= x.len())]
+            safe fn ones(x: Out<u32>);
+        }
+    }
+    let device = Device::host().unwrap();
+    let mut x = device.zeros(300).unwrap();
+    device.compile(|| ones(&mut x).over(x.len())).unwrap().run().unwrap();
+    assert_eq!(x.to_vec().unwrap(), [1; 300]);
+}

@@ -67,6 +67,14 @@ impl<'a> Arg<'a> {
         Self::new::<T>(Value::Absent)
     }
 
+    /// Whether two slices may overlap. `kernels!` asks this of each pair with a written one, which is
+    /// much quicker than the full check.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn __meets(self, other: Arg<'_>) -> bool {
+        matches!((self.value, other.value), (Value::Slice(ours, _), Value::Slice(theirs, _)) if ours.meets(theirs))
+    }
+
     pub(super) fn fits(&self, parameter: &Parameter) -> bool {
         self.type_id == parameter.type_id
             && match self.value {
@@ -92,5 +100,11 @@ impl Arguments<'_> {
             Value::Slice(span, mode) => self.0.push_access(span, mode, argument.size),
             Value::Absent => self.0.push_absent(),
         }
+    }
+
+    /// Refuses the task if two of its arguments overlap and one is written.
+    #[inline(always)]
+    pub fn check_overlap(&mut self) {
+        self.0.check_overlap();
     }
 }

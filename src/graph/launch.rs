@@ -21,12 +21,11 @@ pub struct Launch<'a> {
     block: Option<Extent>,
     shared_bytes: usize,
     condition: Option<SizeCondition<'a>>,
-    /// It borrows its buffers, and belongs to this thread's recording.
-    borrows: PhantomData<(&'a mut (), *const ())>,
+    this_thread: PhantomData<*const ()>,
 }
 
 /// Returns the text of the first condition that the size breaks.
-type SizeCondition<'a> = Box<dyn Fn(&Geometry) -> Option<&'static str> + 'a>;
+type SizeCondition<'a> = Box<dyn Fn(Geometry) -> Option<&'static str> + 'a>;
 
 impl Kernel {
     /// Pairs the kernel with its arguments. Ones that do not fit its parameters fail the recording.
@@ -39,7 +38,12 @@ impl Kernel {
     #[track_caller]
     pub unsafe fn launch(&self, arguments: &[Arg<'_>]) -> Launch<'_> {
         // SAFETY: the caller vouches for the code, and a misfit fails the recording below.
-        let launch = unsafe { self.__launch(|to| arguments.iter().for_each(|&arg| to.push(arg))) };
+        let launch = unsafe {
+            self.__launch(|to| {
+                arguments.iter().for_each(|&arg| to.push(arg));
+                to.check_overlap();
+            })
+        };
         let (wanted, given) = (self.parameters().len(), arguments.len());
         let mut pairs = self.parameters().iter().zip(arguments);
         if wanted != given {
@@ -54,8 +58,8 @@ impl Kernel {
     ///
     /// # Safety
     ///
-    /// As for `launch`. Besides, the arguments must fit the parameters, and `push_all` must record
-    /// nothing else.
+    /// As for `launch`. Besides, `push_all` must push arguments that fit the parameters, check
+    /// them if they may overlap, and record nothing else.
     #[doc(hidden)]
     #[track_caller]
     #[inline(always)]
@@ -68,7 +72,7 @@ impl Kernel {
             block: None,
             shared_bytes: 0,
             condition: None,
-            borrows: PhantomData,
+            this_thread: PhantomData,
         }
     }
 }
@@ -104,14 +108,14 @@ impl<'a> Launch<'a> {
 
     /// Declares that the kernel also reads `slice`, which it reaches through a table.
     #[inline]
-    pub fn reads<T: Element>(self, slice: &'a Slice<T>) -> Self {
+    pub fn reads<T: Element>(self, slice: &Slice<T>) -> Self {
         self.resume(|recording| Arguments(recording).push(Arg::read(slice)));
         self
     }
 
     /// Declares that the kernel also reads and writes `slice`, which it reaches through a table.
     #[inline]
-    pub fn writes<T: Element>(self, slice: &'a mut Slice<T>) -> Self {
+    pub fn writes<T: Element>(self, slice: &mut Slice<T>) -> Self {
         self.resume(|recording| Arguments(recording).push(Arg::read_write(slice)));
         self
     }
@@ -146,7 +150,7 @@ impl<'a> Launch<'a> {
             return;
         }
         match self.geometry(size, blocks) {
-            Ok(geometry) => match self.condition.as_ref().and_then(|broken| broken(&geometry)) {
+            Ok(geometry) => match self.condition.as_ref().and_then(|broken| broken(geometry)) {
                 None => self.resume(|recording| recording.close(geometry)),
                 Some(condition) => drop(self.__require(false, condition)),
             },
@@ -162,8 +166,10 @@ impl<'a> Launch<'a> {
         size: Extent,
         blocks: impl Fn(usize, usize) -> usize,
     ) -> Result<Geometry, String> {
-        let block = match (&self.kernel.0.block, self.block) {
-            (Some(fixed), Some(asked)) if fixed.size != asked.size => {
+        let block = match (&self.kernel.0.block, &self.block) {
+            (Some(fixed), &Some(asked))
+                if fixed.size.iter().zip(asked.size).any(|(&a, b)| a != b) =>
+            {
                 let (fixed, asked) = (fixed.size, asked.size);
                 return Err(format!("the kernel's block is {fixed:?}, not {asked:?}"));
             }
@@ -209,7 +215,7 @@ impl<'a> Launch<'a> {
         let earlier = self.condition.take();
         self.condition = Some(Box::new(move |geometry| {
             let broken = earlier.as_ref().and_then(|broken| broken(geometry));
-            broken.or_else(|| (!holds(geometry)).then_some(condition))
+            broken.or_else(|| (!holds(&geometry)).then_some(condition))
         }));
         self
     }

@@ -110,7 +110,6 @@ pub(super) fn open(
             };
             let ticket = recording.open(work, location);
             push_all(&mut Arguments(recording));
-            recording.end_arguments();
             ticket
         },
     );

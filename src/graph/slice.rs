@@ -75,6 +75,13 @@ impl Span {
         if self.is_valid() { self.valid_range() } else { self.address & MAX_ELEMENTS..self.extent }
     }
 
+    /// True for valid spans that overlap, and perhaps for others.
+    #[inline(always)]
+    pub fn meets(self, other: Self) -> bool {
+        self.address < other.address.wrapping_add(other.extent)
+            && other.address < self.address.wrapping_add(self.extent)
+    }
+
     #[inline]
     pub fn valid_range(self) -> Range<usize> {
         let start = self.address & MAX_ELEMENTS;
@@ -98,11 +105,6 @@ impl Span {
         } else {
             self.invalidate(start..end)
         }
-    }
-
-    #[cold]
-    fn invalid_len(self) -> usize {
-        self.range().len()
     }
 
     #[cold]
@@ -158,11 +160,21 @@ impl<T> Slice<T> {
         Span { address: self.span.as_ptr().addr(), extent: self.span.len() }
     }
 
-    /// The number of elements.
+    /// For the conditions of `kernels!`, which a launch keeps until it has its size.
+    ///
+    /// # Safety
+    ///
+    /// Once the buffer may be gone, the result must be asked for nothing but its length.
+    #[doc(hidden)]
+    #[inline]
+    pub unsafe fn __detach<'a>(&self) -> &'a Self {
+        self.span().as_slice()
+    }
+
+    /// The number of elements. That of an invalid slice means nothing.
     #[inline]
     pub fn len(&self) -> usize {
-        let span = self.span();
-        if span.is_valid() { span.extent } else { span.invalid_len() }
+        self.span().extent
     }
 
     /// Whether there are no elements.

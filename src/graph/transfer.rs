@@ -12,8 +12,10 @@ use crate::error::Error;
 pub fn copy<T: Element>(from: &Slice<T>, to: &mut Slice<T>) {
     let (destination, lengths) = (to.span(), (from.len(), to.len()));
     let sides = [Arg::read(from), Arg::out(to)];
-    let push_all =
-        |arguments: &mut Arguments<'_>| sides.into_iter().for_each(|side| arguments.push(side));
+    let push_all = |arguments: &mut Arguments<'_>| {
+        sides.into_iter().for_each(|side| arguments.push(side));
+        arguments.check_overlap();
+    };
     recorder::record(Work::Copy, Location::caller(), push_all, |recording| {
         let (from, to) = lengths;
         if from != to

@@ -1,9 +1,13 @@
 //! Decides whether a plan also serves a new recording.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Plan;
-use crate::graph::{Access, Ancestry, Dag, Graph};
+use crate::graph::{Access, Ancestry, Dag, Graph, Task};
+
+/// Tasks compared at once.
+const BULK: usize = 32;
 
 /// Past this many pairs of tasks for each task, planning again is the quicker answer.
 const PAIRS_PER_TASK: usize = 64;
@@ -18,6 +22,8 @@ pub(super) struct Room(Vec<Access>);
 pub(crate) struct Revision {
     /// The tasks whose size, scalars or ranges differ, in order.
     pub changed_tasks: Vec<u32>,
+    /// Those of them whose size differs.
+    pub resized_tasks: Vec<u32>,
     /// Whether all accesses are as they were, apart from which buffers they mean.
     pub same_accesses: bool,
     room: Option<Room>,
@@ -35,42 +41,51 @@ impl Plan {
         if old.len() != new.len() || !same_kernels || old.param_uses != new.param_uses {
             return None;
         }
-        if old.accesses.len() != new.accesses.len() {
-            return None;
-        }
-        let mut moved = Vec::new();
-        differences(&old.accesses, &new.accesses, |access| moved.push(access as u32));
-        let same_scalars = old.scalars == new.scalars;
-        let (mut changed_tasks, mut unclaimed) = (Vec::new(), &moved[..]);
-        for (index, (before, after)) in old.tasks.iter().zip(&new.tasks).enumerate() {
-            // Each task's ranges start where the last one's end.
-            if (before.operation, before.accesses.end, before.scalars.end)
-                != (after.operation, after.accesses.end, after.scalars.end)
-            {
-                return None;
-            }
-            let own = unclaimed.iter().take_while(|&&access| access < after.accesses.end).count();
-            unclaimed = &unclaimed[own..];
-            if own > 0
-                || before.geometry != after.geometry
-                || !(same_scalars || same_bytes(old.scalars_of(before), new.scalars_of(after)))
-            {
-                changed_tasks.push(index as u32);
-            }
-        }
-
-        if !moved.is_empty() && self.room.0.is_empty() {
+        let resized_tasks = resized_tasks(old, new)?;
+        let same_accesses = as_bytes(&old.accesses) == as_bytes(&new.accesses);
+        if !same_accesses && self.room.0.is_empty() {
             self.room = Room(old.accesses.clone());
             self.room.widen(|_| true);
         }
+
+        let mut changed_tasks = resized_tasks.clone();
         let mut crowded = Vec::new();
-        for &index in &moved {
-            let access = &new.accesses[index as usize];
-            if !fits(access, &self.room.0[index as usize]) {
-                crowded.resize(new.buffers.len(), false);
-                crowded[access.buffer as usize] = true;
+        // Compares in bulk first, because most updates change little.
+        for (tasks, first) in new.tasks.chunks(BULK).zip((0..).step_by(BULK)) {
+            let span = |part: fn(&Task) -> &Range<u32>| {
+                part(&tasks[0]).start as usize..part(&tasks[tasks.len() - 1]).end as usize
+            };
+            let (accesses, scalars) = (span(|task| &task.accesses), span(|task| &task.scalars));
+            let none_moved = same_accesses
+                || as_bytes(&old.accesses[accesses.clone()])
+                    == as_bytes(&new.accesses[accesses.clone()]);
+            if none_moved && old.scalars[scalars.clone()] == new.scalars[scalars] {
+                continue;
+            }
+            let differs = |task: &Task| {
+                let mut accesses = old.accesses_of(task).iter().zip(new.accesses_of(task));
+                accesses.any(|(old, new)| old != new)
+                    || old.scalars_of(task) != new.scalars_of(task)
+            };
+            changed_tasks.extend(
+                tasks.iter().zip(first..).filter(|(task, _)| differs(task)).map(|(_, index)| index),
+            );
+            if !none_moved {
+                for (access, room) in
+                    new.accesses[accesses.clone()].iter().zip(&self.room.0[accesses])
+                {
+                    if !fits(access, room) {
+                        crowded.resize(new.buffers.len(), false);
+                        crowded[access.buffer as usize] = true;
+                    }
+                }
             }
         }
+        if !resized_tasks.is_empty() {
+            changed_tasks.sort();
+            changed_tasks.dedup();
+        }
+
         let is_crowded = |buffer: u32| crowded.get(buffer as usize) == Some(&true);
         let room = if crowded.is_empty() {
             None
@@ -79,7 +94,7 @@ impl Plan {
         } else {
             return None;
         };
-        Some(Revision { changed_tasks, same_accesses: moved.is_empty(), room })
+        Some(Revision { changed_tasks, resized_tasks, same_accesses, room })
     }
 
     /// Makes the plan one of the graph for which `revision` was made.
@@ -91,33 +106,31 @@ impl Plan {
     }
 }
 
-/// Compares in bulk first, because most updates change little.
-fn differences(old: &[Access], new: &[Access], mut found: impl FnMut(usize)) {
-    const BULK: usize = 64;
-    let as_bytes = bytemuck::cast_slice::<Access, u8>;
-    for (number, (old, new)) in old.chunks(BULK).zip(new.chunks(BULK)).enumerate() {
-        if as_bytes(old) != as_bytes(new) {
-            let pairs = old.iter().zip(new).enumerate();
-            pairs
-                .filter(|(_, (old, new))| old != new)
-                .for_each(|(index, _)| found(number * BULK + index));
+/// `None` unless the tasks run the same things, with as many accesses and scalars.
+fn resized_tasks(old: &Graph, new: &Graph) -> Option<Vec<u32>> {
+    // Each task's accesses and scalars start where the last one's end.
+    let shape = |task: &Task| (task.operation, task.accesses.end, task.scalars.end);
+    let mut resized = Vec::new();
+    for (index, (before, after)) in old.tasks.iter().zip(&new.tasks).enumerate() {
+        if shape(before) != shape(after) {
+            return None;
+        }
+        if before.geometry != after.geometry {
+            resized.push(index as u32);
         }
     }
+    Some(resized)
 }
 
-/// For a few bytes, where a call of `memcmp` costs more than the comparison.
-#[inline]
-fn same_bytes(a: &[u8], b: &[u8]) -> bool {
-    let ((a_words, a_rest), (b_words, b_rest)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
-    a_words.iter().zip(b_words).all(|(a, b)| a == b)
-        && a_rest.iter().zip(b_rest).all(|(a, b)| a == b)
+fn as_bytes(accesses: &[Access]) -> &[u8] {
+    bytemuck::cast_slice(accesses)
 }
 
 #[inline]
 fn fits(access: &Access, room: &Access) -> bool {
     let inside =
         access.buffer == room.buffer && room.start <= access.start && access.end <= room.end;
-    access.is_empty() || (inside && (room.writes() || !access.writes()))
+    (inside && (access.mode == room.mode || room.writes())) || access.is_empty()
 }
 
 impl Room {

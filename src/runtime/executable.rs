@@ -133,7 +133,11 @@ impl Executable {
     fn revise(&mut self, graph: Arc<Graph>, mut revision: Revision) -> Result<Update> {
         check_in_debug_builds(&self.plan, &graph)?;
         let mut changed = std::mem::take(&mut revision.changed_tasks);
-        let bindings = self.engine.bind(&graph, changed.iter().copied(), Some(&self.program))?;
+        let bindings = self.engine.bind(
+            &graph,
+            revision.resized_tasks.iter().copied(),
+            Some(&self.program),
+        )?;
         let same_memory = bindings.addresses == self.program.bindings.addresses;
         if !same_memory {
             changed = with_rebound_tasks(&graph, &changed, &self.program.bindings, &bindings);
@@ -221,16 +225,25 @@ fn param_values(graph: &Graph) -> Vec<ScalarBytes> {
 
 /// `changed`, and in order with them the tasks that use a buffer whose address differs.
 fn with_rebound_tasks(graph: &Graph, changed: &[u32], old: &Bindings, new: &Bindings) -> Vec<u32> {
-    let moved = |buffer: usize| old.addresses.get(buffer) != new.addresses.get(buffer);
-    let mut changed = changed.iter().peekable();
-    let mut needs_patch = |task: u32| {
-        changed.next_if_eq(&&task).is_some()
-            || graph
-                .accesses_of(&graph.tasks[task as usize])
-                .iter()
-                .any(|access| moved(access.buffer as usize))
-    };
-    (0..graph.len() as u32).filter(|&task| needs_patch(task)).collect()
+    let moved: Vec<_> = new
+        .addresses
+        .iter()
+        .enumerate()
+        .map(|(buffer, address)| old.addresses.get(buffer) != Some(address))
+        .collect();
+    let mut tasks = changed.to_vec();
+    let (mut task, mut rest) = (0, &graph.accesses[..]);
+    while let Some(found) =
+        rest.iter().position(|access| moved.get(access.buffer as usize) == Some(&true))
+    {
+        let access = (graph.accesses.len() - rest.len() + found) as u32;
+        task += graph.tasks[task..].iter().take_while(|task| task.accesses.end <= access).count();
+        tasks.push(task as u32);
+        rest = &graph.accesses[graph.tasks[task].accesses.end as usize..];
+    }
+    tasks.sort();
+    tasks.dedup();
+    tasks
 }
 
 impl fmt::Debug for Executable {

@@ -54,7 +54,7 @@ fn declare_bump(code: CudaCode) -> Kernel {
 fn bump<'a>(kernel: &'a Kernel, by: u32, x: &'a mut Buffer<u32>) -> kernweave::Launch<'a> {
     // SAFETY: all code in this file touches only the first element of `x`, and variables of its
     // own in launches that `x` orders. Only one thread of a launch that runs does so.
-    unsafe { kernel.launch(&[Arg::scalar(&by), Arg::slice_mut(x)]) }.block(1)
+    unsafe { kernel.launch(&[Arg::scalar(&by), Arg::read_write(x)]) }.block(1)
 }
 
 /// What launches with 1, 10 and 100 make of zero, and how many of them were early.

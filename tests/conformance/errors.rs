@@ -187,7 +187,7 @@ fn arguments_that_break_the_declaration_are_refused(open: Open) -> Result<()> {
     check("add", "cost", &mut || line_of!(add(1, &mut y).cost(f32::NAN).over(1)));
 
     let kernel = Kernel::builder("built").parameter(Parameter::read_write::<u32>("y")).build();
-    let misfits = [Arg::scalar(&1u32), Arg::slice(&x), Arg::absent::<u32>()];
+    let misfits = [Arg::scalar(&1u32), Arg::read(&x), Arg::absent::<u32>()];
     // SAFETY: the kernel has no code.
     let launch = |arguments: &[Arg<'_>]| line_of!(unsafe { kernel.launch(arguments) }.over(1));
     check("built", "takes 1 arguments, not 3", &mut || launch(&misfits));

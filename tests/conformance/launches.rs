@@ -316,8 +316,8 @@ fn a_kernel_built_at_run_time_takes_many_arguments(open: Open) -> Result<()> {
     let (x, mut sum) = (device.upload(&values)?, device.zeros::<u32>(1)?);
     let mut exe = device.compile(|| {
         let terms = values.iter().zip(x.chunks(1));
-        let terms = terms.flat_map(|(a, x)| [Arg::scalar(a), Arg::slice(x)]);
-        let arguments: Vec<_> = terms.chain([Arg::slice_mut(&mut sum)]).collect();
+        let terms = terms.flat_map(|(a, x)| [Arg::scalar(a), Arg::read(x)]);
+        let arguments: Vec<_> = terms.chain([Arg::out(&mut sum)]).collect();
         // SAFETY: the one thread touches the first element of each argument, as declared.
         unsafe { dot.launch(&arguments) }.block(1).grid(1);
     })?;

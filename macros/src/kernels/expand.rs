@@ -39,7 +39,7 @@ pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
         #(#passed_through)*
         #[track_caller]
         #[inline]
-        #visibility #unsafety fn #name<'a>(#(#inputs),*) -> ::kernweave::Launch<'a> {
+        #visibility #unsafety fn #name(#(#inputs),*) -> ::kernweave::Launch<'static> {
             let __kernel = {
                 static __KERNEL: ::std::sync::OnceLock<::kernweave::Kernel> = ::std::sync::OnceLock::new();
                 &__KERNEL
@@ -96,7 +96,7 @@ fn input(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
         Kind::Scalar => code!(at name => #name: impl ::kernweave::ScalarArg<#ty>),
         Kind::Buffer { access, optional } => {
             let mutability = mutability(access);
-            let slice = code!(at name => &'a #mutability ::kernweave::Slice<#ty>);
+            let slice = code!(at name => &#mutability ::kernweave::Slice<#ty>);
             let ty = optionally(optional, slice);
             code!(at name => #name: #ty)
         }
@@ -172,6 +172,7 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
     let slots: Vec<_> = (0..kernel.parameters.len())
         .map(|index| Ident::new(&format!("__argument{index}"), Span::mixed_site()))
         .collect();
+    let overlap_check = overlap_check(kernel, &slots);
     let shared = shared_reborrows(kernel);
     let requirements =
         kernel.attributes.requires.iter().map(|condition| requirement(kernel, condition));
@@ -185,12 +186,34 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
         #(#derivations)*
         #(let mut #writable_options = #writable_options;)*
         #(let #slots = #arguments;)*
-        let __launch = unsafe { __kernel.__launch(#[inline(always)] |__to| { #(__to.push(#slots);)* }) };
+        let __launch = unsafe { __kernel.__launch(#[inline(always)] |__to| {
+            #(__to.push(#slots);)*
+            #overlap_check
+        }) };
         #shared
         let __holds = true;
         #(#requirements)*
         __launch
     }
+}
+
+/// Asks for the full check only if a written buffer meets another one.
+fn overlap_check(kernel: &Kernel<'_>, slots: &[Ident]) -> Option<TokenStream> {
+    let buffers: Vec<_> = kernel
+        .parameters
+        .iter()
+        .zip(slots)
+        .filter_map(|(parameter, slot)| match parameter.kind {
+            Kind::Scalar => None,
+            Kind::Buffer { access, .. } => Some((slot, access != Access::Read)),
+        })
+        .collect();
+    let mut pairs = Vec::new();
+    for (index, &(later, writes)) in buffers.iter().enumerate() {
+        let at_odds = buffers[..index].iter().filter(|&&(_, other_writes)| writes || other_writes);
+        pairs.extend(at_odds.map(|(earlier, _)| code!(#earlier.__meets(#later))));
+    }
+    (!pairs.is_empty()).then(|| code!(if #(#pairs)||* { __to.check_overlap(); }))
 }
 
 fn argument(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
@@ -222,15 +245,18 @@ fn constructor(access: Access) -> TokenStream {
     }
 }
 
-/// Turns each writable buffer into a shared one, which conditions can copy and keep.
+/// Turns each buffer into a shared one that conditions can copy and keep. The launch then borrows
+/// nothing, so that `scale(x).over(x.len())` compiles.
 fn shared_reborrows(kernel: &Kernel<'_>) -> TokenStream {
     let reborrows = kernel.parameters.iter().filter_map(|parameter| {
         let name = local(&parameter.name);
         match parameter.kind {
-            Kind::Scalar | Kind::Buffer { access: Access::Read, .. } => None,
-            Kind::Buffer { optional: false, .. } => Some(code!(let #name = &*#name;)),
+            Kind::Scalar => None,
+            Kind::Buffer { optional: false, .. } => {
+                Some(code!(let #name = unsafe { #name.__detach() };))
+            }
             Kind::Buffer { optional: true, .. } => {
-                Some(code!(let #name = #name.map(|__slice| &*__slice);))
+                Some(code!(let #name = #name.map(|__slice| unsafe { __slice.__detach() });))
             }
         }
     });

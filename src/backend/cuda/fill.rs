@@ -53,9 +53,12 @@ impl FillKernels {
     pub fn function(&self, modules: &Modules, fill: &Fill) -> Result<sys::CUfunction> {
         let period = fill.table.len();
         if period > LONGEST_TABLE {
-            return Err(Error::Limit {
-                what: "bytes before a fill's pattern repeats on a 16-byte boundary",
-                limit: LONGEST_TABLE as u64,
+            return Err(Error::Driver {
+                task: None,
+                call: "fill",
+                cause: format!(
+                    "the value repeats on a 16-byte boundary only after {period} bytes, and the limit is {LONGEST_TABLE}"
+                ),
             });
         }
         let mut kernels = self.0.lock();

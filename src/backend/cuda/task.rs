@@ -4,7 +4,6 @@ use std::ffi::c_void;
 use std::ptr;
 
 use cudarc::driver::sys::{self, CUmemorytype};
-use smallvec::SmallVec;
 
 use super::Cuda;
 use super::fill::Fill;
@@ -13,6 +12,9 @@ use crate::backend::{Argument, Program};
 use crate::error::{Error, Result};
 use crate::graph::{Access, Geometry, Operation, Place};
 use crate::plan::Start;
+
+/// Parameters that need no allocation.
+const FEW: usize = 16;
 
 /// Its pointers are valid for the call that receives it.
 pub(super) enum Call<'a> {
@@ -34,25 +36,30 @@ impl Cuda {
         let accesses = program.graph.accesses_of(task);
         let result = match task.operation {
             Operation::Kernel(kernel) => {
-                let address =
-                    |access: &Access| if access.is_absent() { 0 } else { program.address(access) };
+                // The driver wants a pointer to each value, and a buffer's value is its address.
                 let count = program.graph.kernels[kernel as usize].parameters().len();
-                let addresses: SmallVec<[u64; 16]> =
-                    accesses.iter().take(count).map(address).collect();
-                let mut next_address = addresses.as_ptr();
-                let mut values: SmallVec<[*const c_void; 16]> = program
-                    .arguments(task, kernel)
-                    .map(|argument| match argument {
+                let (mut few_addresses, mut few_values) = ([0; FEW], [ptr::null(); FEW]);
+                let (mut many_addresses, mut many_values);
+                let (addresses, values) = if count <= FEW {
+                    (&mut few_addresses[..], &mut few_values[..])
+                } else {
+                    (many_addresses, many_values) = (vec![0u64; count], vec![ptr::null(); count]);
+                    (&mut many_addresses[..], &mut many_values[..])
+                };
+                for ((argument, slot), value) in
+                    program.arguments(task, kernel).zip(addresses).zip(&mut *values)
+                {
+                    *value = match argument {
                         Argument::Scalar(bytes) => bytes.as_ptr().cast(),
-                        Argument::Buffer { .. } | Argument::Absent => {
-                            let this = next_address;
-                            next_address = this.wrapping_add(1);
-                            this.cast()
+                        Argument::Buffer { address, .. } => {
+                            *slot = address;
+                            ptr::from_ref(slot).cast()
                         }
-                    })
-                    .collect();
+                        Argument::Absent => ptr::from_ref(slot).cast(),
+                    };
+                }
                 let function = program.function(kernel).code.get::<Code>().function(start);
-                driver(Call::Kernel(&kernel_call(function, task.geometry, &mut values)))
+                driver(Call::Kernel(&kernel_call(function, task.geometry, values)))
             }
             Operation::Fill => {
                 let fill = Fill::new(
@@ -65,8 +72,9 @@ impl Cuda {
                     ptr::from_ref(&fill.end).cast(),
                     fill.table.as_ptr().cast(),
                 ];
-                let function = self.fills.function(&self.modules, &fill)?;
-                driver(Call::Kernel(&kernel_call(function, fill.geometry(), &mut values)))
+                self.fills.function(&self.modules, &fill).and_then(|function| {
+                    driver(Call::Kernel(&kernel_call(function, fill.geometry(), &mut values)))
+                })
             }
             Operation::Copy => driver(Call::Copy(&copy_call(program, &accesses[0], &accesses[1]))),
         };

@@ -113,5 +113,5 @@ fn batches_keep_to_the_target() {
     assert!(is_illegal(|schedule| schedule.steps[0].lane = 4));
     assert!(is_illegal(|schedule| schedule.steps.last_mut().unwrap().lane ^= 1));
     assert!(is_illegal(|schedule| schedule.steps.last_mut().unwrap().start = Start::Early));
-    assert!(is_illegal(|schedule| drop(schedule.batches.pop())));
+    assert!(is_illegal(|schedule| schedule.batches.truncate(1)));
 }

@@ -35,8 +35,6 @@ pub(super) struct Draft {
     pub cost: f32,
     pub first_access: usize,
     pub first_scalar: usize,
-    /// How many of the accesses are arguments; the rest are further accesses.
-    pub argument_count: usize,
 }
 
 impl Default for Draft {
@@ -49,7 +47,6 @@ impl Default for Draft {
             cost: 0.0,
             first_access: 0,
             first_scalar: 0,
-            argument_count: 0,
         }
     }
 }
@@ -59,7 +56,7 @@ impl Draft {
         graph.name_in_scope(graph.work(self.operation).name(), self.scope, self.location)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn commit(&self, graph: &mut Graph, geometry: Geometry) {
         graph.tasks.push(Task {
             operation: self.operation,

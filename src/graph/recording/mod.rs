@@ -134,7 +134,6 @@ impl Recording {
             cost: 0.0,
             first_access: self.graph.accesses.len(),
             first_scalar: self.graph.scalars.len(),
-            argument_count: 0,
         };
         self.draft.ticket
     }
@@ -186,16 +185,20 @@ impl Recording {
 
     #[inline(always)]
     pub fn push_access(&mut self, span: Span, mode: Mode, element_size: usize) {
-        let known = self.numbering.known_buffer(span);
-        if let Some(buffer) = known.or_else(|| self.meet_buffer(span)) {
-            let range = span.valid_range();
-            let (start, end) = (range.start * element_size, range.end * element_size);
-            self.graph.accesses.push(Access { buffer, mode, start, end });
-        }
+        let buffer = match self.numbering.known_buffer(span) {
+            Some(buffer) => buffer,
+            None => match self.meet_buffer(span) {
+                Some(buffer) => buffer,
+                None => return,
+            },
+        };
+        let range = span.valid_range();
+        let (start, end) = (range.start * element_size, range.end * element_size);
+        self.graph.accesses.push(Access { buffer, mode, start, end });
     }
 
     /// Numbers a buffer at its first use, or fails the recording.
-    #[inline(never)]
+    #[cold]
     fn meet_buffer(&mut self, span: Span) -> Option<u32> {
         // An update mostly meets the same buffers in the same order, which spares the table's lock.
         let expected = self
@@ -224,29 +227,22 @@ impl Recording {
         Some(self.numbering.add_buffer(&mut self.graph, storage))
     }
 
-    /// Whatever is pushed from here on is a further access.
-    #[inline(always)]
-    pub fn end_arguments(&mut self) {
-        self.draft.argument_count = self.graph.accesses.len() - self.draft.first_access;
-    }
-
     #[inline]
     pub fn set_cost(&mut self, cost: f32) {
         self.draft.cost = cost;
     }
 
     /// Makes the open draft a task.
-    #[inline]
+    #[inline(always)]
     pub fn close(&mut self, geometry: Geometry) {
         self.is_open = false;
-        let Draft { first_access, argument_count, .. } = self.draft;
-        let arguments = &self.graph.accesses[first_access..][..argument_count];
-        if let Some(pair) = overlapping(arguments) {
-            return self.refuse_overlap(pair);
-        }
         let does_nothing = match self.draft.operation {
-            Operation::Kernel(_) => geometry.grid.iter().any(|&blocks| blocks == 0),
-            Operation::Copy | Operation::Fill => arguments.first().is_none_or(Access::is_empty),
+            Operation::Kernel(_) => {
+                geometry.grid[0].min(geometry.grid[1]).min(geometry.grid[2]) == 0
+            }
+            Operation::Copy | Operation::Fill => {
+                self.graph.accesses.get(self.draft.first_access).is_none_or(Access::is_empty)
+            }
         };
         let graph = &self.graph;
         let is_full = graph.accesses.len().max(graph.len()) >= MAX_ENTRIES
@@ -260,9 +256,13 @@ impl Recording {
         self.draft.commit(&mut self.graph, geometry);
     }
 
+    /// Host kernels get real references, so their soundness rests on this.
     #[cold]
-    fn refuse_overlap(&mut self, (first, second): (usize, usize)) {
+    pub fn check_overlap(&mut self) {
         let (graph, draft) = (&self.graph, &self.draft);
+        let Some((first, second)) = overlapping(&graph.accesses[draft.first_access..]) else {
+            return;
+        };
         let buffer =
             graph.buffers[graph.accesses[draft.first_access + first].buffer as usize].name();
         let [first, second] =
@@ -287,7 +287,7 @@ impl Recording {
     }
 
     /// Puts fills ahead of the draft, for the unwritten scratch that it reads.
-    #[inline(never)]
+    #[cold]
     fn zero_scratch(&mut self) {
         let accesses = &self.graph.accesses[self.draft.first_access..];
         let mut fills = Vec::new();
@@ -337,18 +337,12 @@ impl Recording {
     }
 }
 
-/// Two arguments that overlap where one is written. Host kernels get real references, so their
-/// soundness rests on this.
-#[inline]
 fn overlapping(arguments: &[Access]) -> Option<(usize, usize)> {
     for (i, written) in arguments.iter().enumerate().filter(|(_, access)| access.writes()) {
         for (j, other) in arguments.iter().enumerate() {
-            if other.end > written.start
-                && other.start < written.end
-                && i != j
+            if i != j
                 && other.buffer == written.buffer
-                && !other.is_empty()
-                && !written.is_empty()
+                && other.start.max(written.start) < other.end.min(written.end)
             {
                 return Some((i.min(j), i.max(j)));
             }

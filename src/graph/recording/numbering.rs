@@ -43,7 +43,7 @@ impl Numbering {
         self.latest_kernel.1
     }
 
-    #[inline(never)]
+    #[cold]
     fn switch_kernel(&mut self, graph: &mut Graph, kernel: &Kernel) {
         let number = *self.kernels.entry(kernel.id()).or_insert_with(|| {
             graph.kernels.push(kernel.clone());
