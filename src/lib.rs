@@ -52,6 +52,7 @@ mod plan;
 mod runtime;
 
 pub use backend::DeviceKind;
+pub use backend::sim::{SimClock, SimLog};
 pub use check::Violation;
 pub use error::{BufferName, Error, Result, TaskName};
 pub use graph::{
@@ -62,12 +63,15 @@ pub use graph::{
 pub use half::{bf16, f16};
 pub use kernweave_macros::{graph, kernels};
 pub use plan::{Counts, Plan, Target};
-pub use runtime::{Buffer, Device, Executable, HostBuffer, ReadGuard, Run, Update, WriteGuard};
+pub use runtime::{
+    Buffer, Device, EventMode, Executable, HostBuffer, Meter, Queue, QueueOptions, ReadGuard, Run,
+    Simulator, Stats, Timing, Update, WriteGuard,
+};
 
 /// The names that most programs use.
 pub mod prelude {
     pub use crate::{
-        Buffer, Device, Executable, Geometry, HostBuffer, Param, Slice, copy, fill, graph, kernels,
-        scratch,
+        Buffer, Device, Executable, Geometry, HostBuffer, Param, Queue, Slice, copy, fill, graph,
+        kernels, scratch,
     };
 }

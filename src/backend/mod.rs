@@ -7,8 +7,10 @@ pub(crate) mod cuda;
 pub(crate) mod host;
 mod outcome;
 mod program;
+pub(crate) mod sim;
 
 use std::any::Any;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -17,7 +19,7 @@ pub(crate) use program::{Argument, Bindings, Program};
 
 use crate::error::{Error, Result};
 use crate::graph::{Kernel, Place};
-use crate::plan::{Schedule, Target, Visibility};
+use crate::plan::{Schedule, Target};
 
 /// A back end's own object. Dropping the last clone destroys it.
 #[derive(Clone, Debug)]
@@ -28,8 +30,9 @@ impl Handle {
         Self(Arc::new(object))
     }
 
-    pub fn is(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+    /// Unique among live objects.
+    pub fn id(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
     }
 
     #[inline]
@@ -46,6 +49,8 @@ pub enum DeviceKind {
     Host,
     /// An NVIDIA GPU.
     Cuda,
+    /// The [`Simulator`](crate::Simulator).
+    Sim,
 }
 
 #[derive(Debug)]
@@ -57,6 +62,30 @@ pub(crate) struct Info {
     pub target: Target,
     pub max_grid: [u32; 3],
     pub max_block: [u32; 3],
+    /// Of a queue, unless it asks for another number.
+    pub queue_lanes: usize,
+    /// Only the device may reset an event that the host cannot see.
+    pub resets_on_device: bool,
+    /// The device moves only during calls, so no thread may call it unasked.
+    pub is_deterministic: bool,
+}
+
+/// Each kind has pools of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum EventKind {
+    DeviceOnly,
+    HostVisible,
+    /// Host-visible, and it notes the time of its signal.
+    Timing,
+}
+
+/// The time from one timing event to another, in the form that the driver has it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Elapsed {
+    /// Negative if the second came first. The step grows with the value.
+    Milliseconds(f32),
+    /// The readings of a counter that wraps at `bits` bits.
+    Ticks { from: u64, to: u64, bits: u32, per_second: u64 },
 }
 
 /// Zeroed memory, aligned to `ALIGNMENT`. Pinned memory has one address for device and host.
@@ -100,10 +129,14 @@ pub(crate) enum Command {
     Wait(Handle),
     /// A task of the list's program.
     Task(u32),
+    /// A task, with timing events for its start and its end.
+    Timed(u32, [Handle; 2]),
     Barrier,
+    /// Makes a device-only event unsignalled.
+    Reset(Handle),
     /// A native graph.
     Graph(Handle),
-    /// Signals the event when the command before it has ended.
+    /// Signals the event when the task or barrier before it has ended.
     Signal(Handle),
     /// Signals a host-visible event when everything so far on the lane has ended. Always last.
     Complete(Handle),
@@ -143,7 +176,7 @@ pub(crate) trait Backend: Send + Sync {
     fn create_lane(&self) -> Result<Handle>;
 
     /// One pool of unsignalled events.
-    fn create_events(&self, visibility: Visibility, count: usize) -> Result<Vec<Handle>>;
+    fn create_events(&self, kind: EventKind, count: usize) -> Result<Vec<Handle>>;
 
     /// Makes an event that nothing uses any more unsignalled again.
     fn reset_event(&self, event: &Handle) -> Result<()>;
@@ -173,6 +206,22 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Waits for a host-visible event. Returns false at the deadline.
     fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool>;
+
+    /// Signals a timing event at once, ahead of all queued work. Returns the span of host time in
+    /// which that happened, or `None` at the deadline.
+    fn stamp_now(
+        &self,
+        event: &Handle,
+        deadline: Option<Instant>,
+    ) -> Result<Option<Range<Instant>>>;
+
+    /// Both must be signalled timing events of this device.
+    fn elapsed(&self, from: &Handle, to: &Handle) -> Result<Elapsed>;
+
+    /// The host's time.
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
 
     /// Waits for everything on a lane, for when a failed call has left no event to wait for.
     fn drain(&self, lane: &Handle) -> Result<()>;

@@ -63,6 +63,11 @@ impl Outcome {
             .is_some_and(|failure| failure.reported_at.load(Ordering::SeqCst) == u64::MAX)
     }
 
+    /// The result so far, without counting as a report.
+    pub fn peek(&self) -> Result<()> {
+        self.failure.get().map_or(Ok(()), |failure| Err(failure.error.clone()))
+    }
+
     /// The result, for handing to the program.
     pub fn report(&self) -> Result<()> {
         let Some(failure) = self.failure.get() else { return Ok(()) };

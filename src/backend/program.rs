@@ -6,7 +6,7 @@ use super::{Function, Memory};
 use crate::graph::{Access, Graph, ScalarBytes, Task};
 
 /// Owns all that a run uses. It never changes, so each queued run keeps its own values.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Program {
     pub graph: Arc<Graph>,
     pub bindings: Arc<Bindings>,

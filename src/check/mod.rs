@@ -7,11 +7,12 @@
 mod conflicts;
 mod order;
 mod search;
+pub(crate) mod stream;
 mod structure;
 #[cfg(test)]
 mod tests;
 
-use crate::error::{BufferName, TaskName};
+use crate::error::{BufferName, Error, TaskName};
 use crate::graph::Graph;
 use crate::plan::{Lanes, Plan, Schedule};
 
@@ -40,9 +41,17 @@ pub enum Violation {
     #[error("event e{event} {problem}")]
     IllegalEvent { event: usize, problem: &'static str },
 
+    /// A queue's task may start before work that a barrier puts ahead of it has ended.
+    #[error("{task} may start before the work ahead of a barrier has ended")]
+    BarrierIgnored { task: TaskName },
+
     /// A batch is not one that the target takes.
     #[error("batch {batch} {problem}")]
     IllegalBatch { batch: usize, problem: &'static str },
+}
+
+pub(crate) fn invalid_plan(violation: &Violation) -> Error {
+    Error::InvalidPlan { violation: violation.to_string() }
 }
 
 impl Plan {

@@ -90,6 +90,14 @@ pub enum Error {
     #[error("out of memory on {device}: {buffer} needs {bytes} bytes")]
     OutOfMemory { buffer: BufferName, bytes: u128, device: String },
 
+    /// An option is out of range, or a call needs one that is not set.
+    #[error("`{option}` {problem}")]
+    InvalidOption { option: &'static str, problem: String },
+
+    /// A queue was asked to wait for a run of another device.
+    #[error("the run belongs to another `Device` than this {device}; wait for it on the host")]
+    ForeignRun { device: String },
+
     /// One of the crate's own limits was exceeded.
     #[error("too many {what}: the limit is {limit}")]
     Limit { what: &'static str, limit: u64 },

@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use super::{Graph, Storage};
+use super::{Access, Graph, Storage};
 
 /// Bytes of the buffer with this id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,11 +17,34 @@ struct Region {
     end: usize,
 }
 
+impl Region {
+    fn of(graph: &Graph, access: &Access) -> Self {
+        Self {
+            buffer: graph.buffers[access.buffer as usize].id,
+            start: access.start,
+            end: access.end,
+        }
+    }
+}
+
 /// Both lists are sorted and disjoint.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Regions {
     used: Vec<Region>,
     written: Vec<Region>,
+}
+
+impl Regions {
+    fn of<'a>(graph: &Graph, accesses: impl Iterator<Item = &'a Access>) -> Self {
+        let (mut used, mut written) = (Vec::new(), Vec::new());
+        for access in accesses.filter(|access| !access.is_empty()) {
+            used.push(Region::of(graph, access));
+            if access.writes() {
+                written.push(Region::of(graph, access));
+            }
+        }
+        Self { used: merged(used), written: merged(written) }
+    }
 }
 
 /// A replay must not walk its buffers, so the regions are gathered only when there is other work
@@ -57,20 +80,27 @@ impl Footprint {
         Self::new(None, Regions { used, written }.into())
     }
 
+    /// Gathered at once, by whoever calls this, to spare the thread that submits.
+    pub fn of_tasks(graph: &Graph, tasks: impl Iterator<Item = u32>) -> Self {
+        let accesses = tasks.flat_map(|task| graph.accesses_of(&graph.tasks[task as usize]));
+        Self::new(None, Regions::of(graph, accesses).into())
+    }
+
+    pub fn empty() -> Self {
+        Self::new(None, OnceLock::new())
+    }
+
     fn regions(&self) -> &Regions {
-        self.regions.get_or_init(|| {
-            let (mut used, mut written) = (Vec::new(), Vec::new());
-            if let Some(graph) = &self.graph {
-                for access in graph.accesses.iter().filter(|access| !access.is_empty()) {
-                    let buffer = graph.buffers[access.buffer as usize].id;
-                    let region = Region { buffer, start: access.start, end: access.end };
-                    used.push(region);
-                    if access.writes() {
-                        written.push(region);
-                    }
-                }
-            }
-            Regions { used: merged(used), written: merged(written) }
+        let gather = |graph: &Arc<Graph>| Regions::of(graph, graph.accesses.iter());
+        self.regions.get_or_init(|| self.graph.as_ref().map(gather).unwrap_or_default())
+    }
+
+    /// As [`Self::conflicts_with`], for a graph that is still growing.
+    pub fn conflicts_with_graph(&self, graph: &Graph) -> bool {
+        let ours = self.regions();
+        graph.accesses.iter().filter(|access| !access.is_empty()).any(|access| {
+            let at_odds = if access.writes() { &ours.used } else { &ours.written };
+            intersect(&[Region::of(graph, access)], at_odds)
         })
     }
 

@@ -1,6 +1,7 @@
 //! Tasks, the ranges that they use, and the dependencies that follow from those.
 
 mod argument;
+mod concatenation;
 mod dag;
 mod dependency;
 mod footprint;
@@ -24,6 +25,7 @@ use std::panic::Location;
 use std::sync::Arc;
 
 pub use argument::Arg;
+pub(crate) use concatenation::{Concatenation, Newcomer};
 pub(crate) use dag::{Ancestry, Dag, Node};
 pub use dependency::{Dependency, Hazard};
 pub(crate) use footprint::Footprint;
@@ -108,6 +110,10 @@ impl Graph {
     /// The name of the task at `index`, counted in the order of recording.
     pub fn task(&self, index: usize) -> Option<TaskName> {
         self.tasks.get(index).map(|task| self.name_of(task))
+    }
+
+    pub(crate) fn param_values(&self) -> Vec<ScalarBytes> {
+        self.params.iter().map(|cell| cell.lock().clone()).collect()
     }
 
     pub(crate) fn name_of(&self, task: &Task) -> TaskName {

@@ -1,4 +1,4 @@
-//! Groups steps into submissions. The last one tells the host that the run has ended.
+//! Groups steps into submissions.
 
 use super::schedule::{Batch, Schedule, Visibility};
 
@@ -6,7 +6,6 @@ pub(super) fn single(schedule: &mut Schedule) {
     if !schedule.steps.is_empty() {
         schedule.batches.push(Batch { steps: 0..schedule.steps.len(), completion: None });
     }
-    signal_host(schedule);
 }
 
 /// Each lane gathers steps until another lane waits for one of them.
@@ -42,11 +41,12 @@ pub(super) fn by_lane(schedule: &mut Schedule) {
     open.sort_by_key(|batch| batch.last().copied());
     open.iter_mut().for_each(close);
     (schedule.steps, schedule.batches) = (ordered, batches);
-    signal_host(schedule);
 }
 
-fn signal_host(schedule: &mut Schedule) {
-    if let Some(last) = schedule.batches.len().checked_sub(1) {
-        schedule.batches[last].completion = Some(schedule.new_event(Visibility::Host));
+/// Ends the last batch, or each, with a host-visible event.
+pub(super) fn signal_host(schedule: &mut Schedule, each: bool) {
+    let count = schedule.batches.len();
+    for batch in if each { 0 } else { count.saturating_sub(1) }..count {
+        schedule.batches[batch].completion = Some(schedule.new_event(Visibility::Host));
     }
 }

@@ -37,17 +37,19 @@ pub(super) fn chains(dag: &Dag, path: &CriticalPath) -> Placement {
 }
 
 /// List scheduling: each node goes where it can start soonest, counting `wait_cost` for news from
-/// another lane.
+/// another lane. The nodes of one of the `groups` all follow the first of them.
 pub(super) fn earliest_start(
     dag: &Dag,
     path: &CriticalPath,
     available: usize,
     wait_cost: f64,
+    groups: Option<&[u32]>,
 ) -> Placement {
     let mut lanes = vec![0; dag.node_count()];
     let mut ends = vec![0.0f64; dag.node_count()];
     let mut free_at = vec![0.0f64; available];
     let mut lane_count = 0;
+    let mut group_lanes = vec![None; groups.map_or(0, <[_]>::len)];
     for &node in &path.by_urgency {
         let parents = || {
             dag.parents(node).iter().map(|&parent| (ends[parent as usize], lanes[parent as usize]))
@@ -65,7 +67,11 @@ pub(super) fn earliest_start(
                 best = (free.max(ready_elsewhere), lane);
             }
         }
-        let (start, lane) = best;
+        let (mut start, mut lane) = best;
+        if let Some(groups) = groups {
+            lane = *group_lanes[groups[node as usize] as usize].get_or_insert(lane);
+            start = start.max(free_at[lane]);
+        }
         free_at[lane] = start + f64::from(path.costs[node as usize]);
         ends[node as usize] = free_at[lane];
         lanes[node as usize] = lane as u32;

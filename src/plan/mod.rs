@@ -8,6 +8,7 @@ mod critical_path;
 mod early_launch;
 mod guard;
 mod lanes;
+mod light_groups;
 mod print;
 mod reduce;
 mod schedule;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 pub use counts::Counts;
 pub(crate) use guard::Revision;
 use guard::Room;
-pub(crate) use schedule::{Action, Batch, EventId, Schedule, Start, Step, Visibility};
+pub(crate) use schedule::{Action, Batch, EventId, Schedule, Start, Visibility};
 pub use target::Target;
 pub(crate) use target::{Costs, Lanes};
 
@@ -59,14 +60,21 @@ impl Plan {
                 batches::single(&mut schedule);
             }
             Lanes::InOrder(available) | Lanes::OutOfOrder(available) => {
-                let placement =
-                    lanes::earliest_start(reduced, &path, available, target.costs.wait.into());
-                let in_order = matches!(target.lanes, Lanes::InOrder(_));
-                schedule =
-                    synchronise::fewest_waits(reduced, &placement, &path.by_urgency, in_order);
+                let groups = target
+                    .open_ended
+                    .then(|| light_groups::find(reduced, &path.costs, target.costs.worth_a_wait));
+                let placement = lanes::earliest_start(
+                    reduced,
+                    &path,
+                    available,
+                    target.costs.wait.into(),
+                    groups.as_deref(),
+                );
+                schedule = synchronise::fewest_waits(reduced, &placement, &path.by_urgency, target);
                 batches::by_lane(&mut schedule);
             }
         }
+        batches::signal_host(&mut schedule, target.open_ended);
         if let Some(early) = target.early_launch {
             let parallelism = graph.len() as f32 / path.depth.max(1) as f32;
             early_launch::mark(&mut schedule, &graph, early, can_wait, parallelism);

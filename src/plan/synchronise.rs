@@ -1,5 +1,6 @@
 //! Turns edges into steps with waits, signals and barriers, leaving out what a lane already knows.
 
+use super::Target;
 use super::lanes::Placement;
 use super::schedule::{Action, Schedule, Start, Step, Visibility};
 use crate::graph::{Dag, Node};
@@ -56,17 +57,18 @@ pub(super) fn exact_edges(dag: &Dag, placement: &Placement) -> Schedule {
     schedule
 }
 
-/// For a fixed number of lanes: the nodes in `order`, and a last step that all lanes lead to.
+/// For a fixed number of lanes: the nodes in `order`, and unless more work follows, a last step that
+/// all lanes lead to.
 pub(super) fn fewest_waits(
     dag: &Dag,
     placement: &Placement,
     order: &[u32],
-    in_order: bool,
+    target: &Target,
 ) -> Schedule {
     let lane_count = placement.lane_count;
     let mut clocks = Clocks {
         schedule: Schedule::empty(dag, placement),
-        in_order,
+        in_order: target.keeps_order(),
         known: vec![0; lane_count * lane_count],
         snapshots: vec![0; lane_count],
         latest_snapshot: vec![0; lane_count],
@@ -81,7 +83,9 @@ pub(super) fn fewest_waits(
         steps[node as usize] =
             clocks.append(dag.node(node).into(), placement.lanes[node as usize], &mut after);
     }
-    clocks.gather_lanes();
+    if !target.open_ended {
+        clocks.gather_lanes();
+    }
     clocks.schedule
 }
 

@@ -9,6 +9,8 @@ pub struct Target {
     pub(crate) lanes: Lanes,
     pub(crate) early_launch: Option<EarlyLaunch>,
     pub(crate) costs: Costs,
+    /// The graph is a stretch of a queue: more work follows it, and its batches complete one by one.
+    pub(crate) open_ended: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,10 +36,13 @@ pub(crate) struct Costs {
     pub byte: f32,
     /// Of a wait for another lane.
     pub wait: f32,
+    /// In a queue, where each wait also cuts a batch, lighter tasks are not worth any.
+    pub worth_a_wait: f32,
 }
 
 impl Costs {
-    pub const GPU: Self = Self { task: 1.0, thread: 4e-6, byte: 1e-6, wait: 1.5 };
+    pub const GPU: Self =
+        Self { task: 1.0, thread: 4e-6, byte: 1e-6, wait: 1.5, worth_a_wait: 10.0 };
 }
 
 impl Target {
@@ -45,7 +50,7 @@ impl Target {
     pub const MAX_LANES: usize = 64;
 
     fn new(lanes: Lanes) -> Self {
-        Self { lanes, early_launch: None, costs: Costs::GPU }
+        Self { lanes, early_launch: None, costs: Costs::GPU, open_ended: false }
     }
 
     /// Lanes that run their tasks one after another, as CUDA streams do. `lanes` is clamped to
@@ -71,6 +76,18 @@ impl Target {
     pub fn with_early_launch(mut self, resident_threads: usize) -> Self {
         self.early_launch = Some(EarlyLaunch { resident_threads: resident_threads as f32 });
         self
+    }
+
+    /// For a queue with this many lanes on the same device. Queues launch task by task.
+    pub(crate) fn for_queue(&self, lanes: usize) -> Self {
+        let lanes =
+            if self.keeps_order() { Lanes::InOrder(lanes) } else { Lanes::OutOfOrder(lanes) };
+        Self { lanes, early_launch: None, costs: self.costs, open_ended: true }
+    }
+
+    /// Whether a lane's work starts only when its earlier work has ended.
+    pub(crate) fn keeps_order(&self) -> bool {
+        !matches!(self.lanes, Lanes::OutOfOrder(_))
     }
 
     /// Always positive, so that a task is more critical than whatever waits for it.

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Weak};
 
 use super::engine::Engine;
+use super::progress::Lease;
 use crate::backend::Memory;
 use crate::error::{BufferName, Error, Result};
 use crate::graph::{Description, Element, Place, Span, Storage, deref_to_slice};
@@ -12,7 +13,7 @@ use crate::graph::{Description, Element, Place, Span, Storage, deref_to_slice};
 pub(super) struct Allocation {
     pub memory: Memory,
     /// Weak, because work in flight holds allocations and the engine holds that work.
-    pub engine: Weak<Engine>,
+    pub engine: Weak<Lease>,
 }
 
 impl Allocation {
@@ -52,13 +53,13 @@ impl Engine {
 pub struct Buffer<T> {
     // Declared first, so that the memory is released before the device.
     storage: Arc<Storage>,
-    _engine: Arc<Engine>,
+    _engine: Arc<Lease>,
     element: PhantomData<T>,
 }
 
 impl<T: Element> Buffer<T> {
     #[track_caller]
-    pub(super) fn zeroed(engine: &Arc<Engine>, place: Place, len: usize) -> Result<Self> {
+    pub(super) fn zeroed(engine: &Arc<Lease>, place: Place, len: usize) -> Result<Self> {
         let description = Description::of::<T>(place, len);
         let memory = engine.allocate(&description, || description.unnamed())?;
         let allocation = Allocation { memory, engine: Arc::downgrade(engine) };

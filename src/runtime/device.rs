@@ -3,8 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::engine::Engine;
-use super::{Buffer, Executable, HostBuffer};
+use super::progress::Lease;
+use super::{Buffer, Executable, HostBuffer, Meter, Queue, QueueOptions, Stats};
 use crate::backend::{Backend, DeviceKind};
 use crate::error::Result;
 use crate::graph::{Element, Place};
@@ -14,17 +14,17 @@ use crate::plan::Target;
 ///
 /// Clones are the same device, and threads may share it. Opening the same hardware twice gives two
 /// devices, and neither takes the other's buffers. When the last of a device's clones, buffers,
-/// executables and runs is dropped, it waits for the work in flight.
+/// executables, queues and runs is dropped, it waits for the work in flight.
 #[derive(Clone)]
 pub struct Device {
-    engine: Arc<Engine>,
+    pub(super) engine: Arc<Lease>,
 }
 
 impl Device {
-    pub(super) fn new(backend: impl Backend + 'static) -> Self {
-        let device = Self { engine: Arc::new(Engine::new(Arc::new(backend))) };
+    pub(super) fn new(backend: impl Backend + 'static) -> Result<Self> {
+        let device = Self { engine: Arc::new(Lease::open(Arc::new(backend))?) };
         tracing::info!(%device, "opened");
-        device
+        Ok(device)
     }
 
     /// The name that [`open`](Self::open) takes, such as `host` or `cuda:0`.
@@ -82,15 +82,43 @@ impl Device {
         Executable::compile(&self.engine, body)
     }
 
+    /// A queue with the default options, for work whose graph is not known ahead.
+    ///
+    /// # Errors
+    ///
+    /// The driver could not make its lanes.
+    pub fn queue(&self) -> Result<Queue> {
+        self.queue_with(QueueOptions::default())
+    }
+
+    /// A queue with these options.
+    ///
+    /// # Errors
+    ///
+    /// An option is out of range, or the driver could not make its lanes.
+    pub fn queue_with(&self, options: QueueOptions) -> Result<Queue> {
+        Queue::new(&self.engine, options)
+    }
+
     /// Waits for all work queued so far.
     ///
     /// # Errors
     ///
     /// A fault, or the failure of a run that the program has not been told of.
     pub fn synchronize(&self) -> Result<()> {
-        self.engine.check_usable()?;
         self.engine.finish()?;
-        self.engine.report_failures()
+        self.engine.check_usable()?;
+        self.engine.check_failures(None)
+    }
+
+    /// Counts of batches, events and queries since the device was opened.
+    pub fn stats(&self) -> Stats {
+        self.engine.meter.stats()
+    }
+
+    /// A way to read [`stats`](Self::stats) that does not keep the device open.
+    pub fn meter(&self) -> Meter {
+        self.engine.meter.clone()
     }
 }
 

@@ -1,207 +1,206 @@
-//! What the handles of one device share: it submits work in order, waits for it and retires it.
+//! What the handles of one device share: the order of its work, and how that work is seen to end.
+//!
+//! Locks are taken in the order `turn`, `intake`, `ledger`.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use parking_lot::{Condvar, Mutex, MutexGuard};
+use parking_lot::{Condvar, Mutex};
 
 use super::binding::FunctionCache;
-use super::events::EventPools;
-use super::ledger::{Fence, Hold, InFlight, Ledger, Timeline};
-use super::lowering::{self, Replay};
-use crate::backend::{Backend, Outcome, Program, Work};
+use super::clock::Clock;
+use super::events::{Event, EventPools};
+use super::intake::Intake;
+use super::ledger::{Fence, InFlight, Ledger, Mark};
+use super::progress::Progress;
+use super::stats::Meter;
+use crate::backend::{Backend, Outcome};
 use crate::error::{Error, Result};
 use crate::graph::{Footprint, Owner};
 
-/// Submissions between two looks for completed work that nobody waits for.
-const SWEEP_INTERVAL: usize = 16;
+/// Submissions between two looks for completed work. Counting them, and not what is held, keeps
+/// the queries for each bounded even while nothing completes.
+const RECLAIM_THRESHOLD: usize = 16;
 
-/// Work in flight holds none of this, so the last handle's drop can wait for that work.
 pub(super) struct Engine {
     pub backend: Arc<dyn Backend>,
     pub owner: Arc<Owner>,
+    pub meter: Meter,
     pub functions: FunctionCache,
     pub events: Arc<EventPools>,
+    pub clock: Clock,
+    pub progress: Progress,
     /// Held while work is submitted, so that no one waits for a signal that is not yet queued.
-    /// It counts down to the next sweep.
-    turn: Mutex<usize>,
-    ledger: Mutex<Ledger>,
-    hold_released: Condvar,
+    pub turn: Mutex<()>,
+    pub intake: Mutex<Intake>,
+    pub hold_released: Condvar,
+    pub ledger: Mutex<Ledger>,
+    submitted_since_sweep: AtomicUsize,
+    /// A driver error met on no one's behalf.
+    unclaimed: Mutex<Option<Error>>,
 }
 
 impl Engine {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
+        let meter = Meter::default();
         Self {
-            events: EventPools::new(backend.clone()),
+            events: EventPools::new(backend.clone(), meter.clone()),
             backend,
+            meter,
             owner: Arc::default(),
             functions: FunctionCache::default(),
-            turn: Mutex::new(SWEEP_INTERVAL),
-            ledger: Mutex::default(),
+            clock: Clock::default(),
+            progress: Progress::default(),
+            turn: Mutex::default(),
+            intake: Mutex::default(),
             hold_released: Condvar::new(),
+            ledger: Mutex::default(),
+            submitted_since_sweep: AtomicUsize::new(0),
+            unclaimed: Mutex::default(),
         }
     }
 
+    /// For whatever may retire work, which is then released outside the lock.
     fn with_ledger<R>(&self, action: impl FnOnce(&mut Ledger) -> R) -> R {
         let mut ledger = self.ledger.lock();
         let result = action(&mut ledger);
-        let released = (std::mem::take(&mut ledger.retired), ledger.take_reported());
+        let (retired, _reported) = (std::mem::take(&mut ledger.retired), ledger.take_reported());
         drop(ledger);
-        drop(released);
+        for work in retired {
+            // Without another holder there is no handle left to ask for them.
+            if let Some(stamps) = work.stamps.filter(|stamps| Arc::strong_count(stamps) > 1)
+                && let Err(error) = stamps.read(self)
+            {
+                self.note_fault(error);
+            }
+        }
         result
     }
 
     /// Every driver result passes through here, so that a fault fails all pending work.
     pub fn observe<T>(&self, result: Result<T>) -> Result<T> {
-        if let Err(fault @ Error::DeviceFault { .. }) = &result {
-            tracing::error!(%fault);
-            self.with_ledger(|ledger| ledger.fail_all(fault.clone()));
+        result.inspect_err(|error| self.note_fault(error))
+    }
+
+    fn note_fault(&self, error: &Error) {
+        if let Error::DeviceFault { .. } = error
+            && self.ledger.lock().fail_all(error.clone())
+        {
+            tracing::error!(%error);
         }
-        result
+    }
+
+    /// Keeps the error of a call that no one asked for, until [`Self::check_usable`].
+    pub fn defer<T>(&self, result: Result<T>) -> Option<T> {
+        let keep = |error: &Error| {
+            self.unclaimed.lock().get_or_insert_with(|| error.clone());
+        };
+        self.observe(result).inspect_err(keep).ok()
     }
 
     /// Reports what went wrong where there was no one to tell.
     pub fn check_usable(&self) -> Result<()> {
         self.owner.take_stray()?;
+        self.unclaimed.lock().take().map_or(Ok(()), Err)?;
         self.ledger.lock().check_fault()
     }
 
-    /// Queues one run after the earlier runs of its timeline and all work that it conflicts with.
-    pub fn submit(
-        &self,
-        timeline: Timeline,
-        replay: &Arc<Replay>,
-        program: &Arc<Program>,
-        footprint: &Arc<Footprint>,
-    ) -> Result<Arc<Outcome>> {
-        let (mut turn, after) = self.take_turn(timeline, footprint)?;
-        let outcome = Arc::new(Outcome::pending());
-        let upstream = after.iter().map(|fence| fence.outcome.clone()).collect();
-        let work = Arc::new(Work { program: program.clone(), outcome: outcome.clone(), upstream });
-        // SAFETY: `after` is all that the run conflicts with, and `turn` keeps it so until the run
-        // is in the ledger, which then holds what it uses.
-        let submitted = self.observe(unsafe { lowering::submit(self, replay, &work, after) })?;
-        let Some(submitted) = submitted else {
-            outcome.settle();
-            return Ok(outcome);
-        };
-        let fence = Fence {
-            timeline,
-            outcome: outcome.clone(),
-            event: submitted.end,
-            lane: submitted.lane,
-        };
-        self.ledger.lock().push(InFlight {
-            fence,
-            footprint: footprint.clone(),
-            _resources: submitted.resources,
-        });
-
-        *turn -= 1;
-        if *turn == 0 {
-            *turn = SWEEP_INTERVAL;
-            drop(turn);
-            // The run is queued whatever this finds, and a fault has failed it by then.
-            self.sweep().ok();
-        }
-        Ok(outcome)
+    /// Reports a failed run that left memory in `footprint` unfinished; without one, any failed run.
+    pub fn check_failures(&self, footprint: Option<&Footprint>) -> Result<()> {
+        let failure = self.ledger.lock().failures(footprint).next();
+        failure.map_or(Ok(()), |outcome| self.report(&outcome))
     }
 
-    /// Waits until the host has no conflicting access, and finds the work to wait for.
-    fn take_turn(
-        &self,
-        timeline: Timeline,
-        footprint: &Footprint,
-    ) -> Result<(MutexGuard<'_, usize>, Vec<Fence>)> {
-        loop {
-            let turn = self.turn.lock();
-            let mut ledger = self.ledger.lock();
-            ledger.check_failures(Some(footprint))?;
-            match ledger.holds.iter().find(|hold| hold.footprint.conflicts_with(footprint)) {
-                None => return Ok((turn, ledger.predecessors(footprint, Some(timeline)))),
-                Some(Hold { guarded: Some(buffer), .. }) => {
-                    return Err(Error::BufferBorrowed { buffer: buffer.name() });
-                }
-                Some(_) => {
-                    drop(turn);
-                    self.hold_released.wait(&mut ledger);
-                }
-            }
+    /// The result of work that has ended, for handing to the program.
+    pub fn report(&self, outcome: &Outcome) -> Result<()> {
+        // Tasks that were queued before the program heard of a failure must share in it.
+        if outcome.has_unreported_failure() {
+            self.flush_all();
+        }
+        outcome.report()
+    }
+
+    /// The caller holds `turn`, and calls [`Self::reclaim_if_due`] once it has let go of that.
+    pub fn track(&self, work: InFlight) {
+        self.ledger.lock().push(work);
+        self.submitted_since_sweep.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn reclaim_if_due(&self) {
+        if self.submitted_since_sweep.load(Ordering::Relaxed) >= RECLAIM_THRESHOLD {
+            self.defer(self.sweep());
         }
     }
 
-    /// Keeps conflicting work away until [`Self::release`], which must follow even on an error, and
-    /// waits for the work that is already queued.
-    pub fn hold(&self, hold: Hold) -> Result<()> {
-        let footprint = hold.footprint.clone();
-        let after = {
-            let _turn = self.turn.lock();
-            let mut ledger = self.ledger.lock();
-            ledger.holds.push(hold);
-            ledger.predecessors(&footprint, None)
-        };
-        after.iter().try_for_each(|fence| self.wait(fence, None).map(drop))?;
-        self.with_ledger(|ledger| ledger.check_failures(Some(&footprint)))
+    /// Retires all that has completed.
+    pub fn sweep(&self) -> Result<()> {
+        self.submitted_since_sweep.store(0, Ordering::Relaxed);
+        self.observe(self.with_ledger(|ledger| ledger.sweep(|event| self.is_signalled(event))))
     }
 
-    pub fn release(&self, footprint: &Arc<Footprint>) {
-        self.ledger.lock().holds.retain(|hold| !Arc::ptr_eq(&hold.footprint, footprint));
-        self.hold_released.notify_all();
+    fn is_signalled(&self, event: &Event) -> Result<bool> {
+        self.meter.count().driver_queries += 1;
+        self.backend.query(&event.handle)
     }
 
     /// `None` once the work has ended.
-    pub fn fence(&self, timeline: Timeline, outcome: &Outcome) -> Option<Fence> {
-        if outcome.is_settled() { None } else { self.ledger.lock().fence(timeline, outcome) }
+    pub fn fence(&self, mark: &Mark) -> Option<Fence> {
+        if mark.outcome.is_settled() { None } else { self.ledger.lock().fence(mark) }
     }
 
-    /// Returns false at the deadline.
-    pub fn wait(&self, fence: &Fence, deadline: Option<Instant>) -> Result<bool> {
-        self.retire_if(self.backend.wait(&fence.event.handle, deadline), fence)
+    pub fn has_signalled(&self, event: &Event, patience: Patience) -> Result<bool> {
+        self.observe(match patience {
+            Patience::None => self.is_signalled(event),
+            Patience::Until(deadline) => self.backend.wait(&event.handle, Some(deadline)),
+            Patience::Endless => self.backend.wait(&event.handle, None),
+        })
     }
 
-    pub fn query(&self, fence: &Fence) -> Result<bool> {
-        self.retire_if(self.backend.query(&fence.event.handle), fence)
-    }
-
-    fn retire_if(&self, completed: Result<bool>, fence: &Fence) -> Result<bool> {
-        let completed = self.observe(completed)?;
+    /// Retires the work if it has.
+    pub fn has_completed(&self, fence: &Fence, patience: Patience) -> Result<bool> {
+        let completed = self.has_signalled(&fence.event, patience)?;
         if completed {
-            self.with_ledger(|ledger| ledger.retire_through(fence.timeline, &fence.outcome));
+            self.with_ledger(|ledger| ledger.retire_through(&fence.mark));
         }
         Ok(completed)
     }
 
-    fn sweep(&self) -> Result<()> {
-        self.observe(
-            self.with_ledger(|ledger| ledger.sweep(|event| self.backend.query(&event.handle))),
-        )
+    pub fn wait_for_all(&self, fences: &[Fence]) -> Result<()> {
+        fences.iter().try_for_each(|fence| self.has_completed(fence, Patience::Endless).map(drop))
     }
 
     /// Waits for all work queued so far. Returns whether there was any.
     pub fn finish(&self) -> Result<bool> {
+        self.flush_all();
         let frontier = self.ledger.lock().frontier();
-        frontier.iter().try_for_each(|fence| self.wait(fence, None).map(drop))?;
-        Ok(!frontier.is_empty())
+        self.wait_for_all(&frontier).map(|()| !frontier.is_empty())
     }
 
-    pub fn report_failures(&self) -> Result<()> {
-        self.with_ledger(|ledger| ledger.check_failures(None))
+    /// Leaves nothing in flight, whatever the driver answers.
+    pub fn shut_down(&self) {
+        self.flush_all();
+        let frontier = self.ledger.lock().frontier();
+        for fence in frontier {
+            if self.observe(self.backend.drain(&fence.lane)).is_ok() {
+                self.with_ledger(|ledger| ledger.retire_through(&fence.mark));
+            }
+        }
+        if let Err(error) = self.check_usable().and(self.check_failures(None)) {
+            tracing::warn!(%error, "the device was dropped after a failure");
+        }
+        let ledger = std::mem::take(&mut *self.ledger.lock());
+        if !ledger.is_idle() {
+            tracing::error!("work that may still be running keeps its memory");
+            std::mem::forget(ledger);
+        }
     }
 }
 
-impl Drop for Engine {
-    fn drop(&mut self) {
-        for fence in self.ledger.get_mut().frontier() {
-            if self.wait(&fence, None).is_err() {
-                self.retire_if(self.backend.drain(&fence.lane).map(|()| true), &fence).ok();
-            }
-        }
-        if let Err(error) = self.report_failures().and(self.owner.take_stray()) {
-            tracing::warn!(%error, "the device was dropped after a failure");
-        }
-        if self.ledger.get_mut().in_flight() > 0 {
-            tracing::error!("work that may still be running keeps its memory");
-            std::mem::forget(std::mem::take(self.ledger.get_mut()));
-        }
-    }
+/// How long to wait for an answer of yes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Patience {
+    None,
+    Until(Instant),
+    Endless,
 }

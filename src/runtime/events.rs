@@ -1,94 +1,168 @@
-//! Pools of events.
+//! Pools of events, apart by kind, with exact accounting.
+//!
+//! A pool counts the events that it has lent, from zero, so one that was only partly used drains
+//! too. One drained pool of each kind is kept, and any other is destroyed.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::backend::{Backend, Handle};
+use super::stats::Meter;
+use crate::backend::{Backend, EventKind, Handle};
 use crate::error::Result;
-use crate::plan::Visibility;
 
 const POOL_SIZE: usize = 64;
 
-/// An event on loan. It goes back to its pool when dropped, so it must be held until its signal and
-/// every wait for it have passed.
+/// Older pools come first, and lend first, so that newer ones drain.
+type PoolId = (EventKind, u64);
+
+/// An event on loan. It goes back to its pool when dropped, so each batch that signals it or waits
+/// for it holds it until that batch has completed.
 pub(super) struct Event {
     pub handle: Handle,
-    pool: u64,
+    pool: PoolId,
+    /// The batch that holds it resets it.
+    pub comes_back_reset: bool,
     pools: Arc<EventPools>,
 }
 
+#[derive(Default)]
 struct Pool {
-    id: u64,
-    visibility: Visibility,
     fresh: Vec<Handle>,
+    /// Ready to lend once the host has reset them, unless the device has.
     used: Vec<Handle>,
-    on_loan: usize,
+    /// Waiting for a batch to reset them.
+    stale: Vec<Handle>,
+    lent: usize,
 }
 
 #[derive(Default)]
 struct State {
-    pools: Vec<Pool>,
+    pools: BTreeMap<PoolId, Pool>,
+    can_lend: BTreeSet<PoolId>,
+    have_stale: BTreeSet<PoolId>,
+    /// By kind, the drained pool.
+    spares: BTreeMap<EventKind, PoolId>,
     next_id: u64,
 }
 
 pub(super) struct EventPools {
     backend: Arc<dyn Backend>,
+    meter: Meter,
     state: Mutex<State>,
 }
 
 impl EventPools {
-    pub fn new(backend: Arc<dyn Backend>) -> Arc<Self> {
-        Arc::new(Self { backend, state: Mutex::default() })
+    pub fn new(backend: Arc<dyn Backend>, meter: Meter) -> Arc<Self> {
+        Arc::new(Self { backend, meter, state: Mutex::default() })
+    }
+
+    fn resets_on_device(&self, kind: EventKind) -> bool {
+        kind == EventKind::DeviceOnly && self.backend.info().resets_on_device
     }
 
     /// An unsignalled event.
-    pub fn take(self: &Arc<Self>, visibility: Visibility) -> Result<Event> {
+    pub fn take(self: &Arc<Self>, kind: EventKind) -> Result<Event> {
         let state = &mut *self.state.lock();
-        let position = match state
-            .pools
-            .iter()
-            .rposition(|pool| pool.visibility == visibility && pool.on_loan < POOL_SIZE)
-        {
-            Some(position) => position,
-            None => {
-                let fresh = self.backend.create_events(visibility, POOL_SIZE)?;
-                state.next_id += 1;
-                state.pools.push(Pool {
-                    id: state.next_id,
-                    visibility,
-                    fresh,
-                    used: Vec::new(),
-                    on_loan: 0,
-                });
-                state.pools.len() - 1
-            }
+        let id = match state.can_lend.range((kind, 0)..=(kind, u64::MAX)).next() {
+            Some(&id) => id,
+            None => self.add_pool(state, kind)?,
         };
-        let pool = &mut state.pools[position];
+        let pool = state.pools.get_mut(&id).expect("the sets list live pools");
         if let Some(used) = pool.used.last() {
-            self.backend.reset_event(used)?;
+            if !self.resets_on_device(kind) {
+                self.backend.reset_event(used)?;
+            }
+            self.meter.count().events_reused += 1;
         }
-        let handle = pool
-            .used
-            .pop()
-            .or_else(|| pool.fresh.pop())
-            .expect("the pool has an event that is not on loan");
-        pool.on_loan += 1;
-        Ok(Event { handle, pool: pool.id, pools: self.clone() })
+        let handle = pool.used.pop().or_else(|| pool.fresh.pop()).expect("the pool can lend");
+        if pool.used.is_empty() && pool.fresh.is_empty() {
+            state.can_lend.remove(&id);
+        }
+        Ok(self.lend(state, id, handle))
+    }
+
+    /// The events that only a batch can reset. They must not be signalled or waited for.
+    pub fn take_stale(self: &Arc<Self>) -> Vec<Event> {
+        if !self.backend.info().resets_on_device {
+            return Vec::new();
+        }
+        let state = &mut *self.state.lock();
+        let mut events = Vec::new();
+        while let Some(id) = state.have_stale.pop_first() {
+            let stale = state.pools.get_mut(&id).map(|pool| std::mem::take(&mut pool.stale));
+            events.extend(stale.into_iter().flatten().map(|handle| self.lend(state, id, handle)));
+        }
+        events
+    }
+
+    fn add_pool(&self, state: &mut State, kind: EventKind) -> Result<PoolId> {
+        let fresh = self.backend.create_events(kind, POOL_SIZE)?;
+        state.next_id += 1;
+        let id = (kind, state.next_id);
+        state.pools.insert(id, Pool { fresh, ..Pool::default() });
+        state.can_lend.insert(id);
+        tracing::debug!(?kind, "created a pool of events");
+        let mut stats = self.meter.count();
+        stats.events_created += POOL_SIZE as u64;
+        stats.pools += 1;
+        Ok(id)
+    }
+
+    fn lend(self: &Arc<Self>, state: &mut State, id: PoolId, handle: Handle) -> Event {
+        state.pools.entry(id).and_modify(|pool| pool.lent += 1);
+        if state.spares.get(&id.0) == Some(&id) {
+            state.spares.remove(&id.0);
+        }
+        let mut stats = self.meter.count();
+        stats.live_events += 1;
+        stats.peak_live_events = stats.peak_live_events.max(stats.live_events);
+        Event { handle, pool: id, comes_back_reset: false, pools: self.clone() }
+    }
+
+    fn take_back(&self, event: &Event) {
+        let (state, id) = (&mut *self.state.lock(), event.pool);
+        let pool = state.pools.get_mut(&id).expect("a pool outlives its loans");
+        if self.resets_on_device(id.0) && !event.comes_back_reset {
+            pool.stale.push(event.handle.clone());
+            state.have_stale.insert(id);
+        } else {
+            pool.used.push(event.handle.clone());
+            state.can_lend.insert(id);
+        }
+        pool.lent -= 1;
+        self.meter.count().live_events -= 1;
+        if pool.lent == 0
+            && let Some(other) = state.spares.insert(id.0, id)
+        {
+            state.spares.insert(id.0, id.min(other));
+            self.destroy(state, id.max(other));
+        }
+    }
+
+    fn destroy(&self, state: &mut State, id: PoolId) {
+        let pool = state.pools.remove(&id).unwrap_or_default();
+        state.can_lend.remove(&id);
+        state.have_stale.remove(&id);
+        tracing::debug!(kind = ?id.0, "destroyed a pool of events");
+        let mut stats = self.meter.count();
+        stats.events_destroyed += (pool.fresh.len() + pool.used.len() + pool.stale.len()) as u64;
+        stats.pools -= 1;
     }
 }
 
 impl Drop for Event {
     fn drop(&mut self) {
-        let pools = &mut self.pools.state.lock().pools;
-        let position = pools.partition_point(|pool| pool.id < self.pool);
-        let pool = &mut pools[position];
-        pool.used.push(self.handle.clone());
-        pool.on_loan -= 1;
-        let visibility = pool.visibility;
-        let is_spare = |pool: &&Pool| pool.visibility == visibility && pool.on_loan == 0;
-        if pool.on_loan == 0 && pools.iter().filter(is_spare).count() > 1 {
-            pools.remove(position);
+        self.pools.take_back(self);
+    }
+}
+
+impl Drop for EventPools {
+    fn drop(&mut self) {
+        let mut state = std::mem::take(self.state.get_mut());
+        while let Some(&id) = state.pools.keys().next() {
+            self.destroy(&mut state, id);
         }
     }
 }

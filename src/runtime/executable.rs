@@ -6,11 +6,13 @@ use std::sync::Arc;
 use super::Run;
 use super::engine::Engine;
 use super::ledger::Timeline;
-use super::lowering::Replay;
+use super::progress::Lease;
+use super::replay::Replay;
+use super::ticket::Ticket;
 use crate::backend::{Bindings, Program};
 use crate::check;
-use crate::error::{Error, Result};
-use crate::graph::{self, Footprint, Graph, ScalarBytes};
+use crate::error::Result;
+use crate::graph::{self, Footprint, Graph};
 use crate::plan::{Plan, Revision};
 
 /// A graph made ready for a device by [`Device::compile`](crate::Device::compile).
@@ -28,7 +30,7 @@ pub struct Executable {
     /// The memory of an earlier recording, for the next.
     spare: Graph,
     // Declared last, so that the rest is released before the device.
-    engine: Arc<Engine>,
+    engine: Arc<Lease>,
 }
 
 /// What [`Executable::update`] did.
@@ -42,12 +44,12 @@ pub enum Update {
 }
 
 impl Executable {
-    pub(super) fn compile(engine: &Arc<Engine>, body: impl FnOnce()) -> Result<Self> {
+    pub(super) fn compile(engine: &Arc<Lease>, body: impl FnOnce()) -> Result<Self> {
         let _span = tracing::info_span!("compile", device = engine.backend.info().name).entered();
         Self::build(engine, record(engine, Graph::default(), None, body)?, None)
     }
 
-    fn build(engine: &Arc<Engine>, graph: Arc<Graph>, previous: Option<&Self>) -> Result<Self> {
+    fn build(engine: &Arc<Lease>, graph: Arc<Graph>, previous: Option<&Self>) -> Result<Self> {
         let bindings = engine.bind(
             &graph,
             0..graph.len() as u32,
@@ -61,7 +63,7 @@ impl Executable {
         let plan = Plan::for_kernels(graph.clone(), &engine.backend.info().target, &can_wait);
         check_in_debug_builds(&plan, &graph)?;
         let program = Arc::new(Program {
-            params: param_values(&graph),
+            params: graph.param_values(),
             graph: graph.clone(),
             bindings: Arc::new(bindings),
         });
@@ -91,15 +93,15 @@ impl Executable {
     /// The device has faulted, an unreported failure left its memory unfinished, or the program
     /// holds a guard on one of its host buffers. Nothing is queued then.
     pub fn run(&mut self) -> Result<Run> {
-        self.engine.owner.take_stray()?;
+        self.engine.check_usable()?;
         self.apply_params()?;
         if self.replay_is_spoiled {
             self.rebuild_replay(&self.program.clone())?;
         }
-        let outcome =
-            self.engine.submit(self.timeline, &self.replay, &self.program, &self.footprint)?;
-        tracing::trace!(run = outcome.queued_at(), tasks = self.program.graph.len(), "queued");
-        Ok(Run { engine: self.engine.clone(), timeline: self.timeline, outcome })
+        let mark =
+            self.replay.submit(&self.engine, self.timeline, &self.program, &self.footprint)?;
+        tracing::trace!(run = mark.position(), tasks = self.program.graph.len(), "queued");
+        Ok(Run::new(&self.engine, Ticket::Whole(mark)))
     }
 
     /// Records `body` and makes it the graph of later runs. Runs already queued are not affected.
@@ -161,7 +163,7 @@ impl Executable {
         if graph.params.iter().zip(params).all(|(cell, value)| *cell.lock() == *value) {
             return Ok(());
         }
-        let values = param_values(graph);
+        let values = graph.param_values();
         let changed_uses = graph
             .param_uses
             .iter()
@@ -214,13 +216,9 @@ fn record(
 fn check_in_debug_builds(plan: &Plan, graph: &Graph) -> Result<()> {
     if cfg!(debug_assertions) {
         check::check(graph, &plan.schedule, plan.target.lanes)
-            .map_err(|violation| Error::InvalidPlan { violation: violation.to_string() })?;
+            .map_err(|violation| check::invalid_plan(&violation))?;
     }
     Ok(())
-}
-
-fn param_values(graph: &Graph) -> Vec<ScalarBytes> {
-    graph.params.iter().map(|cell| cell.lock().clone()).collect()
 }
 
 /// `changed`, and in order with them the tasks that use a buffer whose address differs.

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::buffer::Allocation;
-use super::engine::Engine;
-use super::ledger::Hold;
+use super::intake::Hold;
+use super::progress::Lease;
 use crate::backend::host::memory;
 use crate::error::{Error, Result};
 use crate::graph::{self, Element, Footprint, Place, Slice, Span, Storage};
@@ -12,7 +12,7 @@ use crate::graph::{self, Element, Footprint, Place, Slice, Span, Storage};
 /// Where a slice lies.
 struct Located {
     storage: Arc<Storage>,
-    engine: Arc<Engine>,
+    engine: Arc<Lease>,
     address: u64,
     bytes: std::ops::Range<usize>,
 }
@@ -47,7 +47,6 @@ impl HostAccess {
         if graph::is_recording() {
             return Err(Error::HostAccessWhileRecording { buffer: place.storage.name() });
         }
-        place.engine.owner.take_stray()?;
         let footprint =
             Arc::new(Footprint::of_range(&place.storage, place.bytes.clone(), usage == Use::Write));
         let hold =
@@ -155,7 +154,7 @@ impl<T: Element> Slice<T> {
 impl<T: Element> super::Buffer<T> {
     /// Unlike `copy_from`, this works during a recording: no task has seen the buffer yet.
     #[track_caller]
-    pub(super) fn holding(engine: &Arc<Engine>, elements: &[T]) -> Result<Self> {
+    pub(super) fn holding(engine: &Arc<Lease>, elements: &[T]) -> Result<Self> {
         let buffer = Self::zeroed(engine, Place::Device, elements.len())?;
         // SAFETY: the buffer is as long as `elements`, and nothing else knows of it.
         unsafe { locate(buffer.span())?.write(bytemuck::cast_slice(elements)) }?;

@@ -1,21 +1,21 @@
-//! A device's work in flight, and the host's own accesses, from which their order follows.
+//! A device's work in flight, from which the order of new work follows.
 //!
 //! Buffers carry no state. New work is compared with what is in flight, so a replay on an otherwise
 //! idle device touches none of its buffers.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use rustc_hash::FxHashMap;
-
+use super::clock::Stamps;
 use super::events::Event;
 use crate::backend::{Handle, Outcome};
 use crate::error::{Error, Result};
-use crate::graph::{Footprint, Storage};
+use crate::graph::Footprint;
 
-/// A series of submissions that complete in order, such as the runs of one executable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A series of submissions that complete in order: the runs of an executable, or the batches on one
+/// lane of a queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Timeline(u64);
 
 impl Timeline {
@@ -25,11 +25,29 @@ impl Timeline {
     }
 }
 
+/// Names a submission without holding anything of it, so it can be kept for any time.
+#[derive(Clone)]
+pub(super) struct Mark {
+    pub timeline: Timeline,
+    pub outcome: Arc<Outcome>,
+}
+
+impl Mark {
+    /// Marks of one timeline must be made in the order of submission.
+    pub fn next_on(timeline: Timeline) -> Self {
+        Self { timeline, outcome: Arc::new(Outcome::pending()) }
+    }
+
+    /// Rises along a timeline.
+    pub fn position(&self) -> u64 {
+        self.outcome.queued_at()
+    }
+}
+
 /// What it takes to wait for a submission.
 #[derive(Clone)]
 pub(super) struct Fence {
-    pub timeline: Timeline,
-    pub outcome: Arc<Outcome>,
+    pub mark: Mark,
     pub event: Arc<Event>,
     /// The lane that signals the event.
     pub lane: Handle,
@@ -38,96 +56,112 @@ pub(super) struct Fence {
 pub(super) struct InFlight {
     pub fence: Fence,
     pub footprint: Arc<Footprint>,
+    pub stamps: Option<Arc<Stamps>>,
     /// Its program, its lanes, and the events that it signals or waits for.
     pub _resources: Box<dyn Send>,
 }
 
-/// The host is using a range, or is about to.
-pub(super) struct Hold {
-    pub footprint: Arc<Footprint>,
-    /// Set where a guard keeps the hold, and so no one can count on its end.
-    pub guarded: Option<Arc<Storage>>,
-}
+type Failure = (Arc<Outcome>, Arc<Footprint>);
 
 #[derive(Default)]
 pub(super) struct Ledger {
     /// Oldest first, and never empty.
-    timelines: FxHashMap<Timeline, VecDeque<InFlight>>,
-    in_flight: usize,
-    pub holds: Vec<Hold>,
-    /// Failed runs that the program has not heard of, and the memory that they left unfinished.
-    failures: Vec<(Arc<Outcome>, Arc<Footprint>)>,
+    timelines: BTreeMap<Timeline, VecDeque<InFlight>>,
+    /// Failed work that the program has not heard of, and the memory that it left unfinished.
+    failures: Vec<Failure>,
     fault: Option<Error>,
     /// Ended work, for dropping once the lock is released: that calls the driver and users' code.
     pub retired: Vec<InFlight>,
 }
 
 impl Ledger {
-    pub fn in_flight(&self) -> usize {
-        self.in_flight
+    pub fn is_idle(&self) -> bool {
+        self.timelines.is_empty()
+    }
+
+    /// Oldest first.
+    pub fn on(
+        &self,
+        timeline: Timeline,
+    ) -> impl DoubleEndedIterator<Item = &InFlight> + ExactSizeIterator {
+        self.timelines.get(&timeline).map(VecDeque::iter).unwrap_or_default()
     }
 
     pub fn push(&mut self, work: InFlight) {
-        self.timelines.entry(work.fence.timeline).or_default().push_back(work);
-        self.in_flight += 1;
+        self.timelines.entry(work.fence.mark.timeline).or_default().push_back(work);
         // A fault may have been seen while the work was being submitted.
         if let Some(fault) = self.fault.clone() {
             self.fail_all(fault);
         }
     }
 
+    /// The latest work on the timeline that conflicts with `footprint`.
+    pub fn latest_conflict(&self, timeline: Timeline, footprint: &Footprint) -> Option<&Fence> {
+        let mut cleared: Option<&Arc<Footprint>> = None;
+        let found = self.on(timeline).rev().find(|work| {
+            let repeats = cleared
+                .replace(&work.footprint)
+                .is_some_and(|last| Arc::ptr_eq(last, &work.footprint));
+            !repeats && footprint.conflicts_with(&work.footprint)
+        });
+        found.map(|work| &work.fence)
+    }
+
+    pub fn latest(&self, timeline: Timeline) -> Option<&Fence> {
+        self.on(timeline).next_back().map(|work| &work.fence)
+    }
+
     /// The latest work on each timeline that conflicts with `footprint`, and the latest on `own`.
     pub fn predecessors(&self, footprint: &Footprint, own: Option<Timeline>) -> Vec<Fence> {
-        let latest = |(&timeline, works): (&Timeline, &'_ VecDeque<InFlight>)| {
-            let mut cleared: Option<&Arc<Footprint>> = None;
-            let found = works.iter().rev().find(|work| {
-                let repeats = cleared
-                    .replace(&work.footprint)
-                    .is_some_and(|last| Arc::ptr_eq(last, &work.footprint));
-                Some(timeline) == own || (!repeats && footprint.conflicts_with(&work.footprint))
-            });
-            found.map(|work| work.fence.clone())
+        let latest = |&timeline: &Timeline| {
+            if Some(timeline) == own {
+                self.latest(timeline)
+            } else {
+                self.latest_conflict(timeline, footprint)
+            }
         };
-        self.timelines.iter().filter_map(latest).collect()
+        self.timelines.keys().filter_map(latest).cloned().collect()
     }
 
     /// The latest work on each timeline.
     pub fn frontier(&self) -> Vec<Fence> {
-        self.timelines.values().filter_map(|works| Some(works.back()?.fence.clone())).collect()
+        self.timelines.keys().filter_map(|&timeline| self.latest(timeline)).cloned().collect()
     }
 
     /// `None` once the work has retired.
-    pub fn fence(&self, timeline: Timeline, outcome: &Outcome) -> Option<Fence> {
-        let works = self.timelines.get(&timeline)?;
-        let position =
-            works.binary_search_by_key(&outcome.queued_at(), |work| work.fence.outcome.queued_at());
-        position.ok().map(|position| works[position].fence.clone())
+    pub fn fence(&self, mark: &Mark) -> Option<Fence> {
+        let works = self.timelines.get(&mark.timeline)?;
+        let index = works.binary_search_by_key(&mark.position(), |work| work.fence.mark.position());
+        index.ok().map(|index| works[index].fence.clone())
     }
 
-    /// Retires the work that `outcome` belongs to, and all before it on its timeline.
-    pub fn retire_through(&mut self, timeline: Timeline, outcome: &Outcome) {
-        let Some(works) = self.timelines.get_mut(&timeline) else { return };
-        while let Some(work) =
-            works.pop_front_if(|work| work.fence.outcome.queued_at() <= outcome.queued_at())
-        {
-            let outcome = &work.fence.outcome;
-            let is_listed = |(listed, footprint): &(Arc<Outcome>, Arc<Footprint>)| {
-                Arc::ptr_eq(footprint, &work.footprint) && listed.has_unreported_failure()
-            };
-            if outcome.has_unreported_failure() && !self.failures.iter().any(is_listed) {
-                self.failures.push((outcome.clone(), work.footprint.clone()));
-            }
-            outcome.settle();
-            self.in_flight -= 1;
+    /// Retires the marked work, and all before it on its timeline.
+    pub fn retire_through(&mut self, mark: &Mark) {
+        let Some(works) = self.timelines.get_mut(&mark.timeline) else { return };
+        let count = works.partition_point(|work| work.fence.mark.position() <= mark.position());
+        let ended: Vec<_> = works.drain(..count).collect();
+        if works.is_empty() {
+            self.timelines.remove(&mark.timeline);
+        }
+        for work in ended {
+            self.settle(&work.fence.mark.outcome, &work.footprint);
             self.retired.push(work);
         }
-        if works.is_empty() {
-            self.timelines.remove(&timeline);
-        }
     }
 
-    /// Retires what has completed. A timeline takes one query if all or none of it has, and a
-    /// bisection otherwise.
+    /// The work has ended, or will never start.
+    pub fn settle(&mut self, outcome: &Arc<Outcome>, footprint: &Arc<Footprint>) {
+        let is_listed = |(listed, failed): &Failure| {
+            Arc::ptr_eq(failed, footprint) && listed.has_unreported_failure()
+        };
+        if outcome.has_unreported_failure() && !self.failures.iter().any(is_listed) {
+            self.failures.push((outcome.clone(), footprint.clone()));
+        }
+        outcome.settle();
+    }
+
+    /// Retires what has completed, timeline by timeline, so that a slow one holds back no other.
+    /// Each takes one query if all of it has completed, two if none has, and else a bisection.
     pub fn sweep(&mut self, mut has_completed: impl FnMut(&Event) -> Result<bool>) -> Result<()> {
         for timeline in self.timelines.keys().copied().collect::<Vec<_>>() {
             let works = &self.timelines[&timeline];
@@ -142,41 +176,39 @@ impl Ledger {
                 }
             }
             if let Some(last) = completed.checked_sub(1) {
-                let outcome = works[last].fence.outcome.clone();
-                self.retire_through(timeline, &outcome);
+                self.retire_through(&works[last].fence.mark.clone());
             }
         }
         Ok(())
     }
 
-    /// The device has faulted: nothing runs any more.
-    pub fn fail_all(&mut self, fault: Error) {
+    /// The device has faulted: nothing runs any more. Returns whether that is news.
+    pub fn fail_all(&mut self, fault: Error) -> bool {
+        let is_news = self.fault.is_none();
         let fault = self.fault.get_or_insert(fault);
-        for work in self.timelines.drain().flat_map(|(_, works)| works) {
-            work.fence.outcome.fail(fault.clone());
-            work.fence.outcome.settle();
-            self.retired.push(work);
+        for work in std::mem::take(&mut self.timelines).into_values().flatten() {
+            work.fence.mark.outcome.fail(fault.clone());
+            work.fence.mark.outcome.settle();
+            self.retired.push(InFlight { stamps: None, ..work });
         }
-        self.in_flight = 0;
+        is_news
     }
 
     pub fn check_fault(&self) -> Result<()> {
         self.fault.clone().map_or(Ok(()), Err)
     }
 
-    /// Reports a fault, or a failed run that left memory in `footprint` unfinished. Without a
-    /// footprint, any failed run.
-    pub fn check_failures(&mut self, footprint: Option<&Footprint>) -> Result<()> {
-        self.check_fault()?;
-        let concerns = |(outcome, failed): &&(Arc<Outcome>, Arc<Footprint>)| {
+    /// The unreported failures that left memory in `footprint` unfinished; without one, all.
+    pub fn failures(&self, footprint: Option<&Footprint>) -> impl Iterator<Item = Arc<Outcome>> {
+        let concerns = move |(outcome, failed): &&Failure| {
             outcome.has_unreported_failure()
                 && footprint.is_none_or(|footprint| footprint.conflicts_with(failed))
         };
-        self.failures.iter().find(concerns).map_or(Ok(()), |(outcome, _)| outcome.report())
+        self.failures.iter().filter(concerns).map(|(outcome, _)| outcome.clone())
     }
 
     /// The failures that need no more keeping, for dropping once the lock is released.
-    pub fn take_reported(&mut self) -> Vec<(Arc<Outcome>, Arc<Footprint>)> {
+    pub fn take_reported(&mut self) -> Vec<Failure> {
         self.failures.extract_if(.., |(outcome, _)| !outcome.has_unreported_failure()).collect()
     }
 }

@@ -1,59 +1,132 @@
-//! One execution of a plan.
+//! The handle of queued work.
 
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use super::engine::Engine;
-use super::ledger::{Fence, Timeline};
-use crate::backend::Outcome;
+use parking_lot::Mutex;
+
+use super::clock::Timing;
+use super::engine::{Engine, Patience};
+use super::progress::Lease;
+use super::ticket::Ticket;
 use crate::error::Result;
 
-/// A run that has been queued. It goes on if this is dropped.
+/// Work that has been queued: a run of an executable, or the tasks of one
+/// [`Queue::submit`](crate::Queue::submit). The work goes on if this is dropped.
 ///
-/// A run fails if one of its tasks fails, or a run that it had to wait for. If no one asks the run,
-/// the next read, write or run that touches its memory reports the failure instead.
+/// It is also a future, for any executor. Waiting, polling or awaiting submits the batch that holds
+/// the work, if that is still open.
+///
+/// Work fails if one of its tasks fails, or a task of the same batch, or work that it had to wait
+/// for. If no one asks the handle, the next read, write or run that touches its memory reports the
+/// failure instead.
 pub struct Run {
-    pub(super) engine: Arc<Engine>,
-    pub(super) timeline: Timeline,
-    pub(super) outcome: Arc<Outcome>,
+    pub(super) ticket: Ticket,
+    /// Made when the future is first left pending.
+    waiter: Option<Arc<Waiter>>,
+    pub(super) engine: Arc<Lease>,
 }
 
 impl Run {
-    /// Blocks until the run has ended.
+    pub(super) fn new(engine: &Arc<Lease>, ticket: Ticket) -> Self {
+        Self { ticket, waiter: None, engine: engine.clone() }
+    }
+
+    /// Blocks until the work has ended.
     ///
     /// # Errors
     ///
-    /// Why the run failed.
+    /// Why it failed.
     pub fn wait(&self) -> Result<()> {
-        self.ask(|fence| self.engine.wait(fence, None)).map(drop)
+        self.ask(Patience::Endless).map(drop)
     }
 
-    /// Blocks until the run has ended, or for `timeout`. Returns whether it has ended.
+    /// Blocks until the work has ended, or for `timeout`. Returns whether it has ended.
     ///
     /// # Errors
     ///
-    /// Why the run failed.
+    /// Why it failed.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<bool> {
-        self.ask(|fence| self.engine.wait(fence, Instant::now().checked_add(timeout)))
+        self.ask(Instant::now().checked_add(timeout).map_or(Patience::Endless, Patience::Until))
     }
 
-    /// Whether the run has ended, without blocking.
+    /// Whether the work has ended, without waiting for it.
     ///
     /// # Errors
     ///
-    /// Why the run failed.
+    /// Why it failed.
     pub fn poll(&self) -> Result<bool> {
-        self.ask(|fence| self.engine.query(fence))
+        self.ask(Patience::None)
     }
 
-    fn ask(&self, has_ended: impl FnOnce(&Fence) -> Result<bool>) -> Result<bool> {
-        if let Some(fence) = self.engine.fence(self.timeline, &self.outcome)
-            && !has_ended(&fence)?
-        {
+    /// Waits for the batches that hold the tasks, and returns when each task ran, in their order.
+    ///
+    /// # Errors
+    ///
+    /// Why the work failed, or that it is not of a queue with
+    /// [`timing`](crate::QueueOptions::timing).
+    pub fn timings(&self) -> Result<Vec<Timing>> {
+        self.ticket.timings(&self.engine)
+    }
+
+    fn ask(&self, patience: Patience) -> Result<bool> {
+        if !self.ticket.has_ended(&self.engine, patience)? {
             return Ok(false);
         }
-        self.outcome.report().map(|()| true)
+        self.ticket.report(&self.engine).map(|()| true)
+    }
+}
+
+/// The same work, with a waker of its own.
+impl Clone for Run {
+    fn clone(&self) -> Self {
+        Self::new(&self.engine, self.ticket.clone())
+    }
+}
+
+/// A future's entry with the progress thread. It is listed there exactly while it has a waker.
+pub(super) struct Waiter {
+    ticket: Ticket,
+    waker: Mutex<Option<Waker>>,
+}
+
+impl Waiter {
+    /// The caller has just swept the ledger.
+    pub fn wake_if_ended(&self, engine: &Engine) -> bool {
+        let ticket = &self.ticket;
+        let has_ended = ticket.is_settled()
+            || (ticket.has_task_events()
+                && engine.defer(ticket.has_ended(engine, Patience::None)) == Some(true));
+        let waker = self.waker.lock().take_if(|_| has_ended);
+        waker.into_iter().for_each(Waker::wake);
+        has_ended
+    }
+}
+
+impl Future for Run {
+    type Output = Result<()>;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<()>> {
+        let run = self.get_mut();
+        if run.ask(Patience::None)? {
+            return Poll::Ready(Ok(()));
+        }
+        if run.engine.backend.info().is_deterministic {
+            // Such a device moves only when it is asked.
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
+        let waiter = run.waiter.get_or_insert_with(|| {
+            Arc::new(Waiter { ticket: run.ticket.clone(), waker: Mutex::new(None) })
+        });
+        let earlier = waiter.waker.lock().replace(context.waker().clone());
+        if earlier.is_none() {
+            run.engine.wake_when_ended(waiter);
+        }
+        Poll::Pending
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finding devices.
 
-use super::Device;
+use super::{Device, Simulator};
 use crate::backend::cuda::{self, Absence, Cuda};
 use crate::backend::host::Host;
 use crate::error::{Error, Result};
@@ -55,7 +55,8 @@ impl Device {
         (0..usable_gpus()?).map(Self::cuda).chain([Self::host()]).collect()
     }
 
-    /// The device with this name: `host`, `cuda`, or `cuda:N` for the GPU with ordinal `N`.
+    /// The device with this name: `host`, `cuda`, `cuda:N` for the GPU with ordinal `N`, or `sim`
+    /// and `sim:SEED` for a [`Simulator`].
     ///
     /// # Errors
     ///
@@ -66,10 +67,14 @@ impl Device {
         match (kind, ordinal.parse()) {
             ("host", Ok(0)) => Self::host(),
             ("cuda", Ok(ordinal)) => Self::cuda(ordinal),
+            ("sim", Ok(seed)) => Ok(Simulator::new(seed as u64).device().clone()),
             ("level-zero", _) => {
                 Err(unavailable(name, "this version of kernweave has no Level Zero back end"))
             }
-            _ => Err(unavailable(name, "the devices are `host`, `cuda` and `cuda:N`")),
+            _ => Err(unavailable(
+                name,
+                "the devices are `host`, `cuda`, `cuda:N`, `sim` and `sim:SEED`",
+            )),
         }
     }
 
@@ -79,7 +84,7 @@ impl Device {
     ///
     /// The threads could not be started.
     pub fn host() -> Result<Self> {
-        Host::open(None).map(Self::new)
+        Host::open(None).and_then(Self::new)
     }
 
     /// The CPU, with this many threads and as many lanes.
@@ -88,7 +93,7 @@ impl Device {
     ///
     /// `threads` is zero, or they could not be started.
     pub fn host_with_threads(threads: usize) -> Result<Self> {
-        Host::open(Some(threads)).map(Self::new)
+        Host::open(Some(threads)).and_then(Self::new)
     }
 
     /// The CUDA GPU with this ordinal, in its primary context.
@@ -98,7 +103,7 @@ impl Device {
     /// [`Error::DeviceUnavailable`], which says what is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
         let missing = match cuda::device_count() {
-            Ok(count) if ordinal < count => return Cuda::open(ordinal).map(Self::new),
+            Ok(count) if ordinal < count => return Cuda::open(ordinal).and_then(Self::new),
             Ok(count) => format!("the number of CUDA GPUs is {count}"),
             Err(Absence::NotInstalled(reason) | Absence::Unusable(reason)) => reason,
         };

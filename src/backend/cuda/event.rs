@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use cudarc::driver::sys::{self, CUresult};
 
 use super::context::{Context, Current, Raw, call};
-use crate::error::Result;
+use crate::backend::EventKind;
+use crate::error::{Error, Result};
 
 const LONGEST_NAP: Duration = Duration::from_micros(500);
 
@@ -17,16 +18,40 @@ pub(super) struct Event {
 }
 
 impl Event {
-    pub fn new(context: &Arc<Context>, current: &Current<'_>) -> Result<Self> {
+    pub fn new(context: &Arc<Context>, current: &Current<'_>, kind: EventKind) -> Result<Self> {
+        let flags = match kind {
+            EventKind::Timing => sys::CUevent_flags::CU_EVENT_DEFAULT,
+            EventKind::DeviceOnly | EventKind::HostVisible => {
+                sys::CUevent_flags::CU_EVENT_DISABLE_TIMING
+            }
+        };
         let mut event = ptr::null_mut();
         // SAFETY: the call writes only to `event`.
-        unsafe {
-            call!(
-                current,
-                cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32)
-            )
-        }?;
+        unsafe { call!(current, cuEventCreate(&mut event, flags as u32)) }?;
         Ok(Self { context: context.clone(), raw: Raw(event) })
+    }
+
+    /// # Safety
+    ///
+    /// The stream must be alive.
+    pub unsafe fn record(&self, current: &Current<'_>, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: the event is alive, and the caller vouches for the stream.
+        unsafe { call!(current, cuEventRecord(self.raw.0, stream)) }
+    }
+
+    pub fn milliseconds_since(&self, earlier: &Self) -> Result<f32> {
+        let current = self.context.enter()?;
+        let mut version = 0;
+        // SAFETY: the call writes only to `version`.
+        unsafe { call!(current, cuDriverGetVersion(&mut version)) }?;
+        // cudarc would panic on the missing symbol.
+        if sys::CUDA_VERSION >= 13_000 && version < 12_080 {
+            let cause = "bindings for CUDA 13 need a driver for 12.8 or later here".to_owned();
+            return Err(Error::Driver { task: None, call: "cuEventElapsedTime", cause });
+        }
+        // SAFETY: both events are alive. cudarc picks the call's name for its version of the bindings.
+        let elapsed = unsafe { cudarc::driver::result::event::elapsed(earlier.raw.0, self.raw.0) };
+        elapsed.or_else(|error| current.check("cuEventElapsedTime", error.0).map(|()| 0.0))
     }
 
     pub fn query(&self) -> Result<bool> {

@@ -15,6 +15,7 @@ mod pinned;
 mod ptx;
 mod task;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -31,11 +32,12 @@ use parking_lot::Mutex;
 use task::Call;
 
 use super::{
-    Backend, Command, DeviceKind, Function, Handle, Info, LoadError, Memory, Program, Work,
+    Backend, Command, DeviceKind, Elapsed, EventKind, Function, Handle, Info, LoadError, Memory,
+    Program, Work,
 };
 use crate::error::Result;
 use crate::graph::{Kernel, Place};
-use crate::plan::{Schedule, Start, Target, Visibility};
+use crate::plan::{Schedule, Start, Target};
 
 /// Programmatic dependent launch came with this compute capability.
 const EARLY_LAUNCH_CAPABILITY: (u32, u32) = (9, 0);
@@ -46,6 +48,8 @@ pub(crate) struct Cuda {
     allocator: Allocator,
     modules: Modules,
     fills: FillKernels,
+    /// Carries nothing but the clock's events. Made when first needed.
+    clock_lane: Mutex<Option<Lane>>,
     shared_bytes_per_block: u32,
 }
 
@@ -69,6 +73,9 @@ impl Cuda {
             name: context.name.clone(),
             hardware: context.hardware()?,
             target,
+            queue_lanes: 4,
+            resets_on_device: false,
+            is_deterministic: false,
             max_grid: [
                 get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
                 get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
@@ -86,6 +93,7 @@ impl Cuda {
             allocator: Allocator::new(&context)?,
             modules: Modules::new(context.clone(), capability),
             fills: FillKernels::default(),
+            clock_lane: Mutex::default(),
             context,
         })
     }
@@ -160,9 +168,9 @@ impl Backend for Cuda {
         Lane::new(&self.context).map(Handle::new)
     }
 
-    fn create_events(&self, _visibility: Visibility, count: usize) -> Result<Vec<Handle>> {
+    fn create_events(&self, kind: EventKind, count: usize) -> Result<Vec<Handle>> {
         let current = self.context.enter()?;
-        (0..count).map(|_| Event::new(&self.context, &current).map(Handle::new)).collect()
+        (0..count).map(|_| Event::new(&self.context, &current, kind).map(Handle::new)).collect()
     }
 
     fn reset_event(&self, _event: &Handle) -> Result<()> {
@@ -187,12 +195,17 @@ impl Backend for Cuda {
                     call!(current, cuStreamWaitEvent(stream, event.get::<Event>().raw.0, 0))
                 }
                 Command::Task(task) => self.launch(&current, stream, &work.program, *task),
-                Command::Barrier => Ok(()),
+                Command::Timed(task, [start, end]) => {
+                    start.get::<Event>().record(&current, stream)?;
+                    self.launch(&current, stream, &work.program, *task)?;
+                    end.get::<Event>().record(&current, stream)
+                }
+                Command::Barrier | Command::Reset(_) => Ok(()),
                 Command::Graph(graph) => {
                     graph.get::<Mutex<NativeGraph>>().lock().launch(&current, stream)
                 }
                 Command::Signal(event) | Command::Complete(event) => {
-                    call!(current, cuEventRecord(event.get::<Event>().raw.0, stream))
+                    event.get::<Event>().record(&current, stream)
                 }
             }
         })
@@ -204,6 +217,27 @@ impl Backend for Cuda {
 
     fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool> {
         event.get::<Event>().wait(deadline)
+    }
+
+    fn stamp_now(
+        &self,
+        event: &Handle,
+        deadline: Option<Instant>,
+    ) -> Result<Option<Range<Instant>>> {
+        let lane = &mut *self.clock_lane.lock();
+        let lane = match lane {
+            Some(lane) => lane,
+            None => lane.insert(Lane::new(&self.context)?),
+        };
+        let (event, current) = (event.get::<Event>(), self.context.enter()?);
+        let before = Instant::now();
+        // SAFETY: the lane's stream is alive.
+        unsafe { event.record(&current, lane.stream.0) }?;
+        Ok(event.wait(deadline)?.then(|| before..Instant::now()))
+    }
+
+    fn elapsed(&self, from: &Handle, to: &Handle) -> Result<Elapsed> {
+        to.get::<Event>().milliseconds_since(from.get()).map(Elapsed::Milliseconds)
     }
 
     fn drain(&self, lane: &Handle) -> Result<()> {

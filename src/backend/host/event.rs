@@ -15,6 +15,7 @@ pub(super) struct Event {
 #[derive(Default)]
 struct State {
     signalled: bool,
+    stamped_at: Option<Instant>,
     parked: Vec<Lane>,
 }
 
@@ -27,6 +28,15 @@ impl Event {
         };
         self.changed.notify_all();
         parked.into_iter().for_each(Lane::resume);
+    }
+
+    /// For timing events, which nothing waits for.
+    pub fn stamp(&self) -> Instant {
+        *self.state.lock().stamped_at.insert(Instant::now())
+    }
+
+    pub fn stamped_at(&self) -> Option<Instant> {
+        self.state.lock().stamped_at
     }
 
     pub fn reset(&self) {

@@ -90,6 +90,13 @@ impl Lane {
                 // SAFETY: `push` was promised that the list's waits, now passed, order this task
                 // after all work that it conflicts with.
                 Command::Task(task) => unsafe { task::run(&list.work, task) },
+                Command::Timed(task, [start, end]) => {
+                    start.get::<Event>().stamp();
+                    // SAFETY: as for any other task.
+                    unsafe { task::run(&list.work, task) };
+                    end.get::<Event>().stamp();
+                }
+                Command::Reset(event) => event.get::<Event>().reset(),
                 Command::Signal(event) => event.get::<Event>().signal(),
                 Command::Complete(event) => {
                     // Whoever sees the signal may count on the memory being released.

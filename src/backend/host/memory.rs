@@ -5,7 +5,7 @@ use std::{ptr, slice};
 use crate::backend::{Handle, Memory};
 use crate::graph::ALIGNMENT;
 
-pub(super) fn allocate(bytes: usize) -> Option<Memory> {
+pub(crate) fn allocate(bytes: usize) -> Option<Memory> {
     // Aligned by hand, because only unaligned requests get lazily zeroed pages.
     let mut block =
         bytemuck::allocation::try_zeroed_vec::<u8>(bytes.checked_add(ALIGNMENT)?).ok()?;

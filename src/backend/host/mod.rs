@@ -3,8 +3,9 @@
 mod event;
 mod lane;
 pub(crate) mod memory;
-mod task;
+pub(super) mod task;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -12,17 +13,21 @@ use event::Event;
 use lane::Lane;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use super::{Backend, Command, DeviceKind, Function, Handle, Info, LoadError, Memory, Work};
+use super::{
+    Backend, Command, DeviceKind, Elapsed, EventKind, Function, Handle, Info, LoadError, Memory,
+    Work,
+};
 use crate::error::{Error, Result};
 use crate::graph::{Kernel, Place};
-use crate::plan::{Costs, Target, Visibility};
+use crate::plan::{Costs, Target};
 
 /// A wait costs less than any task, so independent tasks spread whatever they really cost.
-const COSTS: Costs = Costs { task: 1.0, thread: 1e-3, byte: 1e-4, wait: 0.5 };
+const COSTS: Costs = Costs { task: 1.0, thread: 1e-3, byte: 1e-4, wait: 0.5, worth_a_wait: 10.0 };
 
 pub(crate) struct Host {
     info: Info,
     pool: Arc<ThreadPool>,
+    opened: Instant,
 }
 
 impl Host {
@@ -39,17 +44,40 @@ impl Host {
             .build()
             .map_err(|error| unavailable(format!("its threads did not start: {error}")))?;
         let threads = pool.current_num_threads();
-        // CUDA's limits, so that what runs here also runs there.
-        let info = Info {
-            kind: DeviceKind::Host,
-            name: "host".to_owned(),
-            hardware: format!("CPU, {threads} threads"),
-            target: Target { costs: COSTS, ..Target::in_order(threads) },
-            max_grid: [i32::MAX as u32, 65_535, 65_535],
-            max_block: [1024, 1024, 64],
-        };
-        Ok(Self { info, pool: Arc::new(pool) })
+        let target = Target { costs: COSTS, ..Target::in_order(threads) };
+        let info =
+            info(DeviceKind::Host, "host".to_owned(), format!("CPU, {threads} threads"), target);
+        let info = Info { queue_lanes: threads.min(Target::MAX_LANES), ..info };
+        Ok(Self { info, pool: Arc::new(pool), opened: Instant::now() })
     }
+}
+
+/// For a device that runs host kernels. It has CUDA's limits, so that what runs here also runs there.
+pub(super) fn info(kind: DeviceKind, name: String, hardware: String, target: Target) -> Info {
+    Info {
+        kind,
+        name,
+        hardware,
+        target,
+        max_grid: [i32::MAX as u32, 65_535, 65_535],
+        max_block: [1024, 1024, 64],
+        queue_lanes: 4,
+        resets_on_device: false,
+        is_deterministic: false,
+    }
+}
+
+pub(super) fn load(kernel: &Kernel) -> Result<Function, LoadError> {
+    if kernel.0.host.is_none() {
+        return Err(LoadError::Missing { attribute: "`#[host(...)]`" });
+    }
+    Ok(Function {
+        code: Handle::new(()),
+        max_block_threads: 1024,
+        max_shared_bytes: 227 << 10,
+        required_block: None,
+        can_wait: false,
+    })
 }
 
 impl Backend for Host {
@@ -74,23 +102,14 @@ impl Backend for Host {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Function, LoadError> {
-        if kernel.0.host.is_none() {
-            return Err(LoadError::Missing { attribute: "`#[host(...)]`" });
-        }
-        Ok(Function {
-            code: Handle::new(()),
-            max_block_threads: 1024,
-            max_shared_bytes: 227 << 10,
-            required_block: None,
-            can_wait: false,
-        })
+        load(kernel)
     }
 
     fn create_lane(&self) -> Result<Handle> {
         Ok(Handle::new(Lane::new(self.pool.clone())))
     }
 
-    fn create_events(&self, _visibility: Visibility, count: usize) -> Result<Vec<Handle>> {
+    fn create_events(&self, _kind: EventKind, count: usize) -> Result<Vec<Handle>> {
         Ok((0..count).map(|_| Handle::new(Event::default())).collect())
     }
 
@@ -111,6 +130,22 @@ impl Backend for Host {
 
     fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool> {
         Ok(event.get::<Event>().wait(deadline))
+    }
+
+    fn stamp_now(
+        &self,
+        event: &Handle,
+        _deadline: Option<Instant>,
+    ) -> Result<Option<Range<Instant>>> {
+        let now = event.get::<Event>().stamp();
+        Ok(Some(now..now))
+    }
+
+    fn elapsed(&self, from: &Handle, to: &Handle) -> Result<Elapsed> {
+        let ticks = |event: &Handle| {
+            event.get::<Event>().stamped_at().map_or(0, |at| (at - self.opened).as_nanos() as u64)
+        };
+        Ok(Elapsed::Ticks { from: ticks(from), to: ticks(to), bits: 64, per_second: 1_000_000_000 })
     }
 
     fn drain(&self, lane: &Handle) -> Result<()> {

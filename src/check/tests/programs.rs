@@ -65,6 +65,8 @@ pub fn any_target() -> impl Strategy<Value = Target> {
     prop_oneof![
         (1..6usize).prop_map(Target::in_order),
         (1..6usize).prop_map(Target::out_of_order),
+        (1..6usize).prop_map(|lanes| Target::in_order(1).for_queue(lanes)),
+        (1..6usize).prop_map(|lanes| Target::out_of_order(1).for_queue(lanes)),
         Just(Target::native_graph().with_early_launch(1 << 18)),
     ]
 }

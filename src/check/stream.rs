@@ -1,0 +1,235 @@
+//! Proves a queue's batches one by one as they are submitted, with the events that they reuse.
+//!
+//! It knows only the commands, the tasks' raw accesses, and what the host has seen complete.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Violation;
+use crate::error::TaskName;
+use crate::graph::{Access, Graph};
+
+/// Events are told apart by any number that stays the same while the driver's event does.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Op {
+    Wait(usize),
+    Task(u32),
+    Barrier,
+    /// When the task or barrier before it has ended.
+    Signal(usize),
+    /// When everything so far on the lane has ended.
+    Complete(usize),
+}
+
+/// An op's place on its lane, counted from 1.
+type Position = u64;
+
+/// What is sure to have ended.
+#[derive(Clone, Debug)]
+struct Knowledge {
+    /// By lane, all ops up to this one.
+    prefixes: Vec<Position>,
+    /// Single tasks beyond those, on lanes that do not keep order.
+    tasks: BTreeSet<(usize, Position)>,
+}
+
+impl Knowledge {
+    fn covers(&self, lane: usize, position: Position) -> bool {
+        position <= self.prefixes[lane] || self.tasks.contains(&(lane, position))
+    }
+
+    fn learn(&mut self, other: &Self) {
+        for (ours, theirs) in self.prefixes.iter_mut().zip(&other.prefixes) {
+            *ours = (*ours).max(*theirs);
+        }
+        self.tasks.extend(&other.tasks);
+        self.tasks.retain(|&(lane, position)| position > self.prefixes[lane]);
+    }
+}
+
+struct Lane {
+    latest: Position,
+    latest_task: Position,
+    /// At the start of its next op.
+    known: Knowledge,
+    /// The last position of each batch that the host has not seen complete.
+    batch_ends: VecDeque<Position>,
+    /// By buffer id, in order.
+    uses: FxHashMap<u64, VecDeque<Use>>,
+}
+
+struct Use {
+    position: Position,
+    access: Access,
+    task: u32,
+    /// Not the graph, which would keep its buffers from being freed.
+    name: Arc<TaskName>,
+}
+
+struct Signalled {
+    news: Knowledge,
+    /// The signal, and each wait for it.
+    users: Vec<(usize, Position)>,
+}
+
+pub(crate) struct Stream {
+    keeps_order: bool,
+    lanes: Vec<Lane>,
+    seen_by_host: Knowledge,
+    /// By lane, the last task ahead of the latest barrier.
+    barrier: Vec<Position>,
+    events: FxHashMap<usize, Signalled>,
+    batches: usize,
+}
+
+impl Stream {
+    pub fn new(lanes: usize, keeps_order: bool) -> Self {
+        let nothing = Knowledge { prefixes: vec![0; lanes], tasks: BTreeSet::new() };
+        let lane = |_| Lane {
+            latest: 0,
+            latest_task: 0,
+            known: nothing.clone(),
+            batch_ends: VecDeque::new(),
+            uses: FxHashMap::default(),
+        };
+        Self {
+            keeps_order,
+            lanes: (0..lanes).map(lane).collect(),
+            barrier: vec![0; lanes],
+            seen_by_host: nothing,
+            events: FxHashMap::default(),
+            batches: 0,
+        }
+    }
+
+    /// Forgets the batches so far, after one that it was shown did not reach the driver.
+    pub fn start_afresh(&mut self) {
+        *self = Self { batches: self.batches, ..Self::new(self.lanes.len(), self.keeps_order) };
+    }
+
+    /// The host has seen all of the lane's batches complete but the last `pending`.
+    pub fn observe(&mut self, lane: usize, pending: usize) {
+        let Lane { batch_ends, uses, .. } = &mut self.lanes[lane];
+        let Some(end) = batch_ends.drain(..batch_ends.len().saturating_sub(pending)).next_back()
+        else {
+            return;
+        };
+        self.seen_by_host.prefixes[lane] = end;
+        uses.retain(|_, uses| {
+            uses.retain(|used| used.position > end);
+            !uses.is_empty()
+        });
+        self.events.retain(|_, event| {
+            event.users.iter().any(|&(lane, position)| !self.seen_by_host.covers(lane, position))
+        });
+    }
+
+    /// Every later task must follow every earlier one.
+    pub fn barrier(&mut self) {
+        self.barrier = self.lanes.iter().map(|lane| lane.latest_task).collect();
+    }
+
+    /// `is_foreign` tells the events of other work, of which nothing is known here.
+    pub fn batch(
+        &mut self,
+        lane: usize,
+        ops: &[Op],
+        graph: &Graph,
+        is_foreign: impl Fn(usize) -> bool,
+    ) -> Result<(), Violation> {
+        self.batches += 1;
+        if !matches!(ops.last(), Some(Op::Complete(_))) {
+            return Err(Violation::IllegalBatch {
+                batch: self.batches - 1,
+                problem: "does not end with a host-visible event",
+            });
+        }
+        self.lanes[lane].known.learn(&self.seen_by_host);
+        let mut signalled_by = None;
+        for &op in ops {
+            self.lanes[lane].latest += 1;
+            let position = self.lanes[lane].latest;
+            match op {
+                Op::Wait(event) => match self.events.get_mut(&event) {
+                    Some(event) => {
+                        event.users.push((lane, position));
+                        self.lanes[lane].known.learn(&event.news);
+                    }
+                    None if is_foreign(event) => {}
+                    None => return Err(Violation::Deadlock { event }),
+                },
+                Op::Task(task) => {
+                    self.start_task(lane, graph, task)?;
+                    signalled_by = Some(position);
+                }
+                Op::Barrier => signalled_by = None,
+                Op::Signal(event) | Op::Complete(event) => {
+                    let mut news = self.lanes[lane].known.clone();
+                    match op {
+                        Op::Complete(_) => news.prefixes[lane] = position,
+                        _ => news.tasks.extend(signalled_by.map(|task| (lane, task))),
+                    }
+                    // `observe` has dropped each event whose users have all passed.
+                    if self
+                        .events
+                        .insert(event, Signalled { news, users: vec![(lane, position)] })
+                        .is_some()
+                    {
+                        return Err(Violation::IllegalEvent {
+                            event,
+                            problem: "is reused before its signal and its waits have passed",
+                        });
+                    }
+                }
+            }
+            if self.keeps_order || matches!(op, Op::Barrier) {
+                self.lanes[lane].known.prefixes[lane] = position;
+            }
+        }
+        let end = self.lanes[lane].latest;
+        self.lanes[lane].batch_ends.push_back(end);
+        Ok(())
+    }
+
+    fn start_task(&mut self, lane: usize, graph: &Graph, task: u32) -> Result<(), Violation> {
+        let record = &graph.tasks[task as usize];
+        let known = &self.lanes[lane].known;
+        if self.barrier.iter().zip(&known.prefixes).any(|(ahead, ended)| ahead > ended) {
+            return Err(Violation::BarrierIgnored { task: graph.name_of(record) });
+        }
+        let accesses =
+            || graph.accesses_of(record).iter().filter(|access| access.start < access.end);
+        for access in accesses() {
+            let buffer = &graph.buffers[access.buffer as usize];
+            for (number, other) in self.lanes.iter().enumerate() {
+                let uses = other.uses.get(&buffer.id).into_iter().flatten().rev();
+                let clash =
+                    uses.take_while(|used| used.position > known.prefixes[number]).find(|used| {
+                        let overlap =
+                            used.access.start < access.end && access.start < used.access.end;
+                        overlap
+                            && (used.access.writes() || access.writes())
+                            && !known.covers(number, used.position)
+                    });
+                if let Some(used) = clash {
+                    return Err(Violation::Unordered {
+                        earlier: TaskName::clone(&used.name),
+                        later: graph.name_of(record),
+                        indices: (used.task as usize, task as usize),
+                        buffer: buffer.name(),
+                    });
+                }
+            }
+        }
+        let lane = &mut self.lanes[lane];
+        lane.latest_task = lane.latest;
+        let name = Arc::new(graph.name_of(record));
+        for &access in accesses() {
+            let uses = lane.uses.entry(graph.buffers[access.buffer as usize].id).or_default();
+            uses.push_back(Use { position: lane.latest, access, task, name: name.clone() });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+//! Joins small graphs into one, as a queue gathers them.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Graph;
+use super::task::{Access, Operation, ScopeRecord, Task};
+
+#[derive(Default)]
+pub(crate) struct Concatenation {
+    pub graph: Graph,
+    /// By id.
+    buffers: FxHashMap<u64, u32>,
+    kernels: FxHashMap<usize, u32>,
+}
+
+/// Something that the whole did not have before, by its number in the part.
+pub(crate) enum Newcomer {
+    Buffer(usize),
+    Kernel(usize),
+}
+
+impl Concatenation {
+    /// Appends `part`, with the values that its parameters have now. Returns its tasks' numbers.
+    pub fn append(&mut self, part: &Graph, mut welcome: impl FnMut(Newcomer)) -> Range<u32> {
+        let whole = &mut self.graph;
+        let (first_task, first_access) = (whole.len() as u32, whole.accesses.len() as u32);
+        let (first_scalar, first_scope) = (whole.scalars.len() as u32, whole.scopes.len() as u32);
+        let shift = |range: &Range<u32>, by: u32| range.start + by..range.end + by;
+        let scope = |scope: u32| if scope == 0 { 0 } else { scope + first_scope };
+
+        // Only what a task uses is taken over: the rest has no code or memory bound to it.
+        let mut buffers: SmallVec<[u32; 8]> = SmallVec::from_elem(u32::MAX, part.buffers.len());
+        for access in &part.accesses {
+            let Some(number) = buffers.get_mut(access.buffer as usize) else {
+                whole.accesses.push(Access::ABSENT);
+                continue;
+            };
+            if *number == u32::MAX {
+                let storage = &part.buffers[access.buffer as usize];
+                *number = *self.buffers.entry(storage.id).or_insert_with(|| {
+                    welcome(Newcomer::Buffer(access.buffer as usize));
+                    whole.buffers.push(storage.clone());
+                    whole.buffers.len() as u32 - 1
+                });
+            }
+            whole.accesses.push(Access { buffer: *number, ..*access });
+        }
+        for task in &part.tasks {
+            let mut operation = task.operation;
+            if let Operation::Kernel(number) = &mut operation {
+                let kernel = &part.kernels[*number as usize];
+                *number = *self.kernels.entry(kernel.id()).or_insert_with(|| {
+                    welcome(Newcomer::Kernel(*number as usize));
+                    whole.kernels.push(kernel.clone());
+                    whole.kernels.len() as u32 - 1
+                });
+            }
+            let (accesses, scalars) =
+                (shift(&task.accesses, first_access), shift(&task.scalars, first_scalar));
+            whole.tasks.push(Task {
+                operation,
+                accesses,
+                scalars,
+                scope: scope(task.scope),
+                ..*task
+            });
+        }
+        whole.scopes.extend(
+            part.scopes
+                .iter()
+                .map(|record| ScopeRecord { parent: scope(record.parent), ..*record }),
+        );
+        whole.scalars.extend(&part.scalars);
+        let values = part.param_values();
+        for used in &part.param_uses {
+            let value = &values[used.param as usize];
+            whole.scalars[(first_scalar + used.offset) as usize..][..value.len()]
+                .copy_from_slice(value);
+        }
+        first_task..whole.len() as u32
+    }
+}

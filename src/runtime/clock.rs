@@ -1,0 +1,151 @@
+//! Puts a device's timestamps on the host's timeline.
+//!
+//! A timestamp is the time elapsed since a base event of the same device, whose host time is known.
+//! Drivers give that time as `f32` milliseconds or from a counter that wraps, so the base is renewed
+//! to stay close.
+
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::engine::Engine;
+use super::events::Event;
+use crate::backend::{Elapsed, EventKind};
+use crate::error::{Result, TaskName};
+use crate::graph::Graph;
+
+const RENEWAL: Duration = Duration::from_secs(1);
+/// Within this of its base, `f32` milliseconds have a step under 0.5 µs.
+const NEAR_NANOSECONDS: i128 = 8_000_000_000;
+/// A base can get stuck behind other work in a shared hardware queue; the old one serves meanwhile.
+const PATIENCE: Duration = Duration::from_millis(2);
+const SAMPLES: usize = 3;
+
+/// When a task ran, by the device's clock, on the host's timeline.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Timing {
+    /// The task.
+    pub task: TaskName,
+    /// The queue's lane that ran it.
+    pub lane: usize,
+    /// When it started.
+    pub start: Instant,
+    /// When it ended.
+    pub end: Instant,
+}
+
+pub(super) struct Base {
+    event: Event,
+    at: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Clock(Mutex<Option<Arc<Base>>>);
+
+fn shifted(instant: Instant, nanoseconds: i128) -> Instant {
+    let by = Duration::from_nanos(nanoseconds.unsigned_abs() as u64);
+    if nanoseconds < 0 { instant.checked_sub(by) } else { instant.checked_add(by) }
+        .unwrap_or(instant)
+}
+
+impl Engine {
+    /// A recent base.
+    pub fn clock_base(&self) -> Result<Arc<Base>> {
+        let mut current = self.clock.0.lock();
+        if let Some(base) = current.as_ref().filter(|base| self.backend.now() < base.at + RENEWAL) {
+            return Ok(base.clone());
+        }
+        let mut samples = Vec::new();
+        while samples.len() < SAMPLES {
+            let event = self.events.take(EventKind::Timing)?;
+            let deadline = current.as_ref().map(|_| Instant::now() + PATIENCE);
+            let Some(window) = self.backend.stamp_now(&event.handle, deadline)? else { break };
+            samples.push((event, window));
+        }
+        if let Some((event, window)) =
+            samples.into_iter().min_by_key(|(_, window)| window.end - window.start)
+        {
+            // Going on from the old base avoids a jump, and the window corrects for drift.
+            let at = match &*current {
+                Some(old) => {
+                    shifted(old.at, self.since(old, &event)?).clamp(window.start, window.end)
+                }
+                None => window.start + (window.end - window.start) / 2,
+            };
+            *current = Some(Arc::new(Base { event, at }));
+        }
+        Ok(current.clone().expect("the first base has no deadline"))
+    }
+
+    /// In nanoseconds. A counter is taken to have wrapped where the time would lie in the future.
+    fn since(&self, base: &Base, event: &Event) -> Result<i128> {
+        let latest = (self.backend.now() + RENEWAL).duration_since(base.at);
+        self.between(&base.event, event, latest.as_nanos() as i128)
+    }
+
+    fn between(&self, from: &Event, to: &Event, at_most: i128) -> Result<i128> {
+        Ok(match self.backend.elapsed(&from.handle, &to.handle)? {
+            Elapsed::Milliseconds(milliseconds) => (f64::from(milliseconds) * 1e6).round() as i128,
+            Elapsed::Ticks { from, to, bits, per_second } => {
+                let period = 1i128 << bits;
+                let nanoseconds = |ticks: i128| ticks * 1_000_000_000 / i128::from(per_second);
+                let forward = (i128::from(to) - i128::from(from)).rem_euclid(period);
+                nanoseconds(if nanoseconds(forward) > at_most { forward - period } else { forward })
+            }
+        })
+    }
+}
+
+/// The timestamps of one batch, read as soon as it is seen complete, while a base is near.
+pub(super) struct Stamps {
+    pending: Mutex<Option<Pending>>,
+    timings: OnceLock<Result<Vec<(u32, Timing)>>>,
+}
+
+pub(super) struct Pending {
+    pub graph: Arc<Graph>,
+    pub lane: usize,
+    pub base_at_submission: Arc<Base>,
+    /// Each task, and the events of its start and its end.
+    pub tasks: Vec<(u32, [Event; 2])>,
+}
+
+impl Stamps {
+    pub fn new(pending: Pending) -> Self {
+        Self { pending: Mutex::new(Some(pending)), timings: OnceLock::new() }
+    }
+
+    /// By task. The batch must have completed. Its events go back to their pool.
+    pub fn read(&self, engine: &Engine) -> &Result<Vec<(u32, Timing)>> {
+        self.timings.get_or_init(|| {
+            self.pending.lock().take().map_or(Ok(Vec::new()), |pending| pending.read(engine))
+        })
+    }
+}
+
+impl Pending {
+    fn read(self, engine: &Engine) -> Result<Vec<(u32, Timing)>> {
+        let (late, early) = (engine.clock_base()?, &*self.base_at_submission);
+        let timing = |(task, [start, end]): &(u32, [Event; 2])| {
+            let mut nearest = (late.at, engine.since(&late, start)?);
+            if nearest.1.abs() > NEAR_NANOSECONDS {
+                let other = (early.at, engine.since(early, start)?);
+                // A counter may have wrapped since the early base, and then the two disagree.
+                let [a, b] = [nearest, other].map(|(base, since)| shifted(base, since));
+                let agrees = a.max(b) - a.min(b) < RENEWAL;
+                if agrees && other.1.abs() < nearest.1.abs() {
+                    nearest = other;
+                }
+            }
+            let started = shifted(nearest.0, nearest.1);
+            let ended = shifted(started, engine.between(start, end, i128::MAX)?.max(0));
+            let name = self.graph.name_of(&self.graph.tasks[*task as usize]);
+            Ok((*task, Timing { task: name, lane: self.lane, start: started, end: ended }))
+        };
+        let mut timings = self.tasks.iter().map(timing).collect::<Result<Vec<_>>>()?;
+        timings.sort_by_key(|&(task, _)| task);
+        Ok(timings)
+    }
+}

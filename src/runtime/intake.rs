@@ -1,0 +1,130 @@
+//! Work that is not with the driver yet, and the host's own accesses.
+//!
+//! A queue's tasks gather in an open batch. Sealing plans it and puts it in line, and whoever has the
+//! turn submits the line in order. Whatever conflicts with an open batch seals it first, so the line
+//! keeps the order in which conflicting work was queued.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::MutexGuard;
+
+use super::engine::Engine;
+use super::queue::{OpenBatch, SealedBatch};
+use crate::error::{Error, Result};
+use crate::graph::{Footprint, Storage};
+
+/// The host is using a range, or is about to.
+pub(super) struct Hold {
+    pub footprint: Arc<Footprint>,
+    /// Set where a guard keeps the hold, and so no one can count on its end.
+    pub guarded: Option<Arc<Storage>>,
+}
+
+#[derive(Default)]
+pub(super) struct Intake {
+    /// At most one for each queue. No two conflict.
+    pub open: Vec<OpenBatch>,
+    sealed: VecDeque<SealedBatch>,
+    holds: Vec<Hold>,
+}
+
+impl Intake {
+    /// Returns whether it sealed any.
+    pub fn seal(&mut self, mut chosen: impl FnMut(&OpenBatch) -> bool) -> bool {
+        let before = self.sealed.len();
+        self.sealed.extend(self.open.extract_if(.., |batch| chosen(batch)).map(OpenBatch::seal));
+        self.sealed.len() > before
+    }
+
+    /// Whether work on `footprint` has to wait for the host.
+    fn is_held(&self, footprint: &Footprint) -> Result<bool> {
+        match self.holds.iter().find(|hold| hold.footprint.conflicts_with(footprint)) {
+            Some(Hold { guarded: Some(buffer), .. }) => {
+                Err(Error::BufferBorrowed { buffer: buffer.name() })
+            }
+            hold => Ok(hold.is_some()),
+        }
+    }
+}
+
+impl Engine {
+    /// The intake, once the host has no access that conflicts with `footprint`.
+    pub fn admit(&self, footprint: &Footprint) -> Result<MutexGuard<'_, Intake>> {
+        let mut intake = self.intake.lock();
+        while intake.is_held(footprint)? {
+            self.hold_released.wait(&mut intake);
+        }
+        Ok(intake)
+    }
+
+    /// The turn, with all earlier work that conflicts with `footprint` in the ledger.
+    pub fn take_turn(&self, footprint: &Footprint) -> Result<MutexGuard<'_, ()>> {
+        loop {
+            let turn = self.turn.lock();
+            let intake = self.intake.lock();
+            if !intake.is_held(footprint)? {
+                self.submit_ahead_of(footprint, intake, &turn);
+                return Ok(turn);
+            }
+            drop((intake, turn));
+            drop(self.admit(footprint)?);
+        }
+    }
+
+    fn submit_ahead_of(
+        &self,
+        footprint: &Footprint,
+        mut intake: MutexGuard<'_, Intake>,
+        _turn: &MutexGuard<'_, ()>,
+    ) {
+        intake.seal(|batch| footprint.conflicts_with_graph(batch.graph()));
+        let line = std::mem::take(&mut intake.sealed);
+        drop(intake);
+        line.into_iter().for_each(|batch| batch.submit(self));
+    }
+
+    /// Submits the batches that are in line now.
+    pub fn submit_sealed(&self) {
+        // Even for none, taking the turn waits for one that another thread has taken from the line.
+        let in_line = self.intake.lock().sealed.len();
+        for _ in 0..in_line.max(1) {
+            let turn = self.turn.lock();
+            let Some(batch) = self.intake.lock().sealed.pop_front() else { break };
+            batch.submit(self);
+            drop(turn);
+            self.reclaim_if_due();
+        }
+    }
+
+    /// Submits the chosen open batches, and all that are in line before them.
+    pub fn flush(&self, chosen: impl FnMut(&OpenBatch) -> bool) {
+        self.intake.lock().seal(chosen);
+        self.submit_sealed();
+    }
+
+    pub fn flush_all(&self) {
+        self.flush(|_| true);
+    }
+
+    /// Keeps conflicting work away until [`Self::release`], which must follow even on an error, and
+    /// waits for the work that is already queued.
+    pub fn hold(&self, hold: Hold) -> Result<()> {
+        let footprint = hold.footprint.clone();
+        let after = {
+            let turn = self.turn.lock();
+            let mut intake = self.intake.lock();
+            intake.holds.push(hold);
+            self.submit_ahead_of(&footprint, intake, &turn);
+            self.ledger.lock().predecessors(&footprint, None)
+        };
+        self.wait_for_all(&after)?;
+        self.check_usable()?;
+        self.check_failures(Some(&footprint))
+    }
+
+    pub fn release(&self, footprint: &Arc<Footprint>) {
+        self.intake.lock().holds.retain(|hold| !Arc::ptr_eq(&hold.footprint, footprint));
+        self.hold_released.notify_all();
+    }
+}

@@ -1,0 +1,137 @@
+//! One submission's commands, and the events that it has to hold until it has completed.
+
+use std::sync::Arc;
+
+use super::engine::Engine;
+use super::events::Event;
+use super::ledger::Fence;
+use crate::backend::{Command, EventKind, Handle, Work};
+use crate::error::{Error, Result};
+use crate::plan::{Action, Batch, Schedule, Visibility};
+
+pub(super) struct List<'a> {
+    engine: &'a Engine,
+    lane: &'a Handle,
+    pub commands: Vec<Command>,
+    /// An event retires when every list that signals it or waits for it has let go of it.
+    held: &'a mut Vec<Arc<Event>>,
+    pub tasks: usize,
+    host_visible_signals: u64,
+}
+
+impl Engine {
+    /// An event for each of the schedule's own, in its numbering.
+    pub fn events_for(&self, schedule: &Schedule) -> Result<Vec<Arc<Event>>> {
+        let take = |visibility: &Visibility| match visibility {
+            Visibility::Device => self.take_event(EventKind::DeviceOnly),
+            Visibility::Host => self.take_event(EventKind::HostVisible),
+        };
+        schedule.events.iter().map(take).collect()
+    }
+
+    pub fn take_event(&self, kind: EventKind) -> Result<Arc<Event>> {
+        self.observe(self.events.take(kind)).map(Arc::new)
+    }
+
+    /// Cleans up after a failed submission, of which a part may have reached the lanes.
+    pub fn abandon<'a>(
+        &self,
+        mut lanes: impl Iterator<Item = &'a Handle>,
+        resources: impl Send,
+        error: Error,
+    ) -> Error {
+        match self.observe(lanes.try_for_each(|lane| self.backend.drain(lane))) {
+            Ok(()) => error,
+            Err(fault @ Error::DeviceFault { .. }) => fault,
+            Err(_) => {
+                // It may still be running.
+                std::mem::forget(resources);
+                error
+            }
+        }
+    }
+}
+
+impl<'a> List<'a> {
+    pub fn new(engine: &'a Engine, lane: &'a Handle, held: &'a mut Vec<Arc<Event>>) -> Self {
+        Self { engine, lane, commands: Vec::new(), held, tasks: 0, host_visible_signals: 0 }
+    }
+
+    fn hold(&mut self, event: &Arc<Event>) -> Handle {
+        self.held.push(event.clone());
+        event.handle.clone()
+    }
+
+    pub fn wait(&mut self, event: &Arc<Event>) {
+        let event = self.hold(event);
+        self.commands.push(Command::Wait(event));
+    }
+
+    /// Makes the rest of the list follow other work, unless the lane does that by itself.
+    pub fn follow(&mut self, fence: &Fence) {
+        if !(self.engine.backend.info().target.keeps_order() && fence.lane.id() == self.lane.id()) {
+            self.wait(&fence.event);
+        }
+    }
+
+    pub fn signal(&mut self, event: &Arc<Event>, visibility: Visibility) {
+        self.host_visible_signals += u64::from(visibility == Visibility::Host);
+        let event = self.hold(event);
+        self.commands.push(Command::Signal(event));
+    }
+
+    /// `events` are by the schedule's numbers. `launch` pushes a task's own commands.
+    pub fn push_steps(
+        &mut self,
+        schedule: &Schedule,
+        batch: &Batch,
+        events: &[Arc<Event>],
+        mut launch: impl FnMut(&mut Self, u32) -> Result<()>,
+    ) -> Result<()> {
+        self.commands.reserve(batch.steps.len() + 1);
+        for step in schedule.steps_of(batch) {
+            schedule.waits_of(step).iter().for_each(|event| self.wait(&events[event.index()]));
+            match step.action {
+                Action::Task(task) => {
+                    self.tasks += 1;
+                    launch(self, task)?;
+                }
+                Action::Barrier => self.commands.push(Command::Barrier),
+            }
+            if let Some(event) = step.signal {
+                self.signal(&events[event.index()], Visibility::Device);
+            }
+        }
+        Ok(())
+    }
+
+    /// Ends the list with the event that tells the host.
+    pub fn complete(&mut self, event: &Arc<Event>) {
+        self.host_visible_signals += 1;
+        let event = self.hold(event);
+        self.commands.push(Command::Complete(event));
+    }
+
+    /// # Safety
+    ///
+    /// As for `Backend::submit`. The held events must be kept with the rest, also after an error,
+    /// until [`Engine::abandon`].
+    pub unsafe fn submit(mut self, work: &Arc<Work>) -> Result<()> {
+        // Events that the host may not reset ride along, and are ready again when the list is done.
+        let is_observed = matches!(self.commands.last(), Some(Command::Complete(_)));
+        let mut stale = if is_observed { self.engine.events.take_stale() } else { Vec::new() };
+        self.commands.splice(..0, stale.iter().map(|event| Command::Reset(event.handle.clone())));
+        // SAFETY: the caller gives the same promises.
+        let result = self
+            .engine
+            .observe(unsafe { self.engine.backend.submit(self.lane, self.commands, work) });
+        stale.iter_mut().for_each(|event| event.comes_back_reset = result.is_ok());
+        self.held.extend(stale.into_iter().map(Arc::new));
+        result?;
+        let mut stats = self.engine.meter.count();
+        stats.tasks += self.tasks as u64;
+        stats.batches += 1;
+        stats.host_visible_signals += self.host_visible_signals;
+        Ok(())
+    }
+}

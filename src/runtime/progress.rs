@@ -1,0 +1,169 @@
+//! The device's own thread. It submits full batches, flushes idle ones, retires completed work and
+//! wakes futures, and it sleeps while nothing is in flight.
+//!
+//! It polls, because a driver's callbacks are skipped after a fault.
+
+use std::ops::Deref;
+use std::sync::{Arc, Weak};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::engine::Engine;
+use super::run::Waiter;
+use crate::backend::Backend;
+use crate::error::{Error, Result};
+
+/// How soon the thread should look, and how far its naps may then grow while nothing changes.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Urgency {
+    /// A batch is ready for the driver.
+    Now,
+    /// A batch is open, or a future is waiting.
+    Soon,
+    /// There is only memory to release.
+    Later,
+}
+
+impl Urgency {
+    fn nap(self, quiet_for: Duration) -> Duration {
+        let (shortest, longest) = match self {
+            Self::Now => (0, 0),
+            Self::Soon => (50, 1_000),
+            Self::Later => (5_000, 100_000),
+        };
+        (quiet_for / 8).clamp(Duration::from_micros(shortest), Duration::from_micros(longest))
+    }
+}
+
+#[derive(Default)]
+struct Alarm {
+    /// `None` while there is nothing to look at.
+    due: Option<Instant>,
+    last_news: Option<Instant>,
+    stop: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Progress {
+    alarm: Mutex<Alarm>,
+    changed: Condvar,
+    waiters: Mutex<Vec<Weak<Waiter>>>,
+}
+
+impl Progress {
+    fn set_alarm(&self, urgency: Urgency, is_news: bool) {
+        let (mut alarm, now) = (self.alarm.lock(), Instant::now());
+        if is_news {
+            alarm.last_news = Some(now);
+        }
+        let due = now + urgency.nap(now - alarm.last_news.unwrap_or(now));
+        if alarm.due.is_none_or(|set| due < set) {
+            alarm.due = Some(due);
+            self.changed.notify_one();
+        }
+    }
+
+    /// Returns false when the device closes.
+    fn sleep(&self) -> bool {
+        let mut alarm = self.alarm.lock();
+        while !alarm.stop {
+            match alarm.due {
+                None => self.changed.wait(&mut alarm),
+                Some(due) if Instant::now() < due => drop(self.changed.wait_until(&mut alarm, due)),
+                Some(_) => break,
+            }
+        }
+        alarm.due = None;
+        !alarm.stop
+    }
+}
+
+impl Engine {
+    /// Tells the thread of new work. The caller must hold no lock.
+    pub fn nudge(&self, urgency: Urgency) {
+        if !self.backend.info().is_deterministic {
+            self.progress.set_alarm(urgency, true);
+        } else if urgency == Urgency::Now {
+            self.submit_sealed();
+        }
+    }
+
+    pub fn wake_when_ended(&self, waiter: &Arc<Waiter>) {
+        self.progress.waiters.lock().push(Arc::downgrade(waiter));
+        self.nudge(Urgency::Soon);
+    }
+
+    /// One look at everything. Returns how soon the next is needed.
+    pub fn make_progress(&self) -> Option<Urgency> {
+        self.submit_sealed();
+        self.defer(self.sweep());
+        self.flush(|batch| batch.would_start(&self.ledger.lock()));
+
+        let mut waiters = std::mem::take(&mut *self.progress.waiters.lock());
+        waiters.retain(|waiter| waiter.upgrade().is_some_and(|waiter| !waiter.wake_if_ended(self)));
+        let is_awaited = !waiters.is_empty();
+        self.progress.waiters.lock().extend(waiters);
+
+        if is_awaited || !self.intake.lock().open.is_empty() {
+            Some(Urgency::Soon)
+        } else {
+            (!self.ledger.lock().is_idle()).then_some(Urgency::Later)
+        }
+    }
+}
+
+/// The program's hold on an engine. Work in flight and the thread have none, so the last handle's
+/// drop can wait for them.
+pub(super) struct Lease {
+    engine: Arc<Engine>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Lease {
+    pub fn open(backend: Arc<dyn Backend>) -> Result<Self> {
+        let engine = Arc::new(Engine::new(backend));
+        let (shared, info) = (engine.clone(), engine.backend.info());
+        let run = move || {
+            while shared.progress.sleep() {
+                if let Some(urgency) = shared.make_progress() {
+                    shared.progress.set_alarm(urgency, false);
+                }
+            }
+        };
+        let builder = std::thread::Builder::new().name("kernweave-progress".to_owned());
+        let thread =
+            (!info.is_deterministic).then(|| builder.spawn(run)).transpose().map_err(|error| {
+                Error::DeviceUnavailable {
+                    requested: info.name.clone(),
+                    missing: format!("its thread did not start: {error}"),
+                }
+            })?;
+        Ok(Self { engine, thread })
+    }
+}
+
+impl Deref for Lease {
+    type Target = Engine;
+
+    #[inline]
+    fn deref(&self) -> &Engine {
+        &self.engine
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.progress.alarm.lock().stop = true;
+        self.progress.changed.notify_one();
+        // A waker that the thread drops may own the last handle.
+        if let Some(thread) =
+            self.thread.take().filter(|thread| thread.thread().id() != std::thread::current().id())
+            && thread.join().is_err()
+        {
+            tracing::error!("the progress thread panicked");
+        }
+        self.shut_down();
+    }
+}

@@ -1,0 +1,283 @@
+//! An open-ended stream of tasks, with the same inferred order as a compiled graph.
+
+mod barrier;
+mod open_batch;
+mod options;
+mod placement;
+mod proxies;
+mod sizing;
+mod submission;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use barrier::Requested;
+pub(super) use open_batch::OpenBatch;
+pub use options::{EventMode, QueueOptions};
+use parking_lot::Mutex;
+pub(super) use proxies::Proxies;
+use sizing::BatchSize;
+use submission::History;
+pub(super) use submission::SealedBatch;
+
+use super::Run;
+use super::engine::Patience;
+use super::ledger::{Ledger, Timeline};
+use super::progress::{Lease, Urgency};
+use super::ticket::Ticket;
+use crate::backend::Handle;
+use crate::check::stream::Stream;
+use crate::error::{Error, Result};
+use crate::graph::{self, Footprint, Graph};
+use crate::plan::Target;
+
+/// How long a full queue waits for one lane before it looks at the others.
+const LONGEST_WAIT_FOR_A_LANE: Duration = Duration::from_millis(1);
+
+/// Takes tasks and small graphs as they come, for as long as the program runs.
+///
+/// They mean what they mean when run one after another, in the order of the calls. They gather in an
+/// open batch, which goes to the device when it is full, when a lane could start it, or when anyone
+/// waits for, polls or reads something in it. No call is needed to keep work moving or to free
+/// events.
+///
+/// Clones are the same queue, and threads may share it.
+///
+/// ```
+/// use kernweave::prelude::*;
+///
+/// let device = Device::best()?;
+/// let queue = device.queue()?;
+/// let (mut x, mut y) = (device.zeros::<u32>(4)?, device.zeros(4)?);
+/// for value in 1..=1000 {
+///     queue.submit(|| fill(&mut x, value))?;
+/// }
+/// queue.submit(|| copy(&x, &mut y))?.wait()?;
+/// assert_eq!(y.to_vec()?, [1000; 4]);
+/// # Ok::<(), kernweave::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Queue {
+    shared: Arc<Shared>,
+    engine: Arc<Lease>,
+}
+
+/// What a queue's batches hold of it, which may outlive its handles.
+struct Shared {
+    options: QueueOptions,
+    target: Target,
+    lanes: Vec<Handle>,
+    /// By lane.
+    timelines: Vec<Timeline>,
+    /// Locked under the intake.
+    gathering: Mutex<Gathering>,
+    /// Batches that are sealed and not yet in the ledger.
+    in_line: AtomicUsize,
+    /// Locked under the turn.
+    history: Mutex<History>,
+    proxies: Arc<Proxies>,
+}
+
+struct Gathering {
+    size: BatchSize,
+    barriers: Requested,
+}
+
+impl Shared {
+    /// Batches that have not been seen complete.
+    fn load(&self, ledger: &Ledger) -> usize {
+        self.in_line.load(Ordering::Relaxed)
+            + self.timelines.iter().map(|&lane| ledger.on(lane).len()).sum::<usize>()
+    }
+}
+
+impl Queue {
+    pub(super) fn new(engine: &Arc<Lease>, options: QueueOptions) -> Result<Self> {
+        options.validate()?;
+        let info = engine.backend.info();
+        let count = options.lanes.unwrap_or(info.queue_lanes);
+        let lanes = engine.observe((0..count).map(|_| engine.backend.create_lane()).collect())?;
+        if options.timing {
+            engine.observe(engine.clock_base())?;
+        }
+        let checker = options.check.then(|| Stream::new(count, info.target.keeps_order()));
+        let shared = Shared {
+            target: info.target.for_queue(count),
+            lanes,
+            timelines: (0..count).map(|_| Timeline::unique()).collect(),
+            gathering: Mutex::new(Gathering {
+                size: BatchSize::new(options.batch_size),
+                barriers: Requested::default(),
+            }),
+            in_line: AtomicUsize::new(0),
+            history: Mutex::new(History::new(count, checker)),
+            proxies: Arc::default(),
+            options,
+        };
+        Ok(Self { shared: Arc::new(shared), engine: engine.clone() })
+    }
+
+    fn owns(&self, batch: &OpenBatch) -> bool {
+        Arc::ptr_eq(&batch.queue, &self.shared)
+    }
+
+    /// Queues the tasks that `body` launches on this thread, after all earlier work on the device
+    /// that they conflict with. [`Param`](crate::Param)s count with the values that they have now.
+    ///
+    /// It blocks only while [too much is in flight](QueueOptions::max_in_flight), or while another
+    /// thread reads or writes the same memory.
+    ///
+    /// # Errors
+    ///
+    /// As [`Device::compile`](crate::Device::compile) and
+    /// [`Executable::run`](crate::Executable::run). None of the tasks is queued then.
+    pub fn submit(&self, body: impl FnOnce()) -> Result<Run> {
+        self.submit_graph(graph::capture(Graph::default(), None, body)?)
+    }
+
+    fn submit_graph(&self, graph: Graph) -> Result<Run> {
+        let (engine, graph) = (&self.engine, Arc::new(graph));
+        engine.check_usable()?;
+        if graph.is_empty() {
+            return Ok(Run::new(engine, Ticket::of_nothing()));
+        }
+        let bindings = engine.bind(&graph, 0..graph.len() as u32, None)?;
+        let footprint = Footprint::of_graph(graph.clone());
+        engine.check_failures(Some(&footprint))?;
+
+        let (mut intake, load) = loop {
+            let intake = engine.admit(&footprint)?;
+            if intake.open.iter().any(|batch| self.owns(batch)) {
+                break (intake, None);
+            }
+            let load = self.shared.load(&engine.ledger.lock());
+            if load < self.shared.options.max_in_flight {
+                break (intake, Some(load));
+            }
+            drop(intake);
+            self.make_room()?;
+        };
+        let mut any_sealed =
+            intake.seal(|batch| !self.owns(batch) && footprint.conflicts_with_graph(batch.graph()));
+        let batch = match intake.open.iter_mut().find(|batch| self.owns(batch)) {
+            Some(batch) => batch,
+            None => intake.open.push_mut(OpenBatch::new(&self.shared)),
+        };
+        let ticket = batch.append(&graph, bindings);
+        let is_idle = load == Some(0);
+        if is_idle || batch.graph().len() >= self.shared.gathering.lock().size.tasks() {
+            any_sealed |= intake.seal(|batch| self.owns(batch));
+        }
+        if is_idle {
+            self.shared.gathering.lock().size.restart();
+        }
+        drop(intake);
+
+        // Full batches go out on the progress thread, while the caller records the next.
+        if is_idle {
+            engine.submit_sealed();
+        } else if any_sealed {
+            engine.nudge(Urgency::Now);
+        } else if load.is_some() {
+            engine.nudge(Urgency::Soon);
+        }
+        Ok(Run::new(engine, ticket))
+    }
+
+    /// Returns when there may be room. It never waits for one lane alone, which may be the slow one.
+    fn make_room(&self) -> Result<()> {
+        let (engine, shared) = (&self.engine, &self.shared);
+        engine.submit_sealed();
+        engine.sweep()?;
+        let ledger = engine.ledger.lock();
+        if shared.load(&ledger) < shared.options.max_in_flight {
+            return Ok(());
+        }
+        let busy =
+            || shared.timelines.iter().map(|&lane| ledger.on(lane)).filter(|works| works.len() > 0);
+        let patience = if busy().count() == 1 {
+            Patience::Endless
+        } else {
+            Patience::Until(Instant::now() + LONGEST_WAIT_FOR_A_LANE)
+        };
+        let oldest = busy()
+            .max_by_key(ExactSizeIterator::len)
+            .and_then(|mut works| works.next())
+            .map(|work| work.fence.clone());
+        drop(ledger);
+        oldest.map_or(Ok(()), |fence| engine.has_completed(&fence, patience).map(drop))
+    }
+
+    /// Makes every later task of this queue start after every earlier one has ended, on all lanes.
+    ///
+    /// Conflicts need no barrier. This is for order that the tasks' accesses do not show.
+    ///
+    /// # Errors
+    ///
+    /// The device has faulted.
+    pub fn barrier(&self) -> Result<()> {
+        self.raise_barrier(&[], true)
+    }
+
+    /// Makes every later task of this queue start after `runs` have ended, on all lanes. They may be
+    /// of any queue or executable of the device. Other earlier tasks are not waited for, unless they
+    /// share a batch with one of `runs` or precede it on its lane.
+    ///
+    /// # Errors
+    ///
+    /// The device has faulted, or a run is of another device.
+    pub fn barrier_after<'a>(&self, runs: impl IntoIterator<Item = &'a Run>) -> Result<()> {
+        self.raise_barrier(&runs.into_iter().collect::<Vec<_>>(), false)
+    }
+
+    fn raise_barrier(&self, runs: &[&Run], after_all: bool) -> Result<()> {
+        let engine = &self.engine;
+        if runs.iter().any(|run| !Arc::ptr_eq(&run.engine, engine)) {
+            return Err(Error::ForeignRun { device: engine.backend.info().name.clone() });
+        }
+        engine.check_usable()?;
+        let mut intake = engine.intake.lock();
+        let any_sealed = intake.seal(|batch| {
+            self.owns(batch) || runs.iter().any(|run| run.ticket.is_in(batch.receipt()))
+        });
+        let mut gathering = self.shared.gathering.lock();
+        gathering.barriers.after_all |= after_all;
+        runs.iter().for_each(|run| gathering.barriers.add(run.ticket.clone()));
+        drop((gathering, intake));
+        engine.meter.count().barriers += 1;
+        if any_sealed {
+            engine.nudge(Urgency::Now);
+        }
+        Ok(())
+    }
+
+    /// Hands the open batch to the driver now. The queue does this by itself; calling it only spares
+    /// the delay.
+    pub fn flush(&self) {
+        self.engine.flush(|batch| self.owns(batch));
+    }
+
+    /// Waits for all of this queue's tasks so far.
+    ///
+    /// # Errors
+    ///
+    /// As [`Device::synchronize`](crate::Device::synchronize).
+    pub fn synchronize(&self) -> Result<()> {
+        self.flush();
+        let ledger = self.engine.ledger.lock();
+        let latest: Vec<_> =
+            self.shared.timelines.iter().filter_map(|&lane| ledger.latest(lane)).cloned().collect();
+        drop(ledger);
+        self.engine.wait_for_all(&latest)?;
+        self.engine.check_usable()?;
+        self.engine.check_failures(None)
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Queue").field("options", &self.shared.options).finish_non_exhaustive()
+    }
+}

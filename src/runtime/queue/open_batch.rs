@@ -1,0 +1,87 @@
+//! Tasks that are gathering, and their planning.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use super::Shared;
+use super::barrier::Requested;
+use super::submission::SealedBatch;
+use crate::backend::{Bindings, Program};
+use crate::graph::{Concatenation, Footprint, Graph, Newcomer};
+use crate::plan::{Action, Batch, Plan};
+use crate::runtime::ledger::Ledger;
+use crate::runtime::ticket::{Receipt, Ticket};
+
+pub(in crate::runtime) struct OpenBatch {
+    pub(super) queue: Arc<Shared>,
+    tasks: Concatenation,
+    bindings: Bindings,
+    /// A barrier seals the batch, so only those ahead of its first task concern it.
+    barriers: Requested,
+    receipt: Arc<Receipt>,
+}
+
+impl OpenBatch {
+    pub(super) fn new(queue: &Arc<Shared>) -> Self {
+        let barriers = std::mem::take(&mut queue.gathering.lock().barriers);
+        Self {
+            queue: queue.clone(),
+            tasks: Concatenation::default(),
+            bindings: Bindings::default(),
+            barriers,
+            receipt: Arc::default(),
+        }
+    }
+
+    pub fn graph(&self) -> &Graph {
+        &self.tasks.graph
+    }
+
+    pub fn receipt(&self) -> &Arc<Receipt> {
+        &self.receipt
+    }
+
+    pub(super) fn append(&mut self, graph: &Graph, mut bindings: Bindings) -> Ticket {
+        let tasks = self.tasks.append(graph, |newcomer| match newcomer {
+            Newcomer::Buffer(buffer) => self.bindings.addresses.push(bindings.addresses[buffer]),
+            Newcomer::Kernel(kernel) => {
+                self.bindings.functions.push(bindings.functions[kernel].take())
+            }
+        });
+        self.bindings.scratch.extend(bindings.scratch);
+        Ticket::Tasks { receipt: self.receipt.clone(), tasks }
+    }
+
+    /// Whether gathering more would leave a lane idle that could be running these tasks.
+    pub fn would_start(&self, ledger: &Ledger) -> bool {
+        let lanes = &self.queue.timelines;
+        let busy = lanes.iter().filter(|&&lane| ledger.latest(lane).is_some()).count();
+        let is_independent = || {
+            let mut in_flight = lanes.iter().flat_map(|&lane| ledger.on(lane).rev());
+            !self.barriers.after_all
+                && !in_flight.any(|work| work.footprint.conflicts_with_graph(self.graph()))
+        };
+        self.queue.in_line.load(Ordering::Relaxed) == 0
+            && (busy == 0 || (busy < lanes.len() && is_independent()))
+    }
+
+    pub fn seal(self) -> SealedBatch {
+        let Self { queue, tasks, bindings, barriers, receipt } = self;
+        let graph = Arc::new(tasks.graph);
+        queue.gathering.lock().size.learn(graph.len());
+        let plan = Plan::for_kernels(graph.clone(), &queue.target, &[]);
+        let schedule = plan.schedule.clone();
+        let footprint = |batch: &Batch| {
+            let tasks = schedule.steps_of(batch).iter().filter_map(|step| match step.action {
+                Action::Task(task) => Some(task),
+                Action::Barrier => None,
+            });
+            Arc::new(Footprint::of_tasks(&graph, tasks))
+        };
+        let footprints = schedule.batches.iter().map(footprint).collect();
+        queue.in_line.fetch_add(schedule.batches.len(), Ordering::Relaxed);
+        let violation = queue.options.check.then(|| plan.check().err()).flatten();
+        let program = Arc::new(Program { graph, bindings: Arc::new(bindings), params: Vec::new() });
+        SealedBatch { queue, program, schedule, footprints, barriers, receipt, violation }
+    }
+}

@@ -1,0 +1,66 @@
+//! Host-visible stand-ins for device-only events, made when someone asks.
+
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use crate::backend::{EventKind, Handle, Program, Work};
+use crate::error::Result;
+use crate::graph::Footprint;
+use crate::runtime::engine::Engine;
+use crate::runtime::events::Event;
+use crate::runtime::ledger::{Fence, InFlight, Mark, Timeline};
+use crate::runtime::list::List;
+use crate::runtime::progress::Urgency;
+
+/// Each proxy has a lane to itself while it is in flight, so that it waits for its own task alone.
+#[derive(Default)]
+pub(in crate::runtime) struct Proxies(Mutex<Vec<Slot>>);
+
+struct Slot {
+    lane: Handle,
+    /// The lane's latest proxy, and the event that it stands for.
+    mark: Mark,
+    event: Weak<Event>,
+}
+
+impl Proxies {
+    /// Work that completes when `event` is signalled. That signal must have been submitted.
+    pub fn of(&self, engine: &Engine, event: &Arc<Event>) -> Result<Mark> {
+        let mut slots = self.0.lock();
+        if let Some(slot) = slots.iter().find(|slot| slot.event.as_ptr() == Arc::as_ptr(event)) {
+            return Ok(slot.mark.clone());
+        }
+        let (lane, timeline) = match slots.iter().position(|slot| slot.mark.outcome.is_settled()) {
+            Some(free) => {
+                let slot = slots.swap_remove(free);
+                (slot.lane, slot.mark.timeline)
+            }
+            None => (engine.observe(engine.backend.create_lane())?, Timeline::unique()),
+        };
+        let (mark, end) = (Mark::next_on(timeline), engine.take_event(EventKind::HostVisible)?);
+        let mut held = Vec::new();
+        let mut list = List::new(engine, &lane, &mut held);
+        list.wait(event);
+        list.complete(&end);
+        let work = Arc::new(Work {
+            program: Arc::new(Program::default()),
+            outcome: mark.outcome.clone(),
+            upstream: Vec::new(),
+        });
+        // SAFETY: the list has no task, its wait's signal is submitted, and the ledger keeps it.
+        if let Err(error) = unsafe { list.submit(&work) } {
+            return Err(engine.abandon([&lane].into_iter(), held, error));
+        }
+        let fence = Fence { mark: mark.clone(), event: end, lane: lane.clone() };
+        engine.track(InFlight {
+            fence,
+            footprint: Arc::new(Footprint::empty()),
+            stamps: None,
+            _resources: Box::new(held),
+        });
+        slots.push(Slot { lane, mark: mark.clone(), event: Arc::downgrade(event) });
+        engine.nudge(Urgency::Later);
+        Ok(mark)
+    }
+}

@@ -1,0 +1,311 @@
+//! Hands a sealed batch to the driver, in order with all that is in flight.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+
+use super::barrier::{Active, Requested};
+use super::{EventMode, Shared, placement};
+use crate::backend::{Command, EventKind, Outcome, Program, Work};
+use crate::check::stream::{Op, Stream};
+use crate::check::{Violation, invalid_plan};
+use crate::error::Result;
+use crate::graph::Footprint;
+use crate::plan::{Action, Schedule, Visibility};
+use crate::runtime::clock::{Pending, Stamps};
+use crate::runtime::engine::Engine;
+use crate::runtime::events::Event;
+use crate::runtime::ledger::{Fence, InFlight, Mark, Timeline};
+use crate::runtime::list::List;
+use crate::runtime::progress::Urgency;
+use crate::runtime::ticket::{Receipt, Submitted, SubmittedBatch};
+
+/// A lane forgets its waits when they are for more timelines than this, most of which have ended.
+const REMEMBERED_WAITS: usize = 128;
+
+/// Planned, and so cut into a batch for each lane, or more where lanes wait for one another.
+pub(in crate::runtime) struct SealedBatch {
+    pub(super) queue: Arc<Shared>,
+    pub(super) program: Arc<Program>,
+    pub(super) schedule: Arc<Schedule>,
+    /// By batch.
+    pub(super) footprints: Vec<Arc<Footprint>>,
+    pub(super) barriers: Requested,
+    pub(super) receipt: Arc<Receipt>,
+    pub(super) violation: Option<Violation>,
+}
+
+/// What a queue remembers from one submission to the next.
+pub(super) struct History {
+    barrier: Active,
+    /// By lane, the latest position on each timeline that it has waited for.
+    waited: Vec<BTreeMap<Timeline, u64>>,
+    checker: Option<Stream>,
+}
+
+impl History {
+    pub fn new(lanes: usize, checker: Option<Stream>) -> Self {
+        Self { barrier: Active::default(), waited: vec![BTreeMap::new(); lanes], checker }
+    }
+}
+
+/// One sealed batch on its way to the driver.
+struct Submission<'a> {
+    engine: &'a Engine,
+    sealed: &'a SealedBatch,
+    history: &'a mut History,
+    /// By batch: its lane, and the work in flight that it must follow.
+    lanes: Vec<usize>,
+    after: Vec<Vec<Fence>>,
+    /// By the schedule's numbers: each event, and the outcome of the batch that signals it.
+    events: Vec<Arc<Event>>,
+    signallers: Vec<Option<Arc<Outcome>>>,
+    submitted: Submitted,
+}
+
+impl SealedBatch {
+    /// The caller holds the turn. A failure goes to the handles of the tasks that did not run.
+    pub fn submit(self, engine: &Engine) {
+        let _span = tracing::debug_span!(
+            "submit",
+            tasks = self.program.graph.len(),
+            batches = self.footprints.len()
+        )
+        .entered();
+        let mut history = self.queue.history.lock();
+        let mut submission = Submission::prepare(engine, &self, &mut history);
+        submission.submit_or_fail();
+        let submitted = submission.submitted;
+        self.receipt.get_or_init(|| submitted);
+        self.queue.in_line.fetch_sub(self.footprints.len(), Ordering::Relaxed);
+        engine.nudge(Urgency::Later);
+    }
+}
+
+impl<'a> Submission<'a> {
+    fn prepare(engine: &'a Engine, sealed: &'a SealedBatch, history: &'a mut History) -> Self {
+        let (queue, schedule, task_count) =
+            (&*sealed.queue, &*sealed.schedule, sealed.program.graph.len());
+        let ledger = engine.ledger.lock();
+        let mut after: Vec<_> = sealed
+            .footprints
+            .iter()
+            .map(|footprint| ledger.predecessors(footprint, None))
+            .collect();
+        let loads: Vec<_> = queue.timelines.iter().map(|&lane| ledger.on(lane).len()).collect();
+        let placed = placement::place(schedule, &after, &queue.timelines, &loads);
+        history.barrier.raise(&sealed.barriers, &queue.timelines, &ledger);
+        let barrier = history.barrier.fences(&ledger);
+        drop(ledger);
+        after.iter_mut().for_each(|after| after.extend_from_slice(&barrier));
+        if let Some(checker) = history.checker.as_mut().filter(|_| sealed.barriers.after_all) {
+            checker.barrier();
+        }
+
+        let (mut lanes, mut batches, mut batch_of) = (Vec::new(), Vec::new(), vec![0; task_count]);
+        for (number, batch) in schedule.batches.iter().enumerate() {
+            let lane = placed[schedule.steps[batch.steps.start].lane as usize];
+            lanes.push(lane);
+            batches
+                .push(SubmittedBatch { mark: Mark::next_on(queue.timelines[lane]), stamps: None });
+            for step in schedule.steps_of(batch) {
+                if let Action::Task(task) = step.action {
+                    batch_of[task as usize] = number as u32;
+                }
+            }
+        }
+        let mode = queue.options.events;
+        let task_events =
+            vec![Weak::new(); if mode == EventMode::BatchEnd { 0 } else { task_count }];
+        let proxies = (mode == EventMode::OnDemand).then(|| queue.proxies.clone());
+        let submitted = Submitted { batches, batch_of, task_events, proxies };
+        Self {
+            engine,
+            sealed,
+            history,
+            lanes,
+            after,
+            events: Vec::new(),
+            signallers: vec![None; schedule.events.len()],
+            submitted,
+        }
+    }
+
+    fn outcome(&self, batch: usize) -> &Arc<Outcome> {
+        &self.submitted.batches[batch].mark.outcome
+    }
+
+    fn submit_or_fail(&mut self) {
+        let mut next = 0;
+        let result = self.take_events().and_then(|()| {
+            while next < self.lanes.len() {
+                self.submit_batch(next)?;
+                next += 1;
+            }
+            Ok(())
+        });
+        let Err(error) = result else { return };
+        // The rest may wait for events that will never be signalled, so none of it can run.
+        self.outcome(next).fail(error);
+        let mut ledger = self.engine.ledger.lock();
+        for batch in next..self.lanes.len() {
+            self.outcome(batch).inherit(std::slice::from_ref(self.outcome(next)));
+            ledger.settle(self.outcome(batch), &self.sealed.footprints[batch]);
+        }
+        // Neither knows any more what has reached the lanes.
+        self.history.waited.iter_mut().for_each(BTreeMap::clear);
+        self.history.checker.iter_mut().for_each(Stream::start_afresh);
+    }
+
+    fn take_events(&mut self) -> Result<()> {
+        if let Some(violation) = &self.sealed.violation {
+            return Err(invalid_plan(violation));
+        }
+        self.engine.ledger.lock().check_fault()?;
+        self.events = self.engine.events_for(&self.sealed.schedule)?;
+        Ok(())
+    }
+
+    /// The outcomes that the batch fails with. Its lane's last batch is among them, so that the
+    /// latest conflict on a timeline speaks for the earlier ones.
+    fn upstream(&self, number: usize) -> Vec<Arc<Outcome>> {
+        let (schedule, ledger) = (&self.sealed.schedule, self.engine.ledger.lock());
+        let own = ledger.latest(self.submitted.batches[number].mark.timeline);
+        let in_flight =
+            self.after[number].iter().chain(own).map(|fence| fence.mark.outcome.clone());
+        let waits = schedule
+            .steps_of(&schedule.batches[number])
+            .iter()
+            .flat_map(|step| schedule.waits_of(step));
+        let siblings = waits.filter_map(|event| self.signallers[event.index()].clone());
+        in_flight
+            .chain(siblings)
+            .chain(ledger.failures(Some(&self.sealed.footprints[number])))
+            .collect()
+    }
+
+    fn submit_batch(&mut self, number: usize) -> Result<()> {
+        let (engine, SealedBatch { queue, program, schedule, footprints, .. }) =
+            (self.engine, self.sealed);
+        let (batch, lane, mark) = (
+            &schedule.batches[number],
+            self.lanes[number],
+            self.submitted.batches[number].mark.clone(),
+        );
+        let work = Arc::new(Work {
+            program: program.clone(),
+            outcome: mark.outcome.clone(),
+            upstream: self.upstream(number),
+        });
+        mark.outcome.inherit(&work.upstream);
+        mark.outcome.peek()?;
+
+        let mut held = Vec::new();
+        let mut list = List::new(engine, &queue.lanes[lane], &mut held);
+        let waited = &mut self.history.waited[lane];
+        if waited.len() > REMEMBERED_WAITS {
+            waited.clear();
+        }
+        for fence in &self.after[number] {
+            if waited
+                .get(&fence.mark.timeline)
+                .is_none_or(|&position| position < fence.mark.position())
+            {
+                waited.insert(fence.mark.timeline, fence.mark.position());
+                list.follow(fence);
+            }
+        }
+        let base = queue.options.timing.then(|| engine.observe(engine.clock_base())).transpose()?;
+        let mut timed = Vec::new();
+        list.push_steps(schedule, batch, &self.events, |list, task| {
+            if base.is_some() {
+                let take = || engine.observe(engine.events.take(EventKind::Timing));
+                let (_, events) = timed.push_mut((task, [take()?, take()?]));
+                list.commands.push(Command::Timed(
+                    task,
+                    events.each_ref().map(|event| event.handle.clone()),
+                ));
+            } else {
+                list.commands.push(Command::Task(task));
+            }
+            let (kind, visibility) = match queue.options.events {
+                EventMode::BatchEnd => return Ok(()),
+                EventMode::EveryTask => (EventKind::HostVisible, Visibility::Host),
+                EventMode::OnDemand => (EventKind::DeviceOnly, Visibility::Device),
+            };
+            let event = engine.take_event(kind)?;
+            list.signal(&event, visibility);
+            self.submitted.task_events[task as usize] = Arc::downgrade(&event);
+            Ok(())
+        })?;
+        let end =
+            self.events[batch.completion.expect("each batch of a queue has one").index()].clone();
+        list.complete(&end);
+        self.check(number, &list.commands)?;
+
+        let stamps = base.map(|base_at_submission| {
+            Arc::new(Stamps::new(Pending {
+                graph: program.graph.clone(),
+                lane,
+                base_at_submission,
+                tasks: timed,
+            }))
+        });
+        // SAFETY: the list follows all work in flight that it conflicts with, and the schedule
+        // orders it with its siblings. The turn is held until the ledger keeps what it uses.
+        let result = unsafe { list.submit(&work) };
+        let resources = Box::new((program.clone(), held));
+        if let Err(error) = result {
+            return Err(engine.abandon(
+                [&queue.lanes[lane]].into_iter(),
+                (resources, stamps),
+                error,
+            ));
+        }
+        for event in schedule.steps_of(batch).iter().filter_map(|step| step.signal) {
+            self.signallers[event.index()] = Some(mark.outcome.clone());
+        }
+        self.submitted.batches[number].stamps = stamps.clone();
+        let fence = Fence { mark, event: end, lane: queue.lanes[lane].clone() };
+        engine.track(InFlight {
+            fence,
+            footprint: footprints[number].clone(),
+            stamps,
+            _resources: resources,
+        });
+        Ok(())
+    }
+
+    fn check(&mut self, number: usize, commands: &[Command]) -> Result<()> {
+        let Some(checker) = &mut self.history.checker else { return Ok(()) };
+        let ledger = self.engine.ledger.lock();
+        ledger.check_fault()?;
+        for (lane, &timeline) in self.sealed.queue.timelines.iter().enumerate() {
+            checker.observe(lane, ledger.on(timeline).len());
+        }
+        drop(ledger);
+        let op = |command: &Command| match command {
+            Command::Wait(event) => Some(Op::Wait(event.id())),
+            Command::Task(task) | Command::Timed(task, _) => Some(Op::Task(*task)),
+            Command::Barrier => Some(Op::Barrier),
+            Command::Signal(event) => Some(Op::Signal(event.id())),
+            Command::Complete(event) => Some(Op::Complete(event.id())),
+            Command::Reset(_) | Command::Graph(_) => None,
+        };
+        let ops: Vec<_> = commands.iter().filter_map(op).collect();
+        // Besides the work of others, that is work which has completed since it was looked up.
+        let is_foreign =
+            |event: usize| {
+                let has_completed = |signaller: &Option<Arc<Outcome>>| {
+                    signaller.as_ref().is_some_and(|outcome| outcome.is_settled())
+                };
+                self.after[number].iter().any(|fence| fence.event.handle.id() == event)
+                    || self.events.iter().zip(&self.signallers).any(|(own, signaller)| {
+                        own.handle.id() == event && has_completed(signaller)
+                    })
+            };
+        checker
+            .batch(self.lanes[number], &ops, &self.sealed.program.graph, is_foreign)
+            .map_err(|violation| invalid_plan(&violation))
+    }
+}

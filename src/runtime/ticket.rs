@@ -1,0 +1,156 @@
+//! How a handle finds its work, from the open batch until that has ended.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock, Weak};
+
+use super::clock::{Stamps, Timing};
+use super::engine::{Engine, Patience};
+use super::events::Event;
+use super::ledger::Mark;
+use super::queue::Proxies;
+use crate::error::{Error, Result};
+
+/// It holds no event and no memory, so a handle that is kept pins nothing.
+#[derive(Clone)]
+pub(super) enum Ticket {
+    Whole(Mark),
+    Tasks { receipt: Arc<Receipt>, tasks: Range<u32> },
+}
+
+/// Where the tasks of an open batch went. It is filled in once they have been submitted.
+pub(super) type Receipt = OnceLock<Submitted>;
+
+pub(super) struct Submitted {
+    /// One for each lane's share of the tasks, or more where lanes wait for one another.
+    pub batches: Vec<SubmittedBatch>,
+    /// By task.
+    pub batch_of: Vec<u32>,
+    /// By task, or empty where only the ends of batches are signalled.
+    pub task_events: Vec<Weak<Event>>,
+    /// Set where the host cannot see those events.
+    pub proxies: Option<Arc<Proxies>>,
+}
+
+pub(super) struct SubmittedBatch {
+    pub mark: Mark,
+    pub stamps: Option<Arc<Stamps>>,
+}
+
+impl Submitted {
+    fn batches_of(&self, tasks: &Range<u32>) -> impl Iterator<Item = &SubmittedBatch> {
+        let mut numbers = self.batch_of[tasks.start as usize..tasks.end as usize].to_vec();
+        numbers.sort_unstable();
+        numbers.dedup();
+        numbers.into_iter().map(|number| &self.batches[number as usize])
+    }
+
+    fn task_has_ended(&self, engine: &Engine, task: u32, patience: Patience) -> Result<bool> {
+        let mark = &self.batches[self.batch_of[task as usize] as usize].mark;
+        let event =
+            self.task_events[task as usize].upgrade().filter(|_| !mark.outcome.is_settled());
+        match (event, &self.proxies) {
+            (None, _) => batch_has_ended(engine, mark, patience),
+            (Some(event), None) => engine.has_signalled(&event, patience),
+            (Some(event), Some(proxies)) => {
+                batch_has_ended(engine, &proxies.of(engine, &event)?, patience)
+            }
+        }
+    }
+}
+
+fn batch_has_ended(engine: &Engine, mark: &Mark, patience: Patience) -> Result<bool> {
+    engine.fence(mark).map_or(Ok(true), |fence| engine.has_completed(&fence, patience))
+}
+
+fn all<T>(
+    items: impl IntoIterator<Item = T>,
+    mut holds: impl FnMut(T) -> Result<bool>,
+) -> Result<bool> {
+    items.into_iter().map(&mut holds).find(|held| !matches!(held, Ok(true))).unwrap_or(Ok(true))
+}
+
+impl Ticket {
+    pub fn of_nothing() -> Self {
+        let submitted = Submitted {
+            batches: Vec::new(),
+            batch_of: Vec::new(),
+            task_events: Vec::new(),
+            proxies: None,
+        };
+        Self::Tasks { receipt: Arc::new(submitted.into()), tasks: 0..0 }
+    }
+    pub fn is_in(&self, batch: &Arc<Receipt>) -> bool {
+        matches!(self, Self::Tasks { receipt, .. } if Arc::ptr_eq(receipt, batch))
+    }
+
+    /// The batches that hold the work; `None` until they are submitted.
+    pub fn marks(&self) -> Option<Vec<Mark>> {
+        match self {
+            Self::Whole(mark) => Some(vec![mark.clone()]),
+            Self::Tasks { receipt, tasks } => {
+                Some(receipt.get()?.batches_of(tasks).map(|batch| batch.mark.clone()).collect())
+            }
+        }
+    }
+
+    /// Whether its batches are known to have ended. This asks the driver nothing.
+    pub fn is_settled(&self) -> bool {
+        self.marks().is_some_and(|marks| marks.iter().all(|mark| mark.outcome.is_settled()))
+    }
+
+    /// Whether it can end before its batches do.
+    pub fn has_task_events(&self) -> bool {
+        matches!(self, Self::Tasks { receipt, .. } if receipt.get().is_some_and(|submitted| !submitted.task_events.is_empty()))
+    }
+
+    /// Submits its own batch if that is still open, and no other.
+    fn submitted<'a>(&self, engine: &Engine, receipt: &'a Receipt) -> &'a Submitted {
+        loop {
+            match receipt.get() {
+                Some(submitted) => return submitted,
+                None => engine.flush(|batch| self.is_in(batch.receipt())),
+            }
+        }
+    }
+
+    pub fn has_ended(&self, engine: &Engine, patience: Patience) -> Result<bool> {
+        match self {
+            Self::Whole(mark) => batch_has_ended(engine, mark, patience),
+            Self::Tasks { receipt, tasks } => match self.submitted(engine, receipt) {
+                submitted if submitted.task_events.is_empty() => {
+                    all(submitted.batches_of(tasks), |batch| {
+                        batch_has_ended(engine, &batch.mark, patience)
+                    })
+                }
+                // The last first: once that has ended, the others mostly have.
+                submitted => all(tasks.clone().rev(), |task| {
+                    submitted.task_has_ended(engine, task, patience)
+                }),
+            },
+        }
+    }
+
+    /// The result of work that has ended.
+    pub fn report(&self, engine: &Engine) -> Result<()> {
+        self.marks().into_iter().flatten().try_for_each(|mark| engine.report(&mark.outcome))
+    }
+
+    pub fn timings(&self, engine: &Engine) -> Result<Vec<Timing>> {
+        let untimed = || Error::InvalidOption {
+            option: "timing",
+            problem: "must be set on a queue for its tasks to be timed".to_owned(),
+        };
+        let Self::Tasks { receipt, tasks } = self else { return Err(untimed()) };
+        let mut timings = Vec::new();
+        for batch in self.submitted(engine, receipt).batches_of(tasks) {
+            batch_has_ended(engine, &batch.mark, Patience::Endless)?;
+            engine.report(&batch.mark.outcome)?;
+            let all = batch.stamps.as_ref().ok_or_else(untimed)?.read(engine).as_ref();
+            let all = engine.observe(all.map_err(Error::clone))?;
+            let position = |task: u32| all.partition_point(|&(other, _)| other < task);
+            timings.extend_from_slice(&all[position(tasks.start)..position(tasks.end)]);
+        }
+        timings.sort_by_key(|&(task, _)| task);
+        Ok(timings.into_iter().map(|(_, timing)| timing).collect())
+    }
+}
