@@ -7,25 +7,35 @@ use crate::error::{Error, Result};
 
 static CLOCK: AtomicU64 = AtomicU64::new(0);
 
-/// Shared by the run that failed and the ones that were waiting for it.
+/// Shared by the work that failed and all that was waiting for it.
 #[derive(Debug)]
-struct Failure {
+struct Cause {
     error: Error,
-    /// When the program was first told. Work queued after that starts afresh.
+    /// When the program first heard of it. Work queued after that starts afresh.
     reported_at: AtomicU64,
+}
+
+#[derive(Clone, Debug)]
+struct Failure {
+    cause: Arc<Cause>,
+    /// Each piece of work leaves its own memory unfinished, and may be another thread's, so each is
+    /// reported once. The runs of one executable count as one.
+    is_reported: Arc<AtomicBool>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Outcome {
     queued_at: u64,
-    failure: OnceLock<Arc<Failure>>,
+    executable: Option<u64>,
+    failure: OnceLock<Failure>,
     settled: AtomicBool,
 }
 
 impl Outcome {
-    pub fn pending() -> Self {
+    pub fn pending(executable: Option<u64>) -> Self {
         Self {
             queued_at: CLOCK.fetch_add(1, Ordering::SeqCst),
+            executable,
             failure: OnceLock::new(),
             settled: AtomicBool::new(false),
         }
@@ -38,17 +48,20 @@ impl Outcome {
 
     /// The first failure wins.
     pub fn fail(&self, error: Error) {
-        self.failure
-            .get_or_init(|| Arc::new(Failure { error, reported_at: AtomicU64::new(u64::MAX) }));
+        let cause = Arc::new(Cause { error, reported_at: AtomicU64::new(u64::MAX) });
+        self.failure.get_or_init(|| Failure { cause, is_reported: Arc::default() });
     }
 
     /// Takes on a failure of work that this has waited for.
     pub fn inherit(&self, upstream: &[Arc<Self>]) {
-        let mut failures = upstream.iter().filter_map(|outcome| outcome.failure.get());
-        if let Some(failure) =
-            failures.find(|failure| self.queued_at < failure.reported_at.load(Ordering::SeqCst))
-        {
-            self.failure.get_or_init(|| failure.clone());
+        for earlier in upstream {
+            if let Some(failure) = earlier.failure.get()
+                && self.queued_at < failure.cause.reported_at.load(Ordering::SeqCst)
+            {
+                let is_kin = self.executable.is_some() && self.executable == earlier.executable;
+                let is_reported = if is_kin { failure.is_reported.clone() } else { Arc::default() };
+                self.failure.get_or_init(|| Failure { cause: failure.cause.clone(), is_reported });
+            }
         }
     }
 
@@ -58,21 +71,21 @@ impl Outcome {
     }
 
     pub fn has_unreported_failure(&self) -> bool {
-        self.failure
-            .get()
-            .is_some_and(|failure| failure.reported_at.load(Ordering::SeqCst) == u64::MAX)
+        self.failure.get().is_some_and(|failure| !failure.is_reported.load(Ordering::SeqCst))
     }
 
     /// The result so far, without counting as a report.
     pub fn peek(&self) -> Result<()> {
-        self.failure.get().map_or(Ok(()), |failure| Err(failure.error.clone()))
+        self.failure.get().map_or(Ok(()), |failure| Err(failure.cause.error.clone()))
     }
 
     /// The result, for handing to the program.
     pub fn report(&self) -> Result<()> {
-        let Some(failure) = self.failure.get() else { return Ok(()) };
-        failure.reported_at.fetch_min(CLOCK.load(Ordering::SeqCst), Ordering::SeqCst);
-        Err(failure.error.clone())
+        if let Some(failure) = self.failure.get() {
+            failure.cause.reported_at.fetch_min(CLOCK.load(Ordering::SeqCst), Ordering::SeqCst);
+            failure.is_reported.store(true, Ordering::SeqCst);
+        }
+        self.peek()
     }
 
     /// The work has ended, so the result is final.

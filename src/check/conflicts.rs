@@ -11,9 +11,9 @@ use super::order::Order;
 use super::search::Search;
 use crate::graph::Graph;
 
-pub(super) fn check(graph: &Graph, order: &Order) -> Result<(), Violation> {
-    follow_last_writers(graph, order, 0..graph.len())?;
-    follow_last_writers(graph, &order.mirrored(), (0..graph.len()).rev())
+pub(super) fn check(graph: &Graph, order: &Order, most_pairs: usize) -> Result<(), Violation> {
+    follow_last_writers(graph, order, 0..graph.len(), most_pairs)?;
+    follow_last_writers(graph, &order.mirrored(), (0..graph.len()).rev(), most_pairs)
 }
 
 pub(super) fn check_completion(graph: &Graph, order: &Order) -> Result<(), Violation> {
@@ -30,6 +30,7 @@ fn follow_last_writers(
     graph: &Graph,
     order: &Order,
     tasks: impl Iterator<Item = usize>,
+    mut pairs_left: usize,
 ) -> Result<(), Violation> {
     let mut search = Search::new(order);
     let mut buffers = vec![LastWriters::default(); graph.buffers.len()];
@@ -43,6 +44,13 @@ fn follow_last_writers(
             let found = buffers[access.buffer as usize].within(access.range());
             writers.extend(found.map(|(_, writer)| (writer, access.buffer)));
         }
+        let Some(left) = pairs_left.checked_sub(writers.len()) else {
+            tracing::warn!(
+                "the plan is checked only in part: call `Plan::check` for the whole proof"
+            );
+            break;
+        };
+        pairs_left = left;
         ends.clear();
         ends.extend(writers.iter().map(|&(writer, _)| order.tasks[writer].end));
         if let Some(position) = search.first_not_before(order.tasks[task].start, &ends) {

@@ -60,7 +60,7 @@ impl Plan {
     ///
     /// Debug builds do this for every plan that a device compiles or updates. Its time follows the
     /// number of [dependencies](Graph::dependencies), which is quadratic where many tasks each wait
-    /// for many.
+    /// for many; the debug check stops there with a warning, and this one does not.
     ///
     /// # Errors
     ///
@@ -71,8 +71,26 @@ impl Plan {
 }
 
 pub(crate) fn check(graph: &Graph, schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
+    check_within(graph, schedule, lanes, usize::MAX)
+}
+
+/// For debug builds, which must not seem to hang where the pairs of tasks are quadratic.
+pub(crate) fn check_briefly(
+    graph: &Graph,
+    schedule: &Schedule,
+    lanes: Lanes,
+) -> Result<(), Violation> {
+    check_within(graph, schedule, lanes, (1 << 20) + 16 * graph.accesses.len())
+}
+
+fn check_within(
+    graph: &Graph,
+    schedule: &Schedule,
+    lanes: Lanes,
+    most_pairs: usize,
+) -> Result<(), Violation> {
     structure::check(graph, schedule, lanes)?;
     let order = order::Order::of(graph, schedule, lanes);
-    conflicts::check(graph, &order)?;
+    conflicts::check(graph, &order, most_pairs)?;
     conflicts::check_completion(graph, &order)
 }

@@ -68,6 +68,12 @@ pub enum Error {
     )]
     HostAccessWhileRecording { buffer: BufferName },
 
+    /// Work was queued from inside a graph, where that would happen once and not each run.
+    #[error(
+        "work cannot be queued while a graph is being recorded: call its `#[graph]` function instead"
+    )]
+    QueuedWhileRecording,
+
     /// A run needs a host buffer of which the program holds a guard.
     #[error(
         "{buffer} is borrowed by the host: drop the guard from `read` or `write` before the run"

@@ -214,7 +214,8 @@ impl CudaCode {
     }
 
     /// The function's name in the code, where it is not the kernel's name. For CUDA C this may be
-    /// a C++ name such as `scale<float>`.
+    /// a C++ name such as `scale<float>`. Each instance of a template is compiled apart, with its own
+    /// copy of the source's `__device__` variables.
     pub fn entry(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.entry = Some(name.into());
         self

@@ -79,10 +79,11 @@ impl Kernel {
 
 impl<'a> Launch<'a> {
     #[inline(always)]
-    fn resume(&self, action: impl FnOnce(&mut Recording)) {
-        if let Some(ticket) = self.ticket {
-            recorder::resume(ticket, self.kernel, self.location, action);
-        }
+    fn resume(&self, action: impl FnOnce(&mut Recording)) -> bool {
+        self.ticket.is_some_and(
+            #[inline(always)]
+            |ticket| recorder::resume(ticket, self.kernel, self.location, action),
+        )
     }
 
     #[inline(always)]
@@ -146,17 +147,20 @@ impl<'a> Launch<'a> {
 
     #[inline(always)]
     fn record(self, size: Extent, blocks: impl Fn(usize, usize) -> usize) {
-        if self.ticket.is_none() {
+        // Conditions look at buffers, which only the launch's own recording is sure to hold.
+        if self.ticket.is_none() || (self.condition.is_some() && !self.resume(|_| ())) {
             return;
         }
         match self.geometry(size, blocks) {
             Ok(geometry) => match self.condition.as_ref().and_then(|broken| broken(geometry)) {
-                None => self.resume(|recording| recording.close(geometry)),
+                None => _ = self.resume(|recording| recording.close(geometry)),
                 Some(condition) => drop(self.__require(false, condition)),
             },
-            Err(problem) => self.resume(|recording| {
-                recording.refuse(|task| Error::InvalidLaunchSize { task, problem });
-            }),
+            Err(problem) => {
+                _ = self.resume(|recording| {
+                    recording.refuse(|task| Error::InvalidLaunchSize { task, problem });
+                })
+            }
         }
     }
 

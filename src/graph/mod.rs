@@ -77,7 +77,9 @@ impl Graph {
     ///
     /// # Errors
     ///
-    /// The first thing wrong with a task, such as a range out of bounds or a missing size.
+    /// The first thing wrong with a task, such as a range out of bounds or a missing size. A
+    /// launch on another thread is reported here only if the graph uses the same device or scratch,
+    /// and otherwise by that device's next call.
     pub fn record(body: impl FnOnce()) -> Result<Self> {
         let graph = capture(Self::default(), None, body)?;
         graph.buffers.iter().try_for_each(|buffer| buffer.owner.take_stray())?;

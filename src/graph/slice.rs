@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::{Bound, Index, IndexMut, Range, RangeBounds};
+use std::ops::{Bound, Deref, Index, IndexMut, Range, RangeBounds};
 use std::sync::Arc;
 
 use super::recorder;
@@ -164,11 +164,11 @@ impl<T> Slice<T> {
     ///
     /// # Safety
     ///
-    /// Once the buffer may be gone, the result must be asked for nothing but its length.
+    /// The result must not be dereferenced unless the buffer is known to live.
     #[doc(hidden)]
     #[inline]
-    pub unsafe fn __detach<'a>(&self) -> &'a Self {
-        self.span().as_slice()
+    pub unsafe fn __detach(&self) -> Detached<T> {
+        Detached(self.span(), PhantomData)
     }
 
     /// The number of elements. That of an invalid slice means nothing.
@@ -239,6 +239,20 @@ impl<T> fmt::Debug for Slice<T> {
             .field("buffer", &Storage::in_slot(span.slot()).map(|storage| storage.name()))
             .field("range", &span.range())
             .finish()
+    }
+}
+
+/// A slice that borrows nothing, and lends itself only for as long as it is borrowed.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Detached<T>(Span, PhantomData<T>);
+
+impl<T> Deref for Detached<T> {
+    type Target = Slice<T>;
+
+    #[inline]
+    fn deref(&self) -> &Slice<T> {
+        self.0.as_slice()
     }
 }
 

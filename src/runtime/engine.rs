@@ -17,7 +17,7 @@ use super::progress::Progress;
 use super::stats::Meter;
 use crate::backend::{Backend, Outcome};
 use crate::error::{Error, Result};
-use crate::graph::{Footprint, Owner};
+use crate::graph::{self, Footprint, Graph, Owner};
 
 /// Submissions between two looks for completed work. Counting them, and not what is held, keeps
 /// the queries for each bounded even while nothing completes.
@@ -108,17 +108,36 @@ impl Engine {
 
     /// Reports a failed run that left memory in `footprint` unfinished; without one, any failed run.
     pub fn check_failures(&self, footprint: Option<&Footprint>) -> Result<()> {
-        let failure = self.ledger.lock().failures(footprint).next();
-        failure.map_or(Ok(()), |outcome| self.report(&outcome))
+        let failures: Vec<_> = self.ledger.lock().failures(footprint).collect();
+        self.report(&failures)
     }
 
-    /// The result of work that has ended, for handing to the program.
-    pub fn report(&self, outcome: &Outcome) -> Result<()> {
+    /// The first failure among work that has ended, for handing to the program. It stands for all.
+    pub fn report(&self, outcomes: &[Arc<Outcome>]) -> Result<()> {
         // Tasks that were queued before the program heard of a failure must share in it.
-        if outcome.has_unreported_failure() {
+        if outcomes.iter().any(|outcome| outcome.has_unreported_failure()) {
             self.flush_all();
         }
-        outcome.report()
+        outcomes.iter().map(|outcome| outcome.report()).reduce(Result::and).unwrap_or(Ok(()))
+    }
+
+    /// As [`Self::check_usable`], for calls that queue work.
+    pub fn check_can_queue(&self) -> Result<()> {
+        if graph::is_recording() { Err(Error::QueuedWhileRecording) } else { self.check_usable() }
+    }
+
+    /// Records `body` for this device.
+    pub fn record(
+        &self,
+        into: Graph,
+        previous: Option<&Arc<Graph>>,
+        body: impl FnOnce(),
+    ) -> Result<Arc<Graph>> {
+        let strays = self.owner.stray_count();
+        let graph = graph::capture(into, previous, body)?;
+        self.owner.check_no_stray_since(strays)?;
+        self.check_usable()?;
+        Ok(Arc::new(graph))
     }
 
     /// The caller holds `turn`, and calls [`Self::reclaim_if_due`] once it has let go of that.

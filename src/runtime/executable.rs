@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Run;
-use super::engine::Engine;
+
 use super::ledger::Timeline;
 use super::progress::Lease;
 use super::replay::Replay;
@@ -12,7 +12,7 @@ use super::ticket::Ticket;
 use crate::backend::{Bindings, Program};
 use crate::check;
 use crate::error::Result;
-use crate::graph::{self, Footprint, Graph};
+use crate::graph::{Footprint, Graph};
 use crate::plan::{Plan, Revision};
 
 /// A graph made ready for a device by [`Device::compile`](crate::Device::compile).
@@ -46,7 +46,7 @@ pub enum Update {
 impl Executable {
     pub(super) fn compile(engine: &Arc<Lease>, body: impl FnOnce()) -> Result<Self> {
         let _span = tracing::info_span!("compile", device = engine.backend.info().name).entered();
-        Self::build(engine, record(engine, Graph::default(), None, body)?, None)
+        Self::build(engine, engine.record(Graph::default(), None, body)?, None)
     }
 
     fn build(engine: &Arc<Lease>, graph: Arc<Graph>, previous: Option<&Self>) -> Result<Self> {
@@ -93,7 +93,7 @@ impl Executable {
     /// The device has faulted, an unreported failure left its memory unfinished, or the program
     /// holds a guard on one of its host buffers. Nothing is queued then.
     pub fn run(&mut self) -> Result<Run> {
-        self.engine.check_usable()?;
+        self.engine.check_can_queue()?;
         self.apply_params()?;
         if self.replay_is_spoiled {
             self.rebuild_replay(&self.program.clone())?;
@@ -116,7 +116,7 @@ impl Executable {
     pub fn update(&mut self, body: impl FnOnce()) -> Result<Update> {
         let _span = tracing::debug_span!("update").entered();
         let previous = self.program.graph.clone();
-        let graph = record(&self.engine, std::mem::take(&mut self.spare), Some(&previous), body)?;
+        let graph = self.engine.record(std::mem::take(&mut self.spare), Some(&previous), body)?;
         let update = match self.plan.revise(&graph) {
             Some(revision) => self.revise(graph, revision)?,
             None => {
@@ -133,7 +133,9 @@ impl Executable {
     }
 
     fn revise(&mut self, graph: Arc<Graph>, mut revision: Revision) -> Result<Update> {
-        check_in_debug_builds(&self.plan, &graph)?;
+        if !revision.same_accesses {
+            check_in_debug_builds(&self.plan, &graph)?;
+        }
         let mut changed = std::mem::take(&mut revision.changed_tasks);
         let bindings = self.engine.bind(
             &graph,
@@ -182,7 +184,7 @@ impl Executable {
                 self.engine.observe(self.engine.backend.patch(native, &program, tasks))
         {
             // Drivers refuse some changes, such as a copy's turning from device to host memory.
-            tracing::debug!(%error, "the native graph cannot be patched");
+            tracing::warn!(%error, "the native graph cannot be patched, and is built again");
             self.replay_is_spoiled = true;
         }
         let update = if self.replay_is_spoiled {
@@ -202,20 +204,9 @@ impl Executable {
     }
 }
 
-fn record(
-    engine: &Engine,
-    into: Graph,
-    previous: Option<&Arc<Graph>>,
-    body: impl FnOnce(),
-) -> Result<Arc<Graph>> {
-    let graph = graph::capture(into, previous, body)?;
-    engine.check_usable()?;
-    Ok(Arc::new(graph))
-}
-
 fn check_in_debug_builds(plan: &Plan, graph: &Graph) -> Result<()> {
     if cfg!(debug_assertions) {
-        check::check(graph, &plan.schedule, plan.target.lanes)
+        check::check_briefly(graph, &plan.schedule, plan.target.lanes)
             .map_err(|violation| check::invalid_plan(&violation))?;
     }
     Ok(())

@@ -130,7 +130,7 @@ impl<T: Element> Slice<T> {
     pub fn copy_from(&mut self, from: &[T]) -> Result<()> {
         self.check_lengths(from.len(), self.len())?;
         let access = HostAccess::begin(self.span(), Use::Write, false)?;
-        // SAFETY: the lengths agree, the access keeps runs away, and `&mut self` the host.
+        // SAFETY: the lengths agree, and the access keeps runs and other threads away.
         unsafe { access.place.write(bytemuck::cast_slice(from)) }
     }
 

@@ -111,12 +111,20 @@ impl Engine {
     /// waits for the work that is already queued.
     pub fn hold(&self, hold: Hold) -> Result<()> {
         let footprint = hold.footprint.clone();
-        let after = {
+        // `ranges_mut` can give two threads overlapping slices. A guard excludes those by its borrow.
+        let is_at_odds =
+            |other: &Hold| other.guarded.is_none() && other.footprint.conflicts_with(&footprint);
+        let after = loop {
             let turn = self.turn.lock();
             let mut intake = self.intake.lock();
+            if intake.holds.iter().any(is_at_odds) {
+                drop(turn);
+                self.hold_released.wait(&mut intake);
+                continue;
+            }
             intake.holds.push(hold);
             self.submit_ahead_of(&footprint, intake, &turn);
-            self.ledger.lock().predecessors(&footprint, None)
+            break self.ledger.lock().predecessors(&footprint, None);
         };
         self.wait_for_all(&after)?;
         self.check_usable()?;

@@ -35,7 +35,12 @@ pub(super) struct Mark {
 impl Mark {
     /// Marks of one timeline must be made in the order of submission.
     pub fn next_on(timeline: Timeline) -> Self {
-        Self { timeline, outcome: Arc::new(Outcome::pending()) }
+        Self { timeline, outcome: Arc::new(Outcome::pending(None)) }
+    }
+
+    /// As [`Self::next_on`], for the timeline of an executable.
+    pub fn next_run(timeline: Timeline) -> Self {
+        Self { timeline, outcome: Arc::new(Outcome::pending(Some(timeline.0))) }
     }
 
     /// Rises along a timeline.

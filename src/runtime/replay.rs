@@ -47,10 +47,15 @@ impl Replay {
     ) -> Result<Mark> {
         engine.check_failures(Some(footprint))?;
         let turn = engine.take_turn(footprint)?;
-        let mark = Mark::next_on(timeline);
+        let mark = Mark::next_run(timeline);
         if self.schedule.steps.is_empty() {
+            // It has nothing to add to the run before it, and ends with that.
             mark.outcome.settle();
-            return Ok(mark);
+            return Ok(engine
+                .ledger
+                .lock()
+                .latest(timeline)
+                .map_or(mark, |fence| fence.mark.clone()));
         }
         let (after, mut upstream) = {
             let ledger = engine.ledger.lock();

@@ -132,7 +132,9 @@ impl Ticket {
 
     /// The result of work that has ended.
     pub fn report(&self, engine: &Engine) -> Result<()> {
-        self.marks().into_iter().flatten().try_for_each(|mark| engine.report(&mark.outcome))
+        engine.report(
+            &self.marks().into_iter().flatten().map(|mark| mark.outcome).collect::<Vec<_>>(),
+        )
     }
 
     pub fn timings(&self, engine: &Engine) -> Result<Vec<Timing>> {
@@ -144,7 +146,7 @@ impl Ticket {
         let mut timings = Vec::new();
         for batch in self.submitted(engine, receipt).batches_of(tasks) {
             batch_has_ended(engine, &batch.mark, Patience::Endless)?;
-            engine.report(&batch.mark.outcome)?;
+            engine.report(std::slice::from_ref(&batch.mark.outcome))?;
             let all = batch.stamps.as_ref().ok_or_else(untimed)?.read(engine).as_ref();
             let all = engine.observe(all.map_err(Error::clone))?;
             let position = |task: u32| all.partition_point(|&(other, _)| other < task);

@@ -174,8 +174,16 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
         .collect();
     let overlap_check = overlap_check(kernel, &slots);
     let shared = shared_reborrows(kernel);
-    let requirements =
-        kernel.attributes.requires.iter().map(|condition| requirement(kernel, condition));
+    // Leading conditions that need no derived value go first, so that they can guard a derivation.
+    let (args, requires) = (&kernel.attributes.args, &kernel.attributes.requires);
+    let can_go_first = |condition: &&Expr| {
+        !args.is_empty()
+            && geometry_mentions(condition).is_empty()
+            && args.iter().all(|derived| mention(condition, &derived.name).is_none())
+    };
+    let (first, rest) = requires.split_at(requires.iter().take_while(can_go_first).count());
+    let guards = first.iter().map(|condition| guard(kernel, condition));
+    let requirements = rest.iter().map(|condition| requirement(kernel, condition));
     let writable_options = kernel.parameters.iter().filter_map(|parameter| match parameter.kind {
         Kind::Buffer { access, optional: true } if access != Access::Read => {
             Some(local(&parameter.name))
@@ -183,6 +191,7 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
         _ => None,
     });
     code! {
+        #(#guards)*
         #(#derivations)*
         #(let mut #writable_options = #writable_options;)*
         #(let #slots = #arguments;)*
@@ -284,8 +293,9 @@ fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> T
         .iter()
         .find(|parameter| parameter.is_named(name))
         .expect("`valid` found it");
-    let (local, ty) = (local(&parameter.name), &parameter.ty);
-    let (bindings, refusal) = (bind_parameters(kernel, value), refusal(kernel, name));
+    let (local, ty, label) = (local(&parameter.name), &parameter.ty, label(name));
+    let (bindings, refusal) =
+        (bind_parameters(kernel, value), refusal(kernel, &code!(__misfit(#label))));
     // The pointer's type keeps rustc from reporting a missing conversion again at `ok`.
     let conversion = code!(at value => ::core::convert::TryInto::<#ty>::try_into);
     code! {
@@ -295,20 +305,19 @@ fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> T
     }
 }
 
-/// Returns a launch that fails the recording because `misfit` has no value.
+/// Returns a launch that fails the recording through the method call `reason`.
 ///
 /// A made-up value could make a later expression panic, so the launch is of a stand-in with no
 /// parameters. It still names the buffers, because a range out of bounds is the better message.
-fn refusal(kernel: &Kernel<'_>, misfit: &Ident) -> TokenStream {
-    let (kernel_name, misfit, shared) =
-        (label(kernel.name), label(misfit), shared_reborrows(kernel));
+fn refusal(kernel: &Kernel<'_>, reason: &TokenStream) -> TokenStream {
+    let kernel_name = label(kernel.name);
     let accesses = kernel.parameters.iter().filter_map(|parameter| {
         let name = local(&parameter.name);
         match parameter.kind {
             Kind::Scalar => None,
-            Kind::Buffer { optional: false, .. } => Some(code!(__launch.reads(#name))),
+            Kind::Buffer { optional: false, .. } => Some(code!(__launch.reads(&*#name))),
             Kind::Buffer { optional: true, .. } => {
-                Some(code!(#name.into_iter().fold(__launch, ::kernweave::Launch::reads)))
+                Some(code!(#name.as_deref().into_iter().fold(__launch, ::kernweave::Launch::reads)))
             }
         }
     });
@@ -316,21 +325,34 @@ fn refusal(kernel: &Kernel<'_>, misfit: &Ident) -> TokenStream {
         static __STAND_IN: ::std::sync::LazyLock<::kernweave::Kernel> =
             ::std::sync::LazyLock::new(|| ::kernweave::Kernel::builder(#kernel_name).build());
         let __launch = unsafe { __STAND_IN.launch(&[]) };
-        #shared
         #(let __launch = #accesses;)*
-        return __launch.__misfit(#misfit);
+        return __launch.#reason;
     }
 }
 
-/// A condition is evaluated only if those before it hold, so that `k > 0` can guard `n / k`.
-fn requirement(kernel: &Kernel<'_>, condition: &Expr) -> TokenStream {
-    let (text, bindings) =
-        (readable(condition.to_token_stream()), bind_parameters(kernel, condition));
+/// The condition's text, and the statements that evaluate it.
+fn evaluation(kernel: &Kernel<'_>, condition: &Expr) -> (String, TokenStream) {
+    let bindings = bind_parameters(kernel, condition);
     let evaluation = code! { at condition =>
         #bindings
         let __holds: ::core::primitive::bool = #condition;
         __holds
     };
+    (readable(condition.to_token_stream()), evaluation)
+}
+
+fn guard(kernel: &Kernel<'_>, condition: &Expr) -> TokenStream {
+    let (text, evaluation) = evaluation(kernel, condition);
+    let refusal = refusal(kernel, &code!(__require(false, #text)));
+    code! {
+        let __holds = { #evaluation };
+        if !__holds { #refusal }
+    }
+}
+
+/// A condition is evaluated only if those before it hold, so that `k > 0` can guard `n / k`.
+fn requirement(kernel: &Kernel<'_>, condition: &Expr) -> TokenStream {
+    let (text, evaluation) = evaluation(kernel, condition);
     // Each mention is bound, because `macro_rules!` may have given them different hygiene.
     let geometries = geometry_mentions(condition);
     if geometries.is_empty() {

@@ -86,25 +86,33 @@ impl Modules {
 
     fn load_ptx(&self, text: String) -> Result<Module, LoadError> {
         let mut module = match self.load_with_early_launch(&text) {
-            Ok(module) => module,
-            Err(reason) => {
-                tracing::debug!(%reason, "the module's kernels are not launched early");
-                self.load(text.as_bytes())?
+            Ok(Some(module)) => module,
+            Ok(None) => self.load(text.as_bytes())?,
+            Err(problem) => {
+                let module = self.load(text.as_bytes())?;
+                tracing::warn!(problem, "the PTX is loaded as it is, with no early launch");
+                module
             }
         };
         module.ptx = Some(text);
         Ok(module)
     }
 
-    fn load_with_early_launch(&self, text: &str) -> Result<Module, String> {
-        let parsed = ptx::Module::parse(text).map_err(|error| error.to_string())?;
-        let rewritten = ptx::add_early_launch(&parsed, self.capability)
-            .map_err(|refusal| refusal.to_string())?;
+    /// `None` for a module that is not eligible, which is ordinary.
+    fn load_with_early_launch(&self, text: &str) -> Result<Option<Module>, String> {
+        let parsed = ptx::Module::parse(text)
+            .map_err(|error| format!("{error}; so only the sizes of parameters are checked"))?;
+        let rewritten = ptx::add_early_launch(&parsed, self.capability);
+        let Ok(rewritten) =
+            rewritten.inspect_err(|reason| tracing::debug!(%reason, "no early launch"))
+        else {
+            return Ok(None);
+        };
         let mut module = self
             .load(rewritten.text.as_bytes())
             .map_err(|error| format!("the rewritten PTX did not load: {error:?}"))?;
         module.early_entries = rewritten.entries;
-        Ok(module)
+        Ok(Some(module))
     }
 
     /// `code` is PTX, or a binary that is as long as its headers say.

@@ -20,7 +20,9 @@ pub(super) struct Compiled {
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum NvrtcError {
-    #[error("NVRTC 11.2 or later was not found; add its directory to the library search path")]
+    #[error(
+        "NVRTC 11.2 or later was not found; add its directory to the library search path, or set KERNWEAVE_DEVICE=host"
+    )]
     Missing,
     #[error("NVRTC could not compile the source:\n{log}")]
     Failed { log: String },

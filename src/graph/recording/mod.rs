@@ -65,7 +65,11 @@ impl Recording {
         let mut numbering = std::mem::take(&mut self.numbering);
         numbering.forget(&self.graph);
         let ended = std::mem::replace(self, Self { numbering, ..Self::default() });
-        if let Some(error) = ended.error.or(ended.invalid_slice).or(sizeless) {
+        let stray = ended.owner.and_then(|owner| {
+            owner.is_recording.store(false, Ordering::Release);
+            owner.take_stray().err()
+        });
+        if let Some(error) = ended.error.or(ended.invalid_slice).or(sizeless).or(stray) {
             return Err(error);
         }
         NOBODY.take_stray()?;
@@ -78,7 +82,9 @@ impl Recording {
     }
 
     pub fn owner(&mut self) -> Arc<Owner> {
-        self.owner.get_or_insert_default().clone()
+        let owner = self.owner.get_or_insert_default();
+        owner.is_recording.store(true, Ordering::Release);
+        owner.clone()
     }
 
     pub fn fail(&mut self, error: Error) {
@@ -220,6 +226,8 @@ impl Recording {
                     task: Some(task),
                     buffer: storage.name(),
                 });
+                // The stand-in for a stray launch must learn whose scratch this is.
+                self.numbering.add_buffer(&mut self.graph, storage);
                 return None;
             }
             self.unwritten.insert(self.graph.buffers.len() as u32, Unwritten::all(storage.bytes()));

@@ -134,12 +134,14 @@ impl Queue {
     /// As [`Device::compile`](crate::Device::compile) and
     /// [`Executable::run`](crate::Executable::run). None of the tasks is queued then.
     pub fn submit(&self, body: impl FnOnce()) -> Result<Run> {
-        self.submit_graph(graph::capture(Graph::default(), None, body)?)
+        if graph::is_recording() {
+            return Err(Error::QueuedWhileRecording);
+        }
+        self.submit_graph(self.engine.record(Graph::default(), None, body)?)
     }
 
-    fn submit_graph(&self, graph: Graph) -> Result<Run> {
-        let (engine, graph) = (&self.engine, Arc::new(graph));
-        engine.check_usable()?;
+    fn submit_graph(&self, graph: Arc<Graph>) -> Result<Run> {
+        let engine = &self.engine;
         if graph.is_empty() {
             return Ok(Run::new(engine, Ticket::of_nothing()));
         }
@@ -237,7 +239,7 @@ impl Queue {
         if runs.iter().any(|run| !Arc::ptr_eq(&run.engine, engine)) {
             return Err(Error::ForeignRun { device: engine.backend.info().name.clone() });
         }
-        engine.check_usable()?;
+        engine.check_can_queue()?;
         let mut intake = engine.intake.lock();
         let any_sealed = intake.seal(|batch| {
             self.owns(batch) || runs.iter().any(|run| run.ticket.is_in(batch.receipt()))
