@@ -1,5 +1,6 @@
-//! What a task costs when a graph is replayed on a CUDA GPU, with and without an update, beside
-//! baselines on the raw driver in the same process. Every result is checked against the CPU.
+//! What a task costs when a graph is replayed on a CUDA GPU, with and without an update, or when it
+//! is submitted to a queue, beside baselines on the raw driver in the same process. Every result is
+//! checked against the CPU.
 //!
 //! `cargo bench --bench replay -- [FILTER] [--json]`
 
@@ -29,7 +30,7 @@ const GPU_ORDINAL: usize = 0;
 const KERNEL_SOURCE: &str = include_str!("kernels.cu");
 const BLOCK_THREADS: usize = 256;
 
-/// Measures replayed graphs on a CUDA GPU, beside baselines on the raw driver.
+/// Measures replayed graphs and queued tasks on a CUDA GPU, beside baselines on the raw driver.
 #[derive(Parser)]
 struct Arguments {
     #[command(flatten)]

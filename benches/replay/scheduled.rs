@@ -158,3 +158,40 @@ impl Variant for Rerecorded {
         self.replayed.wait()
     }
 }
+
+/// Knows no graph ahead: submits each task to a queue as it comes, and keeps no handle.
+pub struct Queued {
+    shape: Shape,
+    queue: Queue,
+}
+
+impl Queued {
+    pub fn build<'gpu>(Setup { case, device, .. }: Setup<'_, 'gpu>) -> Built<'gpu> {
+        Ok(Box::new(Self { shape: case.shape, queue: device.queue()? }))
+    }
+
+    fn submit_level(&self, from: &Slice<f32>, to: &mut Slice<f32>) -> Result<()> {
+        let len = self.shape.cell_len();
+        for (column, cell) in to.chunks_mut(len).enumerate() {
+            let [a, b, c] = self.shape.sources(column).map(|source| &from[source * len..][..len]);
+            self.queue.submit(|| node(a, b, c, cell).over(len))?;
+        }
+        Ok(())
+    }
+}
+
+impl Variant for Queued {
+    fn submit(&mut self, memory: &mut Memory, _: usize) -> Result<()> {
+        let [input, output, between] = &mut memory.buffers;
+        let mut from: &Slice<f32> = input;
+        for to in between.chunks_mut(self.shape.level_len()) {
+            self.submit_level(from, to)?;
+            from = to;
+        }
+        self.submit_level(from, output)
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        Ok(self.queue.synchronize()?)
+    }
+}

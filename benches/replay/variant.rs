@@ -7,11 +7,17 @@ use crate::case::Case;
 use crate::common::Result;
 use crate::driver::Gpu;
 use crate::memory::Memory;
-use crate::scheduled::{Replayed, Rerecorded, WithParam};
+use crate::scheduled::{Queued, Replayed, Rerecorded, WithParam};
 use crate::updates::Change;
 
-/// The variant that the others are compared with.
-pub const YARDSTICK: &str = "hand_built";
+const HAND_BUILT: &str = "hand_built";
+const STREAM: &str = "stream";
+const QUEUE: &str = "queue";
+
+/// What a variant is compared with. A queue is given no graph ahead, so neither is its yardstick.
+pub fn yardstick_of(variant: &str) -> &'static str {
+    if variant == QUEUE { STREAM } else { HAND_BUILT }
+}
 
 pub trait Variant {
     /// Work for the next [`submit`](Self::submit) that is not timed.
@@ -39,15 +45,16 @@ pub fn variants_of(case: Case) -> &'static [(&'static str, Build)] {
     match case.change {
         None => &[
             ("kernweave", Replayed::build),
-            (YARDSTICK, HandBuilt::build),
+            (HAND_BUILT, HandBuilt::build),
             ("captured", Captured::build),
-            ("stream", Stream::build),
+            (STREAM, Stream::build),
+            (QUEUE, Queued::build),
         ],
         Some(Change::Scalar) => &[
             ("kernweave", WithParam::build),
             ("kernweave_record", Rerecorded::build),
-            (YARDSTICK, HandBuilt::build),
+            (HAND_BUILT, HandBuilt::build),
         ],
-        Some(_) => &[("kernweave", Rerecorded::build), (YARDSTICK, HandBuilt::build)],
+        Some(_) => &[("kernweave", Rerecorded::build), (HAND_BUILT, HandBuilt::build)],
     }
 }
