@@ -13,7 +13,7 @@ use tracing_subscriber::EnvFilter;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// `host`, `cuda` or `cuda:N` [default: $KERNWEAVE_DEVICE, else a GPU, else the host]
+    /// `host`, `cuda`, `cuda:N` or `sim` [default: $KERNWEAVE_DEVICE, else a GPU, else the host]
     #[arg(long)]
     device: Option<String>,
 

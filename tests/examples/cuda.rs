@@ -1,6 +1,6 @@
 //! The host's checks again, on the examples' CUDA kernels.
 
-use crate::{dag, data, solve};
+use crate::{dag, data, soak, solve};
 
 #[test]
 #[ignore = "needs a CUDA GPU and KERNWEAVE_DATA"]
@@ -38,4 +38,10 @@ fn graphs_may_be_empty_wide_or_long() {
     dag::check_empty("cuda");
     dag::check_wide_fan_in("cuda");
     dag::check_long_chain("cuda");
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn a_stream_of_tasks_verifies_and_leaks_no_event() {
+    soak::check_both_wait_modes("cuda");
 }

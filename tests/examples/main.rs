@@ -9,4 +9,5 @@ mod data;
 mod example;
 mod matrix_market;
 mod options;
+mod soak;
 mod solve;

@@ -1,15 +1,16 @@
-//! What the two examples have in common.
+//! What the examples have in common.
 
 use std::process::Command;
 
 use crate::example::{command, file, run, run_on};
 use crate::{dag, solve};
 
-/// Calls `check` with each example's command on a good file.
+/// Calls `check` with each example's command on good input.
 fn for_each_example(check: impl Fn(&mut Command)) {
     for (example, input) in [("solve", file(solve::SMALL)), ("dag", file(dag::diamond()))] {
         check(command(example).arg(input.path()).arg("--json"));
     }
+    check(command("soak").args(["--tasks", "100", "--json"]));
 }
 
 #[test]
@@ -52,4 +53,13 @@ fn a_missing_file_is_named() {
     for example in ["solve", "dag"] {
         run_on("host", example, &folder.path().join("absent"), &[]).assert_refused("absent: ");
     }
+}
+
+#[test]
+fn the_help_offers_the_simulator_and_it_works() {
+    for_each_example(|example| {
+        let report = run(example.args(["--device", "sim"])).report();
+        assert!(report["device"].as_str().unwrap().starts_with("sim"), "{report}");
+        assert!(run(example.arg("--help")).stdout.contains("`sim`"));
+    });
 }
