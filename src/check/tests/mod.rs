@@ -3,6 +3,7 @@
 mod oracle;
 mod programs;
 mod random;
+mod stream;
 
 use programs::{Program, Statement, Use, buffers};
 
