@@ -209,7 +209,15 @@ impl Queue {
             .and_then(|mut works| works.next())
             .map(|work| work.fence.clone());
         drop(ledger);
-        oldest.map_or(Ok(()), |fence| engine.has_completed(&fence, patience).map(drop))
+        let Some(oldest) = oldest else { return Ok(()) };
+        // A device that moves only when asked has now done all that it can, and must not be polled for ever.
+        if !engine.has_completed(&oldest, patience)? && engine.backend.info().is_deterministic {
+            engine.sweep()?;
+            if shared.load(&engine.ledger.lock()) >= shared.options.max_in_flight {
+                engine.has_completed(&oldest, Patience::Endless)?;
+            }
+        }
+        Ok(())
     }
 
     /// Makes every later task of this queue start after every earlier one has ended, on all lanes.
