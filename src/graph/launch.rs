@@ -6,9 +6,9 @@ use std::panic::Location;
 
 use super::argument::Arguments;
 use super::recorder::{self, Work};
-use super::recording::{Recording, Ticket};
+use super::recording::{Recording, SizeCondition, Ticket};
 use super::{Arg, Element, Extent, Geometry, Kernel, Slice};
-use crate::error::Error;
+use crate::error::{Error, TaskName};
 
 /// A kernel with its arguments. It becomes a task when [`over`](Self::over) or
 /// [`grid`](Self::grid) gives it a size; one that never gets a size fails the recording.
@@ -20,12 +20,10 @@ pub struct Launch<'a> {
     ticket: Option<Ticket>,
     block: Option<Extent>,
     shared_bytes: usize,
-    condition: Option<SizeCondition<'a>>,
+    /// The recording holds those too. A launch with nothing to drop can live in registers.
+    has_conditions: bool,
     this_thread: PhantomData<*const ()>,
 }
-
-/// Returns the text of the first condition that the size breaks.
-type SizeCondition<'a> = Box<dyn Fn(Geometry) -> Option<&'static str> + 'a>;
 
 impl Kernel {
     /// Pairs the kernel with its arguments. Ones that do not fit its parameters fail the recording.
@@ -47,9 +45,9 @@ impl Kernel {
         let (wanted, given) = (self.parameters().len(), arguments.len());
         let mut pairs = self.parameters().iter().zip(arguments);
         if wanted != given {
-            launch.refuse(format_args!("the kernel takes {wanted} arguments, not {given}"));
+            launch.refuse(format!("the kernel takes {wanted} arguments, not {given}"));
         } else if let Some((parameter, _)) = pairs.find(|(parameter, arg)| !arg.fits(parameter)) {
-            launch.refuse(format_args!("the argument does not fit `{parameter}`"));
+            launch.refuse(format!("the argument does not fit `{parameter}`"));
         }
         launch
     }
@@ -71,7 +69,7 @@ impl Kernel {
             ticket: recorder::open(Work::Kernel(self), location, push_all),
             block: None,
             shared_bytes: 0,
-            condition: None,
+            has_conditions: false,
             this_thread: PhantomData,
         }
     }
@@ -79,17 +77,20 @@ impl Kernel {
 
 impl<'a> Launch<'a> {
     #[inline(always)]
-    fn resume(&self, action: impl FnOnce(&mut Recording)) -> bool {
-        self.ticket.is_some_and(
-            #[inline(always)]
-            |ticket| recorder::resume(ticket, self.kernel, self.location, action),
-        )
+    fn site(&self) -> Option<Site<'a>> {
+        self.ticket.map(|ticket| Site { ticket, kernel: self.kernel, location: self.location })
     }
 
     #[inline(always)]
-    fn refuse(&self, problem: fmt::Arguments<'_>) {
+    fn resume(&self, action: impl FnOnce(&mut Recording)) {
         if let Some(ticket) = self.ticket {
-            refuse(ticket, self.kernel, self.location, problem);
+            recorder::resume(ticket, self.kernel, self.location, action);
+        }
+    }
+
+    fn refuse(&self, problem: String) {
+        if let Some(site) = self.site() {
+            site.refuse(|task| Error::InvalidArguments { task, problem });
         }
     }
 
@@ -128,7 +129,7 @@ impl<'a> Launch<'a> {
         if microseconds.is_finite() && microseconds >= 0.0 {
             self.resume(|recording| recording.set_cost(microseconds.max(f32::MIN_POSITIVE)));
         } else {
-            self.refuse(format_args!("a cost of {microseconds} µs is not a duration"));
+            self.refuse(format!("a cost of {microseconds} µs is not a duration"));
         }
         self
     }
@@ -147,20 +148,11 @@ impl<'a> Launch<'a> {
 
     #[inline(always)]
     fn record(self, size: Extent, blocks: impl Fn(usize, usize) -> usize) {
-        // Conditions look at buffers, which only the launch's own recording is sure to hold.
-        if self.ticket.is_none() || (self.condition.is_some() && !self.resume(|_| ())) {
-            return;
-        }
+        let Some(site) = self.site() else { return };
         match self.geometry(size, blocks) {
-            Ok(geometry) => match self.condition.as_ref().and_then(|broken| broken(geometry)) {
-                None => _ = self.resume(|recording| recording.close(geometry)),
-                Some(condition) => drop(self.__require(false, condition)),
-            },
-            Err(problem) => {
-                _ = self.resume(|recording| {
-                    recording.refuse(|task| Error::InvalidLaunchSize { task, problem });
-                })
-            }
+            Ok(geometry) if self.has_conditions => site.close_if_allowed(geometry),
+            Ok(geometry) => self.resume(|recording| recording.close(geometry)),
+            Err(problem) => site.refuse(|task| Error::InvalidLaunchSize { task, problem }),
         }
     }
 
@@ -201,9 +193,9 @@ impl<'a> Launch<'a> {
     #[doc(hidden)]
     #[inline(always)]
     pub fn __require(mut self, holds: bool, condition: &'static str) -> Self {
-        if !holds {
-            self.refuse(format_args!("the kernel requires `{condition}`"));
-            // A later condition may count on this one.
+        // A later condition may count on this one, so a launch that breaks it goes no further.
+        if !holds && let Some(site) = self.site() {
+            site.refuse_for(condition);
             self.ticket = None;
         }
         self
@@ -213,14 +205,13 @@ impl<'a> Launch<'a> {
     #[doc(hidden)]
     pub fn __require_of_size(
         mut self,
-        holds: impl Fn(&Geometry) -> bool + 'a,
-        condition: &'static str,
+        holds: impl Fn(&Geometry) -> bool + 'static,
+        text: &'static str,
     ) -> Self {
-        let earlier = self.condition.take();
-        self.condition = Some(Box::new(move |geometry| {
-            let broken = earlier.as_ref().and_then(|broken| broken(geometry));
-            broken.or_else(|| (!holds(&geometry)).then_some(condition))
-        }));
+        self.has_conditions = true;
+        self.resume(|recording| {
+            recording.add_condition(SizeCondition { holds: Box::new(holds), text })
+        });
         self
     }
 
@@ -228,7 +219,7 @@ impl<'a> Launch<'a> {
     #[doc(hidden)]
     #[cold]
     pub fn __misfit(self, parameter: &'static str) -> Self {
-        self.refuse(format_args!("the value of `{parameter}` does not fit its type"));
+        self.refuse(format!("the value of `{parameter}` does not fit its type"));
         self
     }
 }
@@ -239,17 +230,42 @@ fn blocks_to_cover(threads: usize, block: usize) -> usize {
     if threads <= block { usize::from(threads > 0) } else { threads.div_ceil(block) }
 }
 
-/// Takes the launch in pieces, so that the launch itself can stay in registers.
-#[cold]
-fn refuse(
+/// What the rare paths need of a launch. Passing them a copy keeps the launch itself in registers.
+#[derive(Clone, Copy)]
+struct Site<'a> {
     ticket: Ticket,
-    kernel: &Kernel,
+    kernel: &'a Kernel,
     location: &'static Location<'static>,
-    problem: fmt::Arguments<'_>,
-) {
-    recorder::resume(ticket, kernel, location, |recording| {
-        recording.refuse(|task| Error::InvalidArguments { task, problem: problem.to_string() });
-    });
+}
+
+impl Site<'_> {
+    fn resume(self, action: impl FnOnce(&mut Recording)) {
+        recorder::resume(self.ticket, self.kernel, self.location, action);
+    }
+
+    #[cold]
+    fn refuse(self, error: impl FnOnce(TaskName) -> Error) {
+        self.resume(|recording| recording.refuse(error));
+    }
+
+    #[cold]
+    fn refuse_for(self, condition: &str) {
+        let problem = format!("the kernel requires `{condition}`");
+        self.refuse(|task| Error::InvalidArguments { task, problem });
+    }
+
+    /// The conditions are the user's code, so they run outside the recorder. They come from the
+    /// recording, which holds the buffers that they look at.
+    #[inline(never)]
+    fn close_if_allowed(self, geometry: Geometry) {
+        let mut conditions = None;
+        self.resume(|recording| conditions = Some(recording.take_conditions()));
+        let Some(conditions) = conditions else { return };
+        match conditions.iter().find(|condition| !(condition.holds)(&geometry)) {
+            Some(broken) => self.refuse_for(broken.text),
+            None => self.resume(|recording| recording.close(geometry)),
+        }
+    }
 }
 
 #[cold]

@@ -133,24 +133,21 @@ fn report_stray(work: Work<'_>, location: &'static Location<'static>, buffers: &
     stray::report(TaskName { path: work.name().into(), location }, buffers);
 }
 
-/// Goes on with the launch that `ticket` was given for. Returns false if that is not of this thread's
-/// recording.
+/// Goes on with the launch that `ticket` was given for.
 #[inline(always)]
 pub(super) fn resume(
     ticket: Ticket,
     kernel: &Kernel,
     location: &'static Location<'static>,
     action: impl FnOnce(&mut Recording),
-) -> bool {
+) {
     let resumed = with_recording(
         #[inline(always)]
         |recording| recording.resume(ticket).then(|| action(recording)),
     );
-    let resumed = resumed.flatten().is_some();
-    if !resumed {
+    if resumed.flatten().is_none() {
         report_estranged(kernel, location);
     }
-    resumed
 }
 
 /// The launch was begun in one recording and has been carried out of it.

@@ -7,7 +7,7 @@ use super::Plan;
 use crate::graph::{Access, Ancestry, Dag, Graph, Task};
 
 /// Tasks compared at once.
-const BULK: usize = 32;
+const BULK: usize = u32::BITS as usize;
 
 /// Past this many pairs of tasks for each task, planning again is the quicker answer.
 const PAIRS_PER_TASK: usize = 64;
@@ -41,49 +41,48 @@ impl Plan {
         if old.len() != new.len() || !same_kernels || old.param_uses != new.param_uses {
             return None;
         }
-        let resized_tasks = resized_tasks(old, new)?;
-        let same_accesses = as_bytes(&old.accesses) == as_bytes(&new.accesses);
-        if !same_accesses && self.room.0.is_empty() {
-            self.room = Room(old.accesses.clone());
-            self.room.widen(|_| true);
-        }
-
-        let mut changed_tasks = resized_tasks.clone();
-        let mut crowded = Vec::new();
+        let (mut changed_tasks, mut resized_tasks, mut crowded) =
+            (Vec::new(), Vec::new(), Vec::new());
+        let mut same_accesses = true;
         // Compares in bulk first, because most updates change little.
-        for (tasks, first) in new.tasks.chunks(BULK).zip((0..).step_by(BULK)) {
+        for ((before, tasks), first) in
+            old.tasks.chunks(BULK).zip(new.tasks.chunks(BULK)).zip((0..).step_by(BULK))
+        {
+            let resized = resized(before, tasks)?;
             let span = |part: fn(&Task) -> &Range<u32>| {
                 part(&tasks[0]).start as usize..part(&tasks[tasks.len() - 1]).end as usize
             };
             let (accesses, scalars) = (span(|task| &task.accesses), span(|task| &task.scalars));
-            let none_moved = same_accesses
-                || as_bytes(&old.accesses[accesses.clone()])
-                    == as_bytes(&new.accesses[accesses.clone()]);
-            if none_moved && old.scalars[scalars.clone()] == new.scalars[scalars] {
+            let (were, are) = (&old.accesses[accesses.clone()], &new.accesses[accesses.clone()]);
+            let none_moved = as_bytes(were) == as_bytes(are);
+            if resized == 0 && none_moved && old.scalars[scalars.clone()] == new.scalars[scalars] {
                 continue;
             }
-            let differs = |task: &Task| {
-                let mut accesses = old.accesses_of(task).iter().zip(new.accesses_of(task));
-                accesses.any(|(old, new)| old != new)
+            for (bit, task) in (0..).zip(tasks) {
+                let is_resized = resized >> bit & 1 == 1;
+                let mut pairs = old.accesses_of(task).iter().zip(new.accesses_of(task));
+                if is_resized
+                    || pairs.any(|(old, new)| old != new)
                     || old.scalars_of(task) != new.scalars_of(task)
-            };
-            changed_tasks.extend(
-                tasks.iter().zip(first..).filter(|(task, _)| differs(task)).map(|(_, index)| index),
-            );
-            if !none_moved {
-                for (access, room) in
-                    new.accesses[accesses.clone()].iter().zip(&self.room.0[accesses])
                 {
-                    if !fits(access, room) {
-                        crowded.resize(new.buffers.len(), false);
-                        crowded[access.buffer as usize] = true;
-                    }
+                    changed_tasks.push(first + bit);
+                    resized_tasks.extend(is_resized.then_some(first + bit));
                 }
             }
-        }
-        if !resized_tasks.is_empty() {
-            changed_tasks.sort();
-            changed_tasks.dedup();
+            if none_moved {
+                continue;
+            }
+            same_accesses = false;
+            if self.room.0.is_empty() {
+                self.room = Room(old.accesses.clone());
+                self.room.widen(|_| true);
+            }
+            for (access, _) in
+                are.iter().zip(&self.room.0[accesses]).filter(|(access, room)| !fits(access, room))
+            {
+                crowded.resize(new.buffers.len(), false);
+                crowded[access.buffer as usize] = true;
+            }
         }
 
         let is_crowded = |buffer: u32| crowded.get(buffer as usize) == Some(&true);
@@ -106,17 +105,19 @@ impl Plan {
     }
 }
 
-/// `None` unless the tasks run the same things, with as many accesses and scalars.
-fn resized_tasks(old: &Graph, new: &Graph) -> Option<Vec<u32>> {
+/// A bit for each task whose size differs. `None` unless the tasks run the same things, with as many
+/// accesses and scalars.
+#[inline(never)]
+fn resized(old: &[Task], new: &[Task]) -> Option<u32> {
     // Each task's accesses and scalars start where the last one's end.
     let shape = |task: &Task| (task.operation, task.accesses.end, task.scalars.end);
-    let mut resized = Vec::new();
-    for (index, (before, after)) in old.tasks.iter().zip(&new.tasks).enumerate() {
+    let mut resized = 0;
+    for (bit, (before, after)) in old.iter().zip(new).enumerate() {
         if shape(before) != shape(after) {
             return None;
         }
         if before.geometry != after.geometry {
-            resized.push(index as u32);
+            resized |= 1 << bit;
         }
     }
     Some(resized)

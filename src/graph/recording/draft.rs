@@ -1,28 +1,29 @@
 //! A task that has its arguments and waits for its size.
 
+use std::cell::Cell;
 use std::panic::Location;
 
 use crate::error::TaskName;
 use crate::graph::task::{Access, Operation, ParamUse, Task};
 use crate::graph::{Geometry, Graph};
 
-/// Names a draft, among those of all recordings.
+/// Names a draft, among those of all this thread's recordings. A launch cannot leave its thread.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(in crate::graph) struct Ticket {
-    recording: u64,
-    number: u64,
-}
+pub(in crate::graph) struct Ticket(u64);
 
 impl Ticket {
-    pub(super) fn first_of(recording: u64) -> Self {
-        Self { recording, number: 0 }
-    }
-
     #[inline(always)]
-    pub(super) fn take(&mut self) -> Self {
-        self.number += 1;
-        *self
+    pub(super) fn next() -> Self {
+        thread_local!(static ISSUED: Cell<u64> = const { Cell::new(0) });
+        ISSUED.set(ISSUED.get() + 1);
+        Self(ISSUED.get())
     }
+}
+
+/// A `#[requires]` that has to wait for the launch's size.
+pub(in crate::graph) struct SizeCondition {
+    pub holds: Box<dyn Fn(&Geometry) -> bool>,
+    pub text: &'static str,
 }
 
 /// Its accesses, scalars and uses of parameters end the graph's arrays.

@@ -8,12 +8,12 @@ mod numbering;
 
 use std::panic::Location;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use rustc_hash::FxHashMap;
 
-pub(super) use draft::Ticket;
 use draft::{Draft, Parked};
+pub(super) use draft::{SizeCondition, Ticket};
 use numbering::Numbering;
 
 use super::param::ParamCell;
@@ -43,7 +43,7 @@ pub(super) struct Recording {
     is_open: bool,
     /// Launches that were still open when another task began.
     parked: Vec<Parked>,
-    next_ticket: Ticket,
+    conditions: Vec<(Ticket, SizeCondition)>,
     scope: u32,
     error: Option<Error>,
     /// Reported only if no task uses the slice, because a task makes a better message.
@@ -52,9 +52,7 @@ pub(super) struct Recording {
 
 impl Recording {
     pub fn begin(&mut self, into: Graph, previous: Option<Arc<Graph>>) {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         (self.graph, self.previous) = (into, previous);
-        self.next_ticket = Ticket::first_of(NEXT_ID.fetch_add(1, Ordering::Relaxed));
     }
 
     /// Leaves the recording ready to begin again.
@@ -133,7 +131,7 @@ impl Recording {
         };
         self.is_open = true;
         self.draft = Draft {
-            ticket: self.next_ticket.take(),
+            ticket: Ticket::next(),
             operation,
             scope: self.scope,
             location,
@@ -240,6 +238,15 @@ impl Recording {
         self.draft.cost = cost;
     }
 
+    pub fn add_condition(&mut self, condition: SizeCondition) {
+        self.conditions.push((self.draft.ticket, condition));
+    }
+
+    pub fn take_conditions(&mut self) -> Vec<SizeCondition> {
+        let own = self.conditions.extract_if(.., |(ticket, _)| *ticket == self.draft.ticket);
+        own.map(|(_, condition)| condition).collect()
+    }
+
     /// Makes the open draft a task.
     #[inline(always)]
     pub fn close(&mut self, geometry: Geometry) {
@@ -253,10 +260,12 @@ impl Recording {
             }
         };
         let graph = &self.graph;
-        let is_full = graph.accesses.len().max(graph.len()) >= MAX_ENTRIES
-            || graph.scalars.len() > MAX_SCALAR_BYTES;
-        if does_nothing || is_full {
-            return self.discard(is_full);
+        // The limits are powers of two, so one comparison serves all three.
+        let fullness = graph.accesses.len()
+            | graph.len()
+            | graph.scalars.len() / (MAX_SCALAR_BYTES / MAX_ENTRIES);
+        if does_nothing || fullness >= MAX_ENTRIES {
+            return self.discard();
         }
         if !self.unwritten.is_empty() {
             self.zero_scratch();
@@ -279,13 +288,13 @@ impl Recording {
     }
 
     #[cold]
-    fn discard(&mut self, is_full: bool) {
-        if self.graph.scalars.len() > MAX_SCALAR_BYTES {
+    fn discard(&mut self) {
+        if self.graph.scalars.len() >= MAX_SCALAR_BYTES {
             self.fail(Error::Limit {
                 what: "bytes of scalars in a graph",
                 limit: MAX_SCALAR_BYTES as u64,
             });
-        } else if is_full {
+        } else if self.graph.accesses.len().max(self.graph.len()) >= MAX_ENTRIES {
             self.fail(Error::Limit {
                 what: "tasks or buffer arguments in a graph",
                 limit: MAX_ENTRIES as u64,
