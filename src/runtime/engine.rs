@@ -147,7 +147,9 @@ impl Engine {
     }
 
     pub fn reclaim_if_due(&self) {
-        if self.submitted_since_sweep.load(Ordering::Relaxed) >= RECLAIM_THRESHOLD {
+        let submitted = self.submitted_since_sweep.load(Ordering::Relaxed);
+        // A sweep asks about every timeline, so with many of them it has to come more seldom.
+        if submitted >= RECLAIM_THRESHOLD && submitted >= self.ledger.lock().timeline_count() / 2 {
             self.defer(self.sweep());
         }
     }

@@ -84,6 +84,10 @@ impl Ledger {
         self.timelines.is_empty()
     }
 
+    pub fn timeline_count(&self) -> usize {
+        self.timelines.len()
+    }
+
     /// Oldest first.
     pub fn on(
         &self,
