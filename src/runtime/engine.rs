@@ -203,7 +203,10 @@ impl Engine {
         self.flush_all();
         let frontier = self.ledger.lock().frontier();
         for fence in frontier {
-            if self.observe(self.backend.drain(&fence.lane)).is_ok() {
+            // A refused call leaves the device usable, so the event can still tell.
+            if self.observe(self.backend.drain(&fence.lane)).is_ok()
+                || matches!(self.has_signalled(&fence.event, Patience::Endless), Ok(true))
+            {
                 self.with_ledger(|ledger| ledger.retire_through(&fence.mark));
             }
         }
