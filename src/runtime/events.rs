@@ -4,10 +4,11 @@
 //! too. One drained pool of each kind is kept, and any other is destroyed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use super::ledger::Mark;
 use super::stats::Meter;
 use crate::backend::{Backend, EventKind, Handle};
 use crate::error::Result;
@@ -24,6 +25,8 @@ pub(super) struct Event {
     pool: PoolId,
     /// The batch that holds it resets it.
     pub comes_back_reset: bool,
+    /// The work that shows this loan's signal to the host, once someone has asked for it.
+    pub proxy: OnceLock<Mark>,
     pools: Arc<EventPools>,
 }
 
@@ -118,7 +121,8 @@ impl EventPools {
         let mut stats = self.meter.count();
         stats.live_events += 1;
         stats.peak_live_events = stats.peak_live_events.max(stats.live_events);
-        Event { handle, pool: id, comes_back_reset: false, pools: self.clone() }
+        let (proxy, pools) = (OnceLock::new(), self.clone());
+        Event { handle, pool: id, comes_back_reset: false, proxy, pools }
     }
 
     fn take_back(&self, event: &Event) {

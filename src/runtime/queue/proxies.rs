@@ -1,6 +1,6 @@
 //! Host-visible stand-ins for device-only events, made when someone asks.
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
@@ -19,17 +19,16 @@ pub(in crate::runtime) struct Proxies(Mutex<Vec<Slot>>);
 
 struct Slot {
     lane: Handle,
-    /// The lane's latest proxy, and the event that it stands for.
+    /// The lane's latest proxy.
     mark: Mark,
-    event: Weak<Event>,
 }
 
 impl Proxies {
     /// Work that completes when `event` is signalled. That signal must have been submitted.
     pub fn of(&self, engine: &Engine, event: &Arc<Event>) -> Result<Mark> {
         let mut slots = self.0.lock();
-        if let Some(slot) = slots.iter().find(|slot| slot.event.as_ptr() == Arc::as_ptr(event)) {
-            return Ok(slot.mark.clone());
+        if let Some(mark) = event.proxy.get() {
+            return Ok(mark.clone());
         }
         let (lane, timeline) = match slots.iter().position(|slot| slot.mark.outcome.is_settled()) {
             Some(free) => {
@@ -59,8 +58,8 @@ impl Proxies {
             stamps: None,
             _resources: Box::new(held),
         });
-        slots.push(Slot { lane, mark: mark.clone(), event: Arc::downgrade(event) });
+        slots.push(Slot { lane, mark: mark.clone() });
         engine.nudge(Urgency::Later);
-        Ok(mark)
+        Ok(event.proxy.get_or_init(|| mark).clone())
     }
 }
