@@ -128,10 +128,11 @@ impl Stamps {
 impl Pending {
     fn read(self, engine: &Engine) -> Result<Vec<(u32, Timing)>> {
         let (late, early) = (engine.clock_base()?, &*self.base_at_submission);
-        let timing = |(task, [start, end]): &(u32, [Event; 2])| {
-            let mut nearest = (late.at, engine.since(&late, start)?);
+        // Also gives the distance to the base, which the step grows with.
+        let place = |event: &Event| -> Result<(Instant, i128)> {
+            let mut nearest = (late.at, engine.since(&late, event)?);
             if nearest.1.abs() > NEAR_NANOSECONDS {
-                let other = (early.at, engine.since(early, start)?);
+                let other = (early.at, engine.since(early, event)?);
                 // A counter may have wrapped since the early base, and then the two disagree.
                 let [a, b] = [nearest, other].map(|(base, since)| shifted(base, since));
                 let agrees = a.max(b) - a.min(b) < RENEWAL;
@@ -139,8 +140,20 @@ impl Pending {
                     nearest = other;
                 }
             }
-            let started = shifted(nearest.0, nearest.1);
-            let ended = shifted(started, engine.between(start, end, i128::MAX)?.max(0));
+            Ok((shifted(nearest.0, nearest.1), nearest.1.abs()))
+        };
+        let timing = |(task, [start, end]): &(u32, [Event; 2])| {
+            let (started, _) = place(start)?;
+            let duration = engine.between(start, end, i128::MAX)?.max(0);
+            let mut ended = shifted(started, duration);
+            // A long task's end may be nearer to a base than to its start.
+            if duration > NEAR_NANOSECONDS
+                && let (placed, distance) = place(end)?
+                && distance < duration
+                && placed > started
+            {
+                ended = placed;
+            }
             let name = self.graph.name_of(&self.graph.tasks[*task as usize]);
             Ok((*task, Timing { task: name, lane: self.lane, start: started, end: ended }))
         };
