@@ -3,13 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::Run;
 
 use super::ledger::Timeline;
 use super::progress::Lease;
 use super::replay::Replay;
 use super::ticket::Ticket;
-use crate::backend::{Bindings, Program};
+use crate::backend::Program;
 use crate::check;
 use crate::error::Result;
 use crate::graph::{Footprint, Graph};
@@ -29,6 +31,8 @@ pub struct Executable {
     timeline: Timeline,
     /// The memory of an earlier recording, for the next.
     spare: Graph,
+    /// By buffer, the tasks that use it. Found when a buffer is first exchanged for another.
+    users: Option<Vec<SmallVec<[u32; 4]>>>,
     // Declared last, so that the rest is released before the device.
     engine: Arc<Lease>,
 }
@@ -74,6 +78,7 @@ impl Executable {
             footprint: Arc::new(Footprint::of_graph(graph)),
             timeline: previous.map_or_else(Timeline::unique, |previous| previous.timeline),
             spare: Graph::default(),
+            users: None,
             engine: engine.clone(),
             plan,
             program,
@@ -143,8 +148,19 @@ impl Executable {
             Some(&self.program),
         )?;
         let same_memory = bindings.addresses == self.program.bindings.addresses;
+        if !revision.same_accesses {
+            self.users = None;
+        }
         if !same_memory {
-            changed = with_rebound_tasks(&graph, &changed, &self.program.bindings, &bindings);
+            let users = self.users.get_or_insert_with(|| users_of_buffers(&graph));
+            let old = &self.program.bindings.addresses;
+            for (buffer, address) in bindings.addresses.iter().enumerate() {
+                if old.get(buffer) != Some(address) {
+                    changed.extend(users.get(buffer).into_iter().flatten());
+                }
+            }
+            changed.sort();
+            changed.dedup();
         }
         // The old values stay until a run compares them with the new graph's parameters.
         let program = Arc::new(Program {
@@ -152,7 +168,8 @@ impl Executable {
             bindings: Arc::new(bindings),
             params: self.program.params.clone(),
         });
-        let update = self.patch(program, &changed)?;
+        // They may be the new graph's, which is not adopted after an error.
+        let update = self.patch(program, &changed).inspect_err(|_| self.users = None)?;
         if !(same_memory && revision.same_accesses) {
             self.footprint = Arc::new(Footprint::of_graph(graph.clone()));
         }
@@ -212,27 +229,17 @@ fn check_in_debug_builds(plan: &Plan, graph: &Graph) -> Result<()> {
     Ok(())
 }
 
-/// `changed`, and in order with them the tasks that use a buffer whose address differs.
-fn with_rebound_tasks(graph: &Graph, changed: &[u32], old: &Bindings, new: &Bindings) -> Vec<u32> {
-    let moved: Vec<_> = new
-        .addresses
-        .iter()
-        .enumerate()
-        .map(|(buffer, address)| old.addresses.get(buffer) != Some(address))
-        .collect();
-    let mut tasks = changed.to_vec();
-    let (mut task, mut rest) = (0, &graph.accesses[..]);
-    while let Some(found) =
-        rest.iter().position(|access| moved.get(access.buffer as usize) == Some(&true))
-    {
-        let access = (graph.accesses.len() - rest.len() + found) as u32;
-        task += graph.tasks[task..].iter().take_while(|task| task.accesses.end <= access).count();
-        tasks.push(task as u32);
-        rest = &graph.accesses[graph.tasks[task].accesses.end as usize..];
+fn users_of_buffers(graph: &Graph) -> Vec<SmallVec<[u32; 4]>> {
+    let mut users = vec![SmallVec::new(); graph.buffers.len()];
+    for (number, task) in (0..).zip(&graph.tasks) {
+        for access in graph.accesses_of(task).iter().filter(|access| !access.is_absent()) {
+            let users = &mut users[access.buffer as usize];
+            if users.last() != Some(&number) {
+                users.push(number);
+            }
+        }
     }
-    tasks.sort();
-    tasks.dedup();
-    tasks
+    users
 }
 
 impl fmt::Debug for Executable {
