@@ -1,5 +1,5 @@
-//! The device's own thread. It submits full batches, flushes idle ones, retires completed work and
-//! wakes futures, and it sleeps while nothing is in flight.
+//! The device's own thread. It flushes idle batches, retires completed work and wakes futures, and it
+//! sleeps while nothing is in flight.
 //!
 //! It polls, because a driver's callbacks are skipped after a fault.
 
@@ -18,8 +18,6 @@ use crate::error::{Error, Result};
 /// How soon the thread should look, and how far its naps may then grow while nothing changes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Urgency {
-    /// A batch is ready for the driver.
-    Now,
     /// A batch is open, or a future is waiting.
     Soon,
     /// There is only memory to release.
@@ -29,7 +27,6 @@ pub(super) enum Urgency {
 impl Urgency {
     fn nap(self, quiet_for: Duration) -> Duration {
         let (shortest, longest) = match self {
-            Self::Now => (0, 0),
             Self::Soon => (50, 1_000),
             Self::Later => (5_000, 100_000),
         };
@@ -81,13 +78,9 @@ impl Progress {
 }
 
 impl Engine {
-    /// Tells the thread of new work. The caller must hold no lock.
+    /// Tells the thread of new work.
     pub fn nudge(&self, urgency: Urgency) {
-        if !self.backend.info().is_deterministic {
-            self.progress.set_alarm(urgency, true);
-        } else if urgency == Urgency::Now {
-            self.submit_sealed();
-        }
+        self.progress.set_alarm(urgency, true);
     }
 
     pub fn wake_when_ended(&self, waiter: &Arc<Waiter>) {
@@ -97,7 +90,6 @@ impl Engine {
 
     /// One look at everything. Returns how soon the next is needed.
     pub fn make_progress(&self) -> Option<Urgency> {
-        self.submit_sealed();
         self.defer(self.sweep());
         self.flush(|batch| batch.would_start(&self.ledger.lock()));
 

@@ -20,23 +20,53 @@ pub(super) struct NativeGraph {
     template: Raw<sys::CUgraph_st>,
     /// Null until the template is complete.
     executable: Raw<sys::CUgraphExec_st>,
-    /// By task.
+    /// By task, or for a line by position.
     nodes: Vec<(Node, Start)>,
 }
 
 impl NativeGraph {
-    pub fn build(cuda: &Cuda, program: &Program, schedule: &Schedule) -> Result<Self> {
-        let current = cuda.context.enter()?;
+    fn empty(context: &Arc<Context>, current: &Current<'_>, tasks: usize) -> Result<Self> {
         let mut template = ptr::null_mut();
         // SAFETY: the call writes only to `template`.
         unsafe { call!(current, cuGraphCreate(&mut template, 0)) }?;
-        let mut graph = Self {
-            context: cuda.context.clone(),
+        Ok(Self {
+            context: context.clone(),
             template: Raw(template),
             executable: Raw(ptr::null_mut()),
-            nodes: vec![(Raw(ptr::null_mut()), Start::Ordinary); program.graph.len()],
-        };
+            nodes: vec![(Raw(ptr::null_mut()), Start::Ordinary); tasks],
+        })
+    }
 
+    fn instantiate(mut self, current: &Current<'_>) -> Result<Self> {
+        // SAFETY: the template is alive, and the call writes only the executable's handle.
+        unsafe {
+            call!(current, cuGraphInstantiateWithFlags(&mut self.executable.0, self.template.0, 0))
+        }?;
+        Ok(self)
+    }
+
+    /// The tasks, one after another.
+    pub fn line(cuda: &Cuda, program: &Program, tasks: &[u32]) -> Result<Self> {
+        let current = cuda.context.enter()?;
+        let mut graph = Self::empty(&cuda.context, &current, tasks.len())?;
+        let mut previous = None;
+        for (position, &task) in tasks.iter().enumerate() {
+            let node = graph.add_node(
+                cuda,
+                &current,
+                program,
+                Action::Task(task),
+                Start::Ordinary,
+                previous.as_slice(),
+            )?;
+            (graph.nodes[position].0, previous) = (Raw(node), Some(node));
+        }
+        graph.instantiate(&current)
+    }
+
+    pub fn build(cuda: &Cuda, program: &Program, schedule: &Schedule) -> Result<Self> {
+        let current = cuda.context.enter()?;
+        let mut graph = Self::empty(&cuda.context, &current, program.graph.len())?;
         let mut step_nodes = Vec::with_capacity(schedule.steps.len());
         let mut signallers = vec![0; schedule.events.len()];
         let mut tails = vec![None; schedule.lane_count];
@@ -49,23 +79,17 @@ impl NativeGraph {
             parent_steps.sort_unstable();
             parents.clear();
             parents.extend(parent_steps.iter().map(|&parent| step_nodes[parent]));
-            step_nodes.push(graph.add_node(
-                cuda,
-                &current,
-                program,
-                step.action,
-                step.start,
-                &parents,
-            )?);
+            let node =
+                graph.add_node(cuda, &current, program, step.action, step.start, &parents)?;
+            step_nodes.push(node);
+            if let Action::Task(task) = step.action {
+                graph.nodes[task as usize] = (Raw(node), step.start);
+            }
             if let Some(event) = step.signal {
                 signallers[event.index()] = index;
             }
         }
-        // SAFETY: the template is alive, and the call writes only the executable's handle.
-        unsafe {
-            call!(current, cuGraphInstantiateWithFlags(&mut graph.executable.0, template, 0))
-        }?;
-        Ok(graph)
+        graph.instantiate(&current)
     }
 
     fn add_node(
@@ -120,14 +144,19 @@ impl NativeGraph {
                 call!(current, cuGraphAddDependencies_v2(template, parent, &node, &edge, 1))
             }?;
         }
-        self.nodes[task as usize] = (Raw(node), start);
         Ok(node)
     }
 
-    pub fn patch(&mut self, cuda: &Cuda, program: &Program, tasks: &[u32]) -> Result<()> {
+    /// Gives each listed node the task that is listed with it.
+    pub fn patch(
+        &mut self,
+        cuda: &Cuda,
+        program: &Program,
+        mut tasks: impl Iterator<Item = (u32, u32)>,
+    ) -> Result<()> {
         let (current, executable) = (self.context.enter()?, self.executable.0);
-        tasks.iter().try_for_each(|&task| {
-            let (Raw(node), start) = self.nodes[task as usize];
+        tasks.try_for_each(|(node, task)| {
+            let (Raw(node), start) = self.nodes[node as usize];
             // SAFETY: the node is the template's, and the arguments are as in `add_node`. Launches
             // that are already queued keep their own.
             cuda.translate(program, task, start, |task| unsafe {

@@ -4,14 +4,16 @@ use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys;
+use parking_lot::Mutex;
 
 use super::context::{Context, Current, Raw, call};
+use super::list::Lines;
 use crate::error::Result;
 
-#[derive(Debug)]
 pub(super) struct Lane {
     pub context: Arc<Context>,
     pub stream: Raw<sys::CUstream_st>,
+    pub lines: Mutex<Lines>,
 }
 
 impl Lane {
@@ -21,7 +23,7 @@ impl Lane {
         let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
         // SAFETY: the call writes only to `stream`.
         unsafe { call!(context.enter()?, cuStreamCreate(&mut stream, flags)) }?;
-        Ok(Self { context: context.clone(), stream: Raw(stream) })
+        Ok(Self { context: context.clone(), stream: Raw(stream), lines: Mutex::default() })
     }
 
     pub fn drain(&self, current: &Current<'_>) -> Result<()> {

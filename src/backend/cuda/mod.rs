@@ -8,6 +8,7 @@ mod image;
 mod kernel;
 mod lane;
 mod library;
+mod list;
 mod memory;
 mod module;
 mod nvrtc;
@@ -19,9 +20,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
+use context::Context;
 pub(crate) use context::{Absence, device_count};
-use context::{Context, Current, call};
-use cudarc::driver::sys::{self, CUdevice_attribute::*};
+use cudarc::driver::sys::CUdevice_attribute::*;
 use event::Event;
 use fill::FillKernels;
 use graph::NativeGraph;
@@ -29,7 +30,6 @@ use lane::Lane;
 use memory::Allocator;
 use module::Modules;
 use parking_lot::Mutex;
-use task::Call;
 
 use super::{
     Backend, Command, DeviceKind, Elapsed, EventKind, Function, Handle, Info, LoadError, Memory,
@@ -37,7 +37,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::graph::{Kernel, Place};
-use crate::plan::{Schedule, Start, Target};
+use crate::plan::{Schedule, Target};
 
 /// Programmatic dependent launch came with this compute capability.
 const EARLY_LAUNCH_CAPABILITY: (u32, u32) = (9, 0);
@@ -97,44 +97,6 @@ impl Cuda {
             context,
         })
     }
-
-    /// # Safety
-    ///
-    /// As for `Backend::submit`.
-    unsafe fn launch(
-        &self,
-        current: &Current<'_>,
-        stream: sys::CUstream,
-        program: &Program,
-        task: u32,
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for the memory. The driver copies the arguments, whose number
-        // and sizes were checked when the kernel was loaded.
-        self.translate(program, task, Start::Ordinary, |task| unsafe {
-            match task {
-                Call::Kernel(k) => call!(
-                    current,
-                    cuLaunchKernel(
-                        k.func,
-                        k.gridDimX,
-                        k.gridDimY,
-                        k.gridDimZ,
-                        k.blockDimX,
-                        k.blockDimY,
-                        k.blockDimZ,
-                        k.sharedMemBytes,
-                        stream,
-                        k.kernelParams,
-                        k.extra
-                    )
-                ),
-                Call::Copy(copy) => call!(
-                    current,
-                    cuMemcpyAsync(copy.dstDevice, copy.srcDevice, copy.WidthInBytes, stream)
-                ),
-            }
-        })
-    }
 }
 
 impl Backend for Cuda {
@@ -183,32 +145,16 @@ impl Backend for Cuda {
     }
 
     fn patch(&self, graph: &Handle, program: &Program, tasks: &[u32]) -> Result<()> {
-        graph.get::<Mutex<NativeGraph>>().lock().patch(self, program, tasks)
+        graph.get::<Mutex<NativeGraph>>().lock().patch(
+            self,
+            program,
+            tasks.iter().map(|&task| (task, task)),
+        )
     }
 
     unsafe fn submit(&self, lane: &Handle, commands: Vec<Command>, work: &Arc<Work>) -> Result<()> {
-        let (current, stream) = (self.context.enter()?, lane.get::<Lane>().stream.0);
-        // SAFETY: the handles are alive, and the caller vouches for the order and the memory.
-        commands.iter().try_for_each(|command| unsafe {
-            match command {
-                Command::Wait(event) => {
-                    call!(current, cuStreamWaitEvent(stream, event.get::<Event>().raw.0, 0))
-                }
-                Command::Task(task) => self.launch(&current, stream, &work.program, *task),
-                Command::Timed(task, [start, end]) => {
-                    start.get::<Event>().record(&current, stream)?;
-                    self.launch(&current, stream, &work.program, *task)?;
-                    end.get::<Event>().record(&current, stream)
-                }
-                Command::Barrier | Command::Reset(_) => Ok(()),
-                Command::Graph(graph) => {
-                    graph.get::<Mutex<NativeGraph>>().lock().launch(&current, stream)
-                }
-                Command::Signal(event) | Command::Complete(event) => {
-                    event.get::<Event>().record(&current, stream)
-                }
-            }
-        })
+        // SAFETY: the caller gives the same promises.
+        unsafe { self.submit_list(lane.get(), &commands, &work.program) }
     }
 
     fn query(&self, event: &Handle) -> Result<bool> {

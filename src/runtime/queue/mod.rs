@@ -177,12 +177,10 @@ impl Queue {
         }
         drop(intake);
 
-        // Full batches go out on the progress thread, while the caller records the next.
-        if is_idle {
+        if any_sealed {
             engine.submit_sealed();
-        } else if any_sealed {
-            engine.nudge(Urgency::Now);
-        } else if load.is_some() {
+        }
+        if load.is_some() && !is_idle {
             engine.nudge(Urgency::Soon);
         }
         Ok(Run::new(engine, ticket))
@@ -258,7 +256,7 @@ impl Queue {
         drop((gathering, intake));
         engine.meter.count().barriers += 1;
         if any_sealed {
-            engine.nudge(Urgency::Now);
+            engine.submit_sealed();
         }
         Ok(())
     }

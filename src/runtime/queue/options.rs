@@ -34,7 +34,7 @@ impl Default for QueueOptions {
         Self {
             lanes: None,
             batch_size: None,
-            max_in_flight: 32,
+            max_in_flight: 16,
             events: EventMode::BatchEnd,
             timing: false,
             check: cfg!(debug_assertions),
@@ -58,7 +58,7 @@ impl QueueOptions {
     }
 
     /// With this many of the queue's batches not yet complete, `submit` blocks before it opens
-    /// another. The default is 32.
+    /// another. The default is 16.
     pub fn max_in_flight(mut self, batches: usize) -> Self {
         self.max_in_flight = batches;
         self

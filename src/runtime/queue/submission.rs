@@ -115,8 +115,10 @@ impl<'a> Submission<'a> {
             }
         }
         let mode = queue.options.events;
-        let task_events =
-            vec![Weak::new(); if mode == EventMode::BatchEnd { 0 } else { task_count }];
+        let task_events = (0..task_count)
+            .take_while(|_| mode != EventMode::BatchEnd)
+            .map(|_| Weak::new())
+            .collect();
         let proxies = (mode == EventMode::OnDemand).then(|| queue.proxies.clone());
         let submitted = Submitted { batches, batch_of, task_events, proxies };
         Self {
