@@ -1,0 +1,13 @@
+//! The queue, event pools and clocks, held against the simulator's own record of the driver's calls.
+
+mod barriers;
+mod batching;
+mod clocks;
+mod determinism;
+mod faults;
+mod harness;
+mod kernels;
+mod pools;
+mod reclamation;
+mod sample;
+mod signals;
