@@ -116,14 +116,14 @@ fn a_stalled_lane_does_not_pin_the_events_of_another() {
 #[test]
 fn independent_tasks_keep_flowing_past_a_stalled_lane() {
     on_a_few_seeds(|sim| {
-        let busy = Busy::new(sim, four_lanes().batch_size(1))?;
+        let busy = Busy::new(sim, four_lanes().batch_size(1).max_in_flight(16))?;
         let mut cells = sim.device().zeros(BATCHES as usize)?;
         for own in cells.chunks_mut(1) {
             busy.queue.submit(|| add(1, own).over(1))?;
         }
         assert_eq!(sim.log().tasks, 1 + BATCHES);
         let stats = sim.device().stats();
-        assert!(stats.peak_live_events <= 32, "{stats:?}");
+        assert!(stats.peak_live_events <= 16, "{stats:?}");
         Ok(())
     });
 }
