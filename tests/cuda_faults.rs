@@ -2,15 +2,19 @@
 
 #[path = "conformance/child.rs"]
 mod child;
+#[path = "conformance/executor.rs"]
+mod executor;
 #[path = "conformance/gate.rs"]
 mod gate;
 
 use std::fmt::Debug;
+use std::thread;
 use std::time::Duration;
 
+use executor::Task;
 use gate::{Gate, eventually};
 use kernweave::prelude::*;
-use kernweave::{Error, Result, Run};
+use kernweave::{Error, EventMode, QueueOptions, Result, Run};
 
 kernels! {
     #[cuda(source = r#"
@@ -122,6 +126,39 @@ fn check_every_pending_run_fails(test: &str, fault: Fault) {
     }
 }
 
+/// Faults a queue that has a future pending, a batch open and a thread blocked in `submit`.
+fn check_a_queue_fails(mode: EventMode) -> Result<()> {
+    let device = Device::cuda(0)?;
+    let (trigger, mut x, mut y) = (Gate::closed(&device)?, device.zeros(1)?, device.zeros(1)?);
+    let options = QueueOptions::default().lanes(1).events(mode).timing(true);
+    let queue = device.queue_with(options.clone())?;
+    let full = device.queue_with(options.batch_size(1).max_in_flight(1))?;
+    let mut exe = device.compile(|| copy(&x, &mut y))?;
+    let faulting = queue.submit(|| {
+        trigger.hold(0, &mut x);
+        trapping(&mut x);
+    })?;
+    let awaited = [faulting.clone(), exe.run()?, full.submit(|| copy(&x, &mut y))?];
+    let tasks = awaited.map(Task::start);
+    let mut z = device.zeros(1)?;
+    let in_open_batch = queue.submit(|| copy(&x, &mut z))?;
+    thread::scope(|scope| {
+        let blocked = scope.spawn(|| full.submit(|| copy(&x, &mut y))?.wait());
+        // Time to block in; the result is the same if it has not.
+        thread::sleep(Duration::from_millis(20));
+        trigger.open();
+        assert_fault(blocked.join().unwrap());
+    });
+    tasks.into_iter().for_each(|task| assert_fault(task.finish()));
+    assert_fault(in_open_batch.wait());
+    assert_fault(faulting.timings());
+    assert_fault(queue.submit(|| copy(&x, &mut z)));
+    assert_fault(queue.barrier());
+    assert_fault(queue.synchronize());
+    assert_fault(device.queue());
+    Ok(())
+}
+
 mod cuda {
     use super::*;
 
@@ -136,6 +173,34 @@ mod cuda {
     #[ignore = "needs a CUDA GPU"]
     fn a_trap_fails_every_pending_run() {
         check_every_pending_run_fails("cuda::a_trap_fails_every_pending_run", trapping);
+    }
+
+    #[test]
+    #[ignore = "needs a CUDA GPU"]
+    fn a_fault_fails_all_that_a_queue_holds() {
+        for mode in [EventMode::BatchEnd, EventMode::EveryTask, EventMode::OnDemand] {
+            let test = "cuda::a_fault_fails_all_that_a_queue_holds";
+            child::in_child(test, &[("EVENTS", &format!("{mode:?}"))], || {
+                check_a_queue_fails(mode).unwrap();
+            });
+        }
+    }
+
+    #[test]
+    #[ignore = "needs a CUDA GPU"]
+    fn a_future_resolves_on_a_fault_that_no_one_else_notices() {
+        child::in_child("cuda::a_future_resolves_on_a_fault_that_no_one_else_notices", &[], || {
+            let device = Device::cuda(0).unwrap();
+            let (trigger, mut x) = (Gate::closed(&device).unwrap(), device.zeros(1).unwrap());
+            let run = device.queue().unwrap().submit(|| {
+                trigger.hold(0, &mut x);
+                illegal_address(&mut x);
+            });
+            let mut task = Task::start(run.unwrap());
+            assert!(!task.is_finished());
+            trigger.open();
+            assert_fault(task.finish());
+        });
     }
 
     #[test]

@@ -380,3 +380,20 @@ fn a_size_can_come_from_a_buffer_that_the_launch_writes() {
     device.compile(|| ones(&mut x).over(x.len())).unwrap().run().unwrap();
     assert_eq!(x.to_vec().unwrap(), [1; 300]);
 }
+
+#[test]
+fn conditions_guard_derived_arguments() -> Result<()> {
+    kernels! {
+        unsafe extern {
+            #[host(|_, m, _, x| x[0] = m as i32)]
+            #[args(m = x.len() / k)]
+            #[requires(k > 0)]
+            safe fn rows(m: usize, k: usize, x: &mut [i32]);
+        }
+    }
+    let mut x = buffer(&[0; 6]);
+    assert!(problem(|| rows(0, &mut x).over(1)).contains("k > 0"));
+    run(|| rows(2, &mut x).over(1))?;
+    assert_eq!(x.to_vec()?[0], 3);
+    Ok(())
+}

@@ -5,6 +5,7 @@ use kernweave::{Arg, Error, Kernel, Parameter, Result};
 
 use crate::harness::{Open, assert_mentions};
 use crate::kernels::{add, assign, mix, sleep};
+use crate::lifetimes::on_another_thread;
 
 conformance! {
     on all,
@@ -28,7 +29,11 @@ conformance! {
 }
 
 // With no buffer to say whose it is, the error goes to the next recording in the process.
-conformance! { on all, alone: a_stray_launch_without_buffers_is_reported_too }
+conformance! {
+    on all, alone:
+    a_stray_launch_without_buffers_is_reported_too,
+    a_stray_launch_fails_its_recording_whoever_else_hears_of_it,
+}
 
 macro_rules! assert_variant {
     ($error:expr, $variant:ident) => {
@@ -257,6 +262,24 @@ fn a_stray_launch_without_buffers_is_reported_too(open: Open) -> Result<()> {
     // SAFETY: the kernel has no code.
     let line = line_of!(unsafe { kernel.launch(&[]) }.over(1));
     assert_variant!(refusal_of(&device, "nothing", || line), NotRecording);
+    Ok(())
+}
+
+fn a_stray_launch_fails_its_recording_whoever_else_hears_of_it(open: Open) -> Result<()> {
+    let (device, other) = (open(), open());
+    let (mut x, y) = (device.zeros(1)?, device.zeros::<u32>(1)?);
+    let error = refusal(&device, || {
+        on_another_thread(|| add(1, &mut x).over(1));
+        on_another_thread(|| assert_variant!(y.to_vec().unwrap_err(), NotRecording));
+    });
+    assert_variant!(error, NotRecording);
+    let error = refusal(&device, || {
+        let mut temporary = scratch(1);
+        on_another_thread(|| add(1, &mut temporary).over(1));
+        on_another_thread(|| drop(other.compile(|| ())));
+        copy(&temporary, &mut x);
+    });
+    assert_variant!(error, NotRecording);
     Ok(())
 }
 

@@ -1,14 +1,21 @@
 //! Runs a test on each back end.
 
+use std::cell::Cell;
 use std::sync::{PoisonError, RwLock};
 
-use kernweave::{Device, Result};
+use kernweave::{Device, Result, Simulator};
 
 /// Opens another device of the back end under test.
 pub type Open = fn() -> Device;
 
 pub fn host() -> Device {
     Device::host_with_threads(4).unwrap()
+}
+
+/// Each that a test opens has the next seed. A misuse of its driver loses it, and so is an error.
+pub fn sim() -> Device {
+    thread_local!(static SEED: Cell<u64> = const { Cell::new(0) });
+    Simulator::new(SEED.replace(SEED.get() + 1)).device().clone()
 }
 
 pub fn cuda() -> Device {
@@ -36,7 +43,7 @@ pub fn run(test: fn(Open) -> Result<()>, open: Open, company: Company) {
 /// Makes `NAME::BACK_END` tests of functions, `on all` back ends or on the listed ones.
 macro_rules! conformance {
     (on all, $($rest:tt)*) => {
-        conformance!(on [host, cuda], $($rest)*);
+        conformance!(on [host, sim, cuda], $($rest)*);
     };
     (on $back_ends:tt, alone: $($test:ident),+ $(,)?) => {
         $(conformance!(@module $test Alone $back_ends);)+

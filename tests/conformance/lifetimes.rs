@@ -18,6 +18,7 @@ conformance! {
     create_run_and_drop_happen_on_three_threads_with_two_devices_open,
     eight_threads_build_and_replay,
     threads_that_share_a_buffer_lose_no_update,
+    overlapping_slices_on_two_threads_never_read_torn_data,
 }
 
 conformance! { on [cuda], eight_threads_build_and_replay_beside_plain_cudarc }
@@ -119,7 +120,7 @@ fn a_kernel_lives_as_long_as_its_executable_and_no_longer(open: Open) -> Result<
     Ok(())
 }
 
-fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+pub fn on_another_thread<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| scope.spawn(work).join().unwrap())
 }
 
@@ -215,5 +216,24 @@ fn threads_that_share_a_buffer_lose_no_update(open: Open) -> Result<()> {
         Ok(())
     })?;
     assert_same(&x.to_vec()?, &[400; 1000]);
+    Ok(())
+}
+
+fn overlapping_slices_on_two_threads_never_read_torn_data(open: Open) -> Result<()> {
+    const LEN: usize = 1 << 18;
+    let device = open();
+    let contents = [vec![0u32; LEN], vec![1; LEN]];
+    let (mut x, mut pinned) = (device.zeros(LEN)?, device.host_buffer(LEN)?);
+    for buffer in [&mut *x, &mut *pinned] {
+        let [written, read] = buffer.ranges_mut([0..LEN, 0..LEN]);
+        thread::scope(|scope| {
+            let mut writes = contents.iter().cycle().take(500);
+            let writer = scope.spawn(move || writes.try_for_each(|next| written.copy_from(next)));
+            for _ in 0..500 {
+                assert!(contents.contains(&read.to_vec()?), "a read saw parts of two writes");
+            }
+            writer.join().unwrap()
+        })?;
+    }
     Ok(())
 }

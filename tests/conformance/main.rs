@@ -1,11 +1,12 @@
 //! What every back end must do, tested through the public API alone.
 //!
 //! Each test is a function of a way to open a device, and [`harness`] runs it on each back end as
-//! `TOPIC::NAME::BACK_END`. `cargo test --test conformance -- --ignored` runs the CUDA half.
+//! `TOPIC::NAME::BACK_END`. `cargo test --test conformance -- --ignored` runs those on CUDA.
 
 #[macro_use]
 mod harness;
 
+mod executor;
 mod gate;
 mod kernels;
 mod watch;
@@ -19,6 +20,7 @@ mod lifetimes;
 mod ordering;
 mod overlap;
 mod panics;
+mod queue;
 mod random;
 mod transfers;
 mod updates;

@@ -22,6 +22,7 @@ conformance! {
     a_host_write_waits_for_readers_and_writers,
     pinned_guards_wait_for_the_runs_that_conflict,
     synchronize_ends_every_run,
+    an_empty_run_follows_the_runs_before_it,
 }
 
 fn overlapping_ranges_get_an_edge_and_disjoint_ones_none(open: Open) -> Result<()> {
@@ -237,5 +238,16 @@ fn synchronize_ends_every_run(open: Open) -> Result<()> {
     for run in runs {
         assert!(run.poll()?);
     }
+    Ok(())
+}
+
+fn an_empty_run_follows_the_runs_before_it(open: Open) -> Result<()> {
+    let device = open();
+    let mut x = device.zeros(1)?;
+    let mut exe = device.compile(|| delay(&mut x))?;
+    let earlier = exe.run()?;
+    exe.update(|| ())?;
+    exe.run()?.wait()?;
+    assert!(earlier.poll()?);
     Ok(())
 }

@@ -13,7 +13,7 @@ use crate::lifetimes::{every_order, publish};
 use crate::watch::Watch;
 
 conformance! {
-    on all, alone:
+    on [host, cuda], alone:
     independent_tasks_run_at_once,
     independent_executables_run_at_once,
     executables_that_only_share_reads_run_at_once,

@@ -3,27 +3,34 @@
 use kernweave::prelude::*;
 use kernweave::{Error, Result};
 
+use crate::gate::Gate;
 use crate::harness::{Open, assert_mentions};
-use crate::kernels::{add, delay};
+use crate::kernels::add;
 
 conformance! {
-    on [host],
+    on [host, sim],
     a_panic_names_its_task_and_stops_what_depends_on_it,
-    runs_queued_behind_a_panic_fail_and_independent_ones_do_not,
     the_executable_runs_again_once_the_failure_is_known,
     a_failure_that_no_one_asked_about_is_reported_by_the_next_use,
     a_panic_in_one_of_several_lanes_ends_the_run,
 }
 
+// Only a gate makes sure that runs are queued before the panic is seen.
+conformance! {
+    on [host],
+    runs_queued_behind_a_panic_fail_and_independent_ones_do_not,
+    memory_left_by_a_run_that_inherited_a_failure_reports_it,
+}
+
 kernels! {
     unsafe extern {
         #[host(|_, fails, x| assert!(!fails, "cannot take {} elements", x.len()))]
-        safe fn fail_if(fails: bool, x: &mut [u32]);
+        pub safe fn fail_if(fails: bool, x: &mut [u32]);
     }
 }
 
 #[track_caller]
-fn assert_panicked<T: std::fmt::Debug>(result: Result<T>) {
+pub fn assert_panicked<T: std::fmt::Debug>(result: Result<T>) {
     assert!(matches!(result, Err(Error::KernelPanicked { .. })), "{result:?}");
 }
 
@@ -54,9 +61,11 @@ fn runs_queued_behind_a_panic_fail_and_independent_ones_do_not(open: Open) -> Re
     let mut dependent = device.compile(|| copy(&x, &mut y))?;
     let mut indirect = device.compile(|| add(1, &mut y).over(1))?;
     let mut independent = device.compile(|| add(1, &mut z).over(1))?;
-    device.compile(|| delay(&mut x))?.run()?;
+    let gate = Gate::closed(&device)?;
+    device.compile(|| gate.hold(0, &mut x))?.run()?;
     let runs = [failing.run()?, failing.run()?, dependent.run()?, indirect.run()?];
     independent.run()?.wait()?;
+    gate.open();
     runs.iter().rev().for_each(|run| assert_panicked(run.wait()));
     assert_eq!([x.to_vec()?, y.to_vec()?, z.to_vec()?], [[1], [5], [1]]);
     Ok(())
@@ -112,4 +121,24 @@ fn a_panic_in_one_of_several_lanes_ends_the_run(open: Open) -> Result<()> {
         assert_eq!(y.to_vec()?, [5; 4]);
     }
     Ok(())
+}
+
+fn memory_left_by_a_run_that_inherited_a_failure_reports_it(open: Open) -> Result<()> {
+    let device = open();
+    let (gate, mut x) = (Gate::closed(&device)?, device.zeros(2)?);
+    let (mut y, mut unwritten) = (device.zeros(2)?, device.zeros::<u32>(1)?);
+    let mut failing = device.compile(|| {
+        gate.hold(0, &mut x);
+        doomed(&mut x);
+    })?;
+    let mut dependent = device.compile(|| {
+        copy(&x, &mut y);
+        fill(&mut unwritten, 7);
+    })?;
+    let failed = failing.run()?;
+    dependent.run()?;
+    gate.open();
+    assert_panicked(failed.wait());
+    assert_panicked(unwritten.to_vec());
+    device.synchronize()
 }

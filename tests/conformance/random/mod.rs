@@ -1,5 +1,7 @@
 //! Random programs, changed at random between runs, give the bits of plain Rust.
 
+mod queues;
+
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -125,6 +127,15 @@ struct Turn {
     reads_back: bool,
 }
 
+/// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` choose others.
+fn seeded() -> Config {
+    let config = Config { failure_persistence: None, ..Config::default() };
+    match config.rng_seed {
+        RngSeed::Random => Config { rng_seed: RngSeed::Fixed(1), ..config },
+        RngSeed::Fixed(_) => config,
+    }
+}
+
 fn lens() -> impl Strategy<Value = usize> {
     prop_oneof![3 => 1..8usize, 1 => 0..=LEN]
 }
@@ -201,12 +212,7 @@ fn check(
 
 fn random_programs_and_updates_give_the_serial_bits(open: Open) -> Result<()> {
     let device = open();
-    // `PROPTEST_CASES` sets the number of cases.
-    let mut runner = TestRunner::new(Config {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    });
+    let mut runner = TestRunner::new(seeded());
     let (patched, rebuilt) = (Cell::new(0), Cell::new(0));
     let cases = ([vec(statements(), 1..60), vec(statements(), 1..8)], vec(turns(), 1..16));
     let outcome = runner.run(&cases, |(programs, turns)| {
