@@ -263,7 +263,7 @@ impl Recording {
         // The limits are powers of two, so one comparison serves all three.
         let fullness = graph.accesses.len()
             | graph.len()
-            | graph.scalars.len() / (MAX_SCALAR_BYTES / MAX_ENTRIES);
+            | (graph.scalars.len() / (MAX_SCALAR_BYTES / MAX_ENTRIES));
         if does_nothing || fullness >= MAX_ENTRIES {
             return self.discard();
         }
