@@ -1,6 +1,10 @@
 //! The Rust code of the README and the book, which includes it by its anchors.
 
-use kernweave::Result;
+use std::pin::pin;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use kernweave::{Error, Result};
 
 mod readme {
     // ANCHOR: readme
@@ -189,7 +193,7 @@ fn opening_twice_gives_two_devices() -> Result<()> {
     let mut x = first.zeros::<f32>(4)?;
 
     let refused = second.compile(|| fill(&mut x, 1.0));
-    assert!(matches!(refused, Err(kernweave::Error::ForeignBuffer { .. })));
+    assert!(matches!(refused, Err(Error::ForeignBuffer { .. })));
 
     let shared = first.clone();
     shared.compile(|| fill(&mut x, 1.0))?.run()?;
@@ -219,5 +223,164 @@ fn the_plan_prints_as_in_the_book() -> Result<(), Box<dyn std::error::Error>> {
     // ANCHOR_END: plan
     let printed = fenced(include_str!("../book/src/planning.md"), "text");
     assert_eq!(plan.to_string().lines().collect::<Vec<_>>(), printed);
+    Ok(())
+}
+
+#[test]
+fn a_queue_takes_tasks_as_they_come() -> Result<()> {
+    let device = Device::host()?;
+    // ANCHOR: queue
+    let queue = device.queue()?;
+    let (x, mut y) = (device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+    for _ in 0..1000 {
+        queue.submit(|| add(&x, &mut y).over(y.len()))?;
+    }
+    assert_eq!(y.to_vec()?, [1000.0, 2000.0]); // waits for y's writers
+    // ANCHOR_END: queue
+    Ok(())
+}
+
+#[test]
+fn a_handle_is_a_future() -> Result<()> {
+    // ANCHOR: future
+    async fn doubled(queue: &Queue, x: &Slice<f32>, y: &mut Buffer<f32>) -> Result<Vec<f32>> {
+        queue.submit(|| scale(2.0, x, y).over(x.len()))?.await?;
+        y.to_vec()
+    }
+    // ANCHOR_END: future
+    let device = Device::host()?;
+    let (queue, x, mut y) = (device.queue()?, device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+    let mut future = pin!(doubled(&queue, &x, &mut y));
+    let values = loop {
+        match future.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(values) => break values?,
+            Poll::Pending => std::thread::yield_now(),
+        }
+    };
+    assert_eq!(values, [2.0, 4.0]);
+    Ok(())
+}
+
+#[test]
+fn a_barrier_orders_tasks_that_share_no_memory() -> Result<()> {
+    let device = Device::host()?;
+    let (queue, mut x, mut y) = (device.queue()?, device.zeros(2)?, device.zeros(2)?);
+    // ANCHOR: barriers
+    let first = queue.submit(|| fill(&mut x, 1.0))?;
+    queue.barrier_after([&first])?;
+    queue.submit(|| fill(&mut y, 2.0))?.wait()?;
+    assert!(first.poll()?); // though x and y are apart
+    // ANCHOR_END: barriers
+    Ok(())
+}
+
+#[test]
+fn a_timed_queue_tells_when_each_task_ran() -> Result<()> {
+    let device = Device::host()?;
+    let (x, mut y) = (device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+    // ANCHOR: timing
+    use kernweave::QueueOptions;
+
+    let queue = device.queue_with(QueueOptions::default().timing(true))?;
+    let run = queue.submit(|| accumulate(2.0, &x, &mut y))?;
+    for timing in run.timings()? {
+        println!("{} took {:?} on lane {}", timing.task, timing.end - timing.start, timing.lane);
+    }
+    // ANCHOR_END: timing
+    assert_eq!(run.timings()?.len(), 2);
+    Ok(())
+}
+
+#[test]
+fn a_meter_outlives_its_device() -> Result<()> {
+    let device = Device::host()?;
+    let (queue, mut x) = (device.queue()?, device.zeros(2)?);
+    // ANCHOR: stats
+    let meter = device.meter();
+    queue.submit(|| fill(&mut x, 1.0))?;
+    drop((queue, x, device));
+
+    let stats = meter.stats();
+    assert_eq!(stats.tasks, 1);
+    assert_eq!(stats.events_destroyed, stats.events_created);
+    // ANCHOR_END: stats
+    Ok(())
+}
+
+#[test]
+fn a_queue_goes_on_after_a_failure() -> Result<()> {
+    kernels! {
+        unsafe extern {
+            #[host(|_, _| panic!("broken on purpose"))]
+            safe fn broken(x: &mut [f32]);
+        }
+    }
+    let device = Device::host()?;
+    let (queue, mut x) = (device.queue()?, device.zeros(2)?);
+    // ANCHOR: recover
+    let run = queue.submit(|| broken(&mut x).over(2))?; // its host function panics
+    assert!(matches!(run.wait(), Err(Error::KernelPanicked { .. })));
+
+    while let Err(error) = device.synchronize() {
+        if let Error::DeviceFault { .. } = error {
+            return Err(error);
+        }
+    }
+    queue.submit(|| fill(&mut x, 1.0))?;
+    assert_eq!(x.to_vec()?, [1.0; 2]);
+    // ANCHOR_END: recover
+    Ok(())
+}
+
+// ANCHOR: simulator
+use kernweave::Simulator;
+
+fn program(device: &Device) -> Result<Vec<f32>> {
+    let (x, mut y) = (device.upload(&[1.0, 2.0, 3.0])?, device.zeros(3)?);
+    device.queue()?.submit(|| accumulate(2.0, &x, &mut y))?;
+    y.to_vec()
+}
+
+#[test]
+fn every_order_gives_the_same_result() -> Result<()> {
+    for seed in 0..100 {
+        let sim = Simulator::new(seed);
+        assert_eq!(program(sim.device())?, [2.0, 4.0, 6.0], "seed {seed}");
+        assert_eq!(sim.close().allocations, 0);
+    }
+    Ok(())
+}
+// ANCHOR_END: simulator
+
+#[test]
+fn a_stalled_kernel_ends_once_resumed() -> Result<()> {
+    let sim = Simulator::new(7);
+    let device = sim.device();
+    let (queue, x, mut y) = (device.queue()?, device.upload(&[1.0, 2.0])?, device.zeros(2)?);
+    // ANCHOR: stall
+    sim.stall("add");
+    let run = queue.submit(|| add(&x, &mut y).over(2))?;
+    sim.idle(Duration::from_secs(60));
+    assert!(!run.poll()?);
+
+    sim.resume("add");
+    sim.idle(Duration::from_millis(1));
+    assert!(run.poll()?);
+    // ANCHOR_END: stall
+    Ok(())
+}
+
+#[test]
+fn a_loss_at_any_call_is_an_error() -> Result<()> {
+    // ANCHOR: faults
+    let rehearsal = Simulator::new(7);
+    program(rehearsal.device())?;
+
+    for call in 1..=rehearsal.log().calls {
+        let sim = Simulator::new(7);
+        sim.lose_at_call(call);
+        assert!(matches!(program(sim.device()), Err(Error::DeviceFault { .. })));
+    }
+    // ANCHOR_END: faults
     Ok(())
 }
