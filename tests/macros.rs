@@ -334,7 +334,7 @@ fn a_launch_with_no_size_fails_the_recording() {
             let _ = bump(x);
         },
         |x| drop(bump(x)),
-        |x| std::mem::forget(bump(x)),
+        |x| _ = std::mem::ManuallyDrop::new(bump(x)),
     ];
     let mut x = buffer(&[0]);
     for discard in discards {

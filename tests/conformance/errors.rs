@@ -1,5 +1,7 @@
 //! Mistakes are refused before anything is submitted, with a message that says where they are.
 
+use std::mem::ManuallyDrop;
+
 use kernweave::prelude::*;
 use kernweave::{Arg, Error, Kernel, Parameter, Result};
 
@@ -225,7 +227,7 @@ fn a_launch_without_a_size_is_refused(open: Open) -> Result<()> {
     let mut x = device.zeros(1)?;
     let error = refusal_of(&device, "add", || line_of!(drop(add(1, &mut x))));
     assert_variant!(error, MissingLaunchSize);
-    let error = refusal_of(&device, "add", || line_of!(std::mem::forget(add(1, &mut x))));
+    let error = refusal_of(&device, "add", || line_of!(_ = ManuallyDrop::new(add(1, &mut x))));
     assert_variant!(error, MissingLaunchSize);
     Ok(())
 }

@@ -69,6 +69,7 @@ fn submit_blocks_at_the_bound_until_a_batch_ends(open: Open) -> Result<()> {
     let device = warmed(open)?;
     let (gate, mut x, accepted) = (Gate::closed(&device)?, device.zeros(1)?, AtomicU32::new(0));
     let queue = device.queue_with(options().batch_size(1).max_in_flight(3))?;
+    let (other, mut y) = (device.queue_with(options().lanes(1))?, device.zeros(1)?);
     queue.submit(|| gate.hold(0, &mut x))?;
     thread::scope(|scope| {
         let producer = scope.spawn(|| {
@@ -81,8 +82,7 @@ fn submit_blocks_at_the_bound_until_a_batch_ends(open: Open) -> Result<()> {
         assert!(eventually(|| accepted.load(SeqCst) >= 2));
         thread::sleep(GRACE);
         // The blocked thread holds up no one else.
-        let mut y = device.zeros(1)?;
-        device.queue_with(options().lanes(1))?.submit(|| add(1, &mut y).over(1))?.wait()?;
+        other.submit(|| add(1, &mut y).over(1))?.wait()?;
         assert_eq!(accepted.load(SeqCst), 2);
         gate.open();
         producer.join().unwrap()
