@@ -1,7 +1,7 @@
 //! Finding devices.
 
 use super::{Device, Simulator};
-use crate::backend::cuda::{self, Absence, Cuda};
+use crate::backend::cuda::{self, Absence, ContextKind, Cuda};
 use crate::backend::host::Host;
 use crate::error::{Error, Result};
 
@@ -102,8 +102,22 @@ impl Device {
     ///
     /// [`Error::DeviceUnavailable`], which says what is missing.
     pub fn cuda(ordinal: usize) -> Result<Self> {
+        Self::open_cuda(ordinal, ContextKind::Primary)
+    }
+
+    /// As [`cuda`](Self::cuda), in a new context. Driver calls that wait for a whole context, here or
+    /// elsewhere in the process, then leave each other alone. The GPU runs one context at a time.
+    ///
+    /// # Errors
+    ///
+    /// As [`cuda`](Self::cuda).
+    pub fn cuda_in_own_context(ordinal: usize) -> Result<Self> {
+        Self::open_cuda(ordinal, ContextKind::Own)
+    }
+
+    fn open_cuda(ordinal: usize, kind: ContextKind) -> Result<Self> {
         let missing = match cuda::device_count() {
-            Ok(count) if ordinal < count => return Cuda::open(ordinal).and_then(Self::new),
+            Ok(count) if ordinal < count => return Cuda::open(ordinal, kind).and_then(Self::new),
             Ok(count) => format!("the number of CUDA GPUs is {count}"),
             Err(Absence::NotInstalled(reason) | Absence::Unusable(reason)) => reason,
         };

@@ -1,4 +1,4 @@
-//! A GPU's primary context, and the driver's errors.
+//! A GPU's context, and the driver's errors.
 
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
@@ -44,13 +44,10 @@ pub(crate) fn device_count() -> Result<usize, Absence> {
             "the CUDA driver library (libcuda) was not found".to_owned(),
         ));
     }
-    let (mut version, mut count) = (0, 0);
-    // SAFETY: every driver has these three calls, and they write only to the given integers.
+    let (version, mut count) = (library::driver_version(), 0);
+    // SAFETY: every driver has these calls, and they write only to `count`.
     let status = unsafe {
-        sys::cuInit(0)
-            .result()
-            .and_then(|()| sys::cuDriverGetVersion(&mut version).result())
-            .and_then(|()| sys::cuDeviceGetCount(&mut count).result())
+        sys::cuInit(0).result().and_then(|()| sys::cuDeviceGetCount(&mut count).result())
     };
     match status {
         Err(DriverError(
@@ -107,35 +104,46 @@ fn check(device: &str, call: &'static str, status: CUresult) -> Result<()> {
     }
 }
 
-/// The primary context, which cudarc and the CUDA runtime use too.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum ContextKind {
+    /// The GPU's one context that cudarc and the CUDA runtime use too.
+    Primary,
+    Own,
+}
 #[derive(Debug)]
 pub(super) struct Context {
     pub name: String,
     pub raw: Raw<sys::CUctx_st>,
     device: sys::CUdevice,
+    kind: ContextKind,
 }
 
 impl Context {
     /// `ordinal` must be below [`device_count`].
-    pub fn retain(ordinal: usize) -> Result<Self> {
+    pub fn open(ordinal: usize, kind: ContextKind) -> Result<Self> {
         let name = format!("cuda:{ordinal}");
         let (mut device, mut raw) = (0, ptr::null_mut());
-        // SAFETY: the driver is initialised, and both calls write only to the given variables.
+        // SAFETY: the driver is initialised, and the calls write only to the given variables.
         unsafe {
             check(&name, "cuDeviceGet", sys::cuDeviceGet(&mut device, ordinal as i32))?;
-            check(
-                &name,
-                "cuDevicePrimaryCtxRetain",
-                sys::cuDevicePrimaryCtxRetain(&mut raw, device),
-            )?;
+            if kind == ContextKind::Primary {
+                check(
+                    &name,
+                    "cuDevicePrimaryCtxRetain",
+                    sys::cuDevicePrimaryCtxRetain(&mut raw, device),
+                )?;
+            } else {
+                check(&name, "cuCtxCreate", library::create_context(&mut raw, device))?;
+                sys::cuCtxPopCurrent_v2(&mut raw);
+            }
         }
-        Ok(Self { name, raw: Raw(raw), device })
+        Ok(Self { name, raw: Raw(raw), device, kind })
     }
 
     /// Makes the context current until the guard drops, and then restores the thread's own.
     #[inline]
     pub fn enter(&self) -> Result<Current<'_>> {
-        // SAFETY: the context is retained.
+        // SAFETY: the context is alive.
         check(&self.name, "cuCtxPushCurrent", unsafe { sys::cuCtxPushCurrent_v2(self.raw.0) })?;
         Ok(Current { context: self, this_thread: PhantomData })
     }
@@ -168,8 +176,13 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: this balances `retain`. Every object of the context holds it, so they are all gone.
-        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+        // SAFETY: this balances `open`. Every object of the context holds it, so they are all gone.
+        unsafe {
+            match self.kind {
+                ContextKind::Primary => sys::cuDevicePrimaryCtxRelease_v2(self.device),
+                ContextKind::Own => sys::cuCtxDestroy_v2(self.raw.0),
+            }
+        };
     }
 }
 

@@ -41,11 +41,8 @@ impl Event {
 
     pub fn milliseconds_since(&self, earlier: &Self) -> Result<f32> {
         let current = self.context.enter()?;
-        let mut version = 0;
-        // SAFETY: the call writes only to `version`.
-        unsafe { call!(current, cuDriverGetVersion(&mut version)) }?;
         // cudarc would panic on the missing symbol.
-        if sys::CUDA_VERSION >= 13_000 && version < 12_080 {
+        if sys::CUDA_VERSION >= 13_000 && super::library::driver_version() < 12_080 {
             let cause = "bindings for CUDA 13 need a driver for 12.8 or later here".to_owned();
             return Err(Error::Driver { task: None, call: "cuEventElapsedTime", cause });
         }

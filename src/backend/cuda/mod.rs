@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use context::Context;
-pub(crate) use context::{Absence, device_count};
+pub(crate) use context::{Absence, ContextKind, device_count};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use event::Event;
 use fill::FillKernels;
@@ -55,8 +55,8 @@ pub(crate) struct Cuda {
 
 impl Cuda {
     /// `ordinal` must be below [`device_count`].
-    pub fn open(ordinal: usize) -> Result<Self> {
-        let context = Arc::new(Context::retain(ordinal)?);
+    pub fn open(ordinal: usize, kind: ContextKind) -> Result<Self> {
+        let context = Arc::new(Context::open(ordinal, kind)?);
         let get = |attribute| context.attribute(attribute);
         let capability = (
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
