@@ -2,7 +2,8 @@
 //!
 //! **A graph means what its statements mean when run one after another.** Each kernel's signature
 //! says what it reads and writes. From that kernweave finds the dependencies, plans lanes and
-//! events, and replays the plan: as a native graph on a CUDA GPU, or on a pool of threads.
+//! events, and replays the plan: as a native graph on a CUDA GPU, or on a pool of threads. Work that
+//! is not known ahead goes to a [`Queue`], and a [`Simulator`] runs either in hostile orders.
 //!
 //! ```
 //! use kernweave::prelude::*;

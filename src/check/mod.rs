@@ -58,7 +58,8 @@ impl Plan {
     /// Proves that the plan orders every pair of conflicting tasks, cannot deadlock, uses its events
     /// legally and tells the host only when every task has ended.
     ///
-    /// Debug builds do this for every plan that a device compiles or updates. Its time follows the
+    /// Debug builds do this for every plan that a device compiles, and again when its ranges
+    /// change. Its time follows the
     /// number of [dependencies](Graph::dependencies), which is quadratic where many tasks each wait
     /// for many; the debug check stops there with a warning, and this one does not.
     ///

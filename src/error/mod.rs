@@ -12,8 +12,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation was refused, or why a run failed.
 ///
-/// Every variant above [`KernelPanicked`](Self::KernelPanicked) is raised before any work is
-/// submitted, and leaves buffers and executables as they were.
+/// Every variant above [`InvalidPlan`](Self::InvalidPlan) refuses a call, and leaves buffers,
+/// executables and queues as they were. The rest can also be why queued work failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant's message explains its fields")]
@@ -58,7 +58,7 @@ pub enum Error {
 
     /// A task was launched on a thread that was not recording, so it did not run.
     #[error(
-        "{task} was launched outside a recording: launch it on the thread that runs the closure given to `Device::compile`"
+        "{task} was launched outside a recording: launch it on the thread that runs the closure given to `compile`, `update` or `submit`"
     )]
     NotRecording { task: TaskName },
 

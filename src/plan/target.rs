@@ -78,7 +78,7 @@ impl Target {
         self
     }
 
-    /// For a queue with this many lanes on the same device. Queues launch task by task.
+    /// For a queue with this many lanes on the same device.
     pub(crate) fn for_queue(&self, lanes: usize) -> Self {
         let lanes =
             if self.keeps_order() { Lanes::InOrder(lanes) } else { Lanes::OutOfOrder(lanes) };

@@ -95,8 +95,8 @@ impl Executable {
     ///
     /// # Errors
     ///
-    /// The device has faulted, an unreported failure left its memory unfinished, or the program
-    /// holds a guard on one of its host buffers. Nothing is queued then.
+    /// The device has faulted, an unreported failure left its memory unfinished, the program
+    /// holds a guard on one of its host buffers, or this thread is recording. Nothing is queued then.
     pub fn run(&mut self) -> Result<Run> {
         self.engine.check_can_queue()?;
         self.apply_params()?;

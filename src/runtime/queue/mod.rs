@@ -126,8 +126,9 @@ impl Queue {
     /// Queues the tasks that `body` launches on this thread, after all earlier work on the device
     /// that they conflict with. [`Param`](crate::Param)s count with the values that they have now.
     ///
-    /// It blocks only while [too much is in flight](QueueOptions::max_in_flight), or while another
-    /// thread reads or writes the same memory.
+    /// It does not wait for the tasks. It blocks while [too much is in
+    /// flight](QueueOptions::max_in_flight), while another thread reads or writes the same memory,
+    /// and while the driver loads a kernel or takes a batch.
     ///
     /// # Errors
     ///
@@ -224,7 +225,7 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// The device has faulted.
+    /// The device has faulted or has an error to report, or this thread is recording.
     pub fn barrier(&self) -> Result<()> {
         self.raise_barrier(&[], true)
     }
@@ -235,7 +236,7 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// The device has faulted, or a run is of another device.
+    /// As [`barrier`](Self::barrier), or a run is of another device.
     pub fn barrier_after<'a>(&self, runs: impl IntoIterator<Item = &'a Run>) -> Result<()> {
         self.raise_barrier(&runs.into_iter().collect::<Vec<_>>(), false)
     }

@@ -51,7 +51,8 @@ impl QueueOptions {
     }
 
     /// Fixes how many tasks fill the open batch. By default that adapts to the program, between 8
-    /// and 256. The tasks of one `submit` are never parted, so a batch may hold more.
+    /// and 256. A `submit` joins it whole, so it may hold more. When it goes out, it is cut into
+    /// one batch for each lane that it uses, or more where lanes wait for one another.
     pub fn batch_size(mut self, tasks: usize) -> Self {
         self.batch_size = Some(tasks);
         self

@@ -25,6 +25,8 @@ conformance! {
     a_copy_overlaps_a_kernel,
 }
 
+conformance! { on [cuda], alone: two_contexts_each_give_times_within_the_hosts }
+
 /// How far a timestamp may be from the host's clock: well under the delays that the tests measure.
 const SLACK: Duration = Duration::from_millis(5);
 
@@ -73,9 +75,17 @@ fn timings_are_refused_where_none_were_taken(open: Open) -> Result<()> {
 }
 
 fn two_devices_each_give_times_within_the_hosts(open: Open) -> Result<()> {
+    assert_times_within_the_hosts([open(), open()])
+}
+
+/// The driver refuses to subtract the events of two contexts.
+fn two_contexts_each_give_times_within_the_hosts(open: Open) -> Result<()> {
+    assert_times_within_the_hosts([open(), Device::cuda_in_own_context(0)?])
+}
+
+fn assert_times_within_the_hosts(opened: [Device; 2]) -> Result<()> {
     let mut devices = Vec::new();
-    for _ in 0..2 {
-        let device = open();
+    for device in opened {
         devices.push((timed(&device)?, device.zeros(1)?));
         // A time taken from the other device's base would be off by this.
         thread::sleep(5 * GRACE);
