@@ -11,7 +11,7 @@ static CLOCK: AtomicU64 = AtomicU64::new(0);
 #[derive(Debug)]
 struct Cause {
     error: Error,
-    /// When the program first heard of it. Work queued after that starts afresh.
+    /// When it was first reported. Work queued before that fails with it, whatever is reported since.
     reported_at: AtomicU64,
 }
 
@@ -56,7 +56,8 @@ impl Outcome {
     pub fn inherit(&self, upstream: &[Arc<Self>]) {
         for earlier in upstream {
             if let Some(failure) = earlier.failure.get()
-                && self.queued_at < failure.cause.reported_at.load(Ordering::SeqCst)
+                && (earlier.has_unreported_failure()
+                    || self.queued_at < failure.cause.reported_at.load(Ordering::SeqCst))
             {
                 let is_kin = self.executable.is_some() && self.executable == earlier.executable;
                 let is_reported = if is_kin { failure.is_reported.clone() } else { Arc::default() };
@@ -79,8 +80,14 @@ impl Outcome {
         self.failure.get().map_or(Ok(()), |failure| Err(failure.cause.error.clone()))
     }
 
-    /// The result, for handing to the program.
+    /// The result, for handing to the program. A queue's batch mixes the work of many callers, so
+    /// one of them hearing of its failure does not count as a report.
     pub fn report(&self) -> Result<()> {
+        if self.executable.is_some() { self.acknowledge() } else { self.peek() }
+    }
+
+    /// The result, for a caller that speaks for all.
+    pub fn acknowledge(&self) -> Result<()> {
         if let Some(failure) = self.failure.get() {
             failure.cause.reported_at.fetch_min(CLOCK.load(Ordering::SeqCst), Ordering::SeqCst);
             failure.is_reported.store(true, Ordering::SeqCst);

@@ -97,8 +97,12 @@ impl Footprint {
 
     /// As [`Self::conflicts_with`], for a graph that is still growing.
     pub fn conflicts_with_graph(&self, graph: &Graph) -> bool {
+        self.conflicts_with_accesses(graph, &graph.accesses)
+    }
+
+    pub fn conflicts_with_accesses(&self, graph: &Graph, accesses: &[Access]) -> bool {
         let ours = self.regions();
-        graph.accesses.iter().filter(|access| !access.is_empty()).any(|access| {
+        accesses.iter().filter(|access| !access.is_empty()).any(|access| {
             let at_odds = if access.writes() { &ours.used } else { &ours.written };
             intersect(&[Region::of(graph, access)], at_odds)
         })

@@ -104,11 +104,12 @@ impl Device {
     ///
     /// # Errors
     ///
-    /// A fault, or the failure of a run that the program has not been told of.
+    /// A fault, or the first failure of any queue or run that has not been reported. That clears
+    /// them all.
     pub fn synchronize(&self) -> Result<()> {
         self.engine.finish()?;
         self.engine.check_usable()?;
-        self.engine.check_failures(None)
+        self.engine.acknowledge_failures(|_| true)
     }
 
     /// Counts of batches, events and queries since the device was opened.

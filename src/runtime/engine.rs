@@ -12,7 +12,7 @@ use super::binding::FunctionCache;
 use super::clock::Clock;
 use super::events::{Event, EventPools};
 use super::intake::Intake;
-use super::ledger::{Fence, InFlight, Ledger, Mark};
+use super::ledger::{Fence, InFlight, Ledger, Mark, Timeline};
 use super::progress::Progress;
 use super::stats::Meter;
 use crate::backend::{Backend, Outcome};
@@ -106,10 +106,18 @@ impl Engine {
         self.ledger.lock().check_fault()
     }
 
-    /// Reports a failed run that left memory in `footprint` unfinished; without one, any failed run.
-    pub fn check_failures(&self, footprint: Option<&Footprint>) -> Result<()> {
-        let failures: Vec<_> = self.ledger.lock().failures(footprint).collect();
+    /// Reports failed work that left memory in `footprint` unfinished.
+    pub fn check_failures(&self, footprint: &Footprint) -> Result<()> {
+        let failures = self.ledger.lock().failures_in(footprint);
         self.report(&failures)
+    }
+
+    /// Reports the first failure on the chosen timelines, and clears them all.
+    pub fn acknowledge_failures(&self, chosen: impl Fn(Timeline) -> bool) -> Result<()> {
+        let failures = self.ledger.lock().failures_on(chosen);
+        let first = self.report(&failures);
+        failures.iter().for_each(|outcome| _ = outcome.acknowledge());
+        first
     }
 
     /// The first failure among work that has ended, for handing to the program. It stands for all.
@@ -210,7 +218,7 @@ impl Engine {
                 self.with_ledger(|ledger| ledger.retire_through(&fence.mark));
             }
         }
-        if let Err(error) = self.check_usable().and(self.check_failures(None)) {
+        if let Err(error) = self.check_usable().and(self.acknowledge_failures(|_| true)) {
             tracing::warn!(%error, "the device was dropped after a failure");
         }
         let ledger = std::mem::take(&mut *self.ledger.lock());

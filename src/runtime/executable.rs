@@ -90,8 +90,9 @@ impl Executable {
         &self.plan
     }
 
-    /// Queues a run and returns without waiting. The run follows all queued work that it conflicts
-    /// with, and uses the values that its [`Param`](crate::Param)s have now.
+    /// Queues a run and returns without waiting, unless 1,024 of its runs are already in flight. The
+    /// run follows all queued work that it conflicts with, and uses the values that its
+    /// [`Param`](crate::Param)s have now.
     ///
     /// # Errors
     ///

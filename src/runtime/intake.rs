@@ -128,7 +128,7 @@ impl Engine {
         };
         self.wait_for_all(&after)?;
         self.check_usable()?;
-        self.check_failures(Some(&footprint))
+        self.check_failures(&footprint)
     }
 
     pub fn release(&self, footprint: &Arc<Footprint>) {

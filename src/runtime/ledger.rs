@@ -66,15 +66,24 @@ pub(super) struct InFlight {
     pub _resources: Box<dyn Send>,
 }
 
-type Failure = (Arc<Outcome>, Arc<Footprint>);
+/// Failed work that the program has not heard of, and the memory that it left unfinished.
+pub(super) struct Failure {
+    outcome: Arc<Outcome>,
+    /// `None` stands for all the failures that did not fit the list, and concerns everything.
+    origin: Option<(Timeline, Arc<Footprint>)>,
+}
+
+/// Each submission looks at every failure, and a program need never ask for them.
+const MOST_FAILURES: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Ledger {
     /// Oldest first, and never empty.
     timelines: BTreeMap<Timeline, VecDeque<InFlight>>,
-    /// Failed work that the program has not heard of, and the memory that it left unfinished.
     failures: Vec<Failure>,
     fault: Option<Error>,
+    /// Work is running that is in no timeline, so nothing can be ordered after it.
+    pub lost_track: Option<Error>,
     /// Ended work, for dropping once the lock is released: that calls the driver and users' code.
     pub retired: Vec<InFlight>,
 }
@@ -153,18 +162,25 @@ impl Ledger {
             self.timelines.remove(&mark.timeline);
         }
         for work in ended {
-            self.settle(&work.fence.mark.outcome, &work.footprint);
+            self.settle(&work.fence.mark, &work.footprint);
             self.retired.push(work);
         }
     }
 
     /// The work has ended, or will never start.
-    pub fn settle(&mut self, outcome: &Arc<Outcome>, footprint: &Arc<Footprint>) {
-        let is_listed = |(listed, failed): &Failure| {
-            Arc::ptr_eq(failed, footprint) && listed.has_unreported_failure()
+    pub fn settle(&mut self, Mark { timeline, outcome }: &Mark, footprint: &Arc<Footprint>) {
+        let covers_it = |listed: &Failure| {
+            listed.outcome.has_unreported_failure()
+                && listed.origin.as_ref().is_none_or(|(_, failed)| Arc::ptr_eq(failed, footprint))
         };
-        if outcome.has_unreported_failure() && !self.failures.iter().any(is_listed) {
-            self.failures.push((outcome.clone(), footprint.clone()));
+        if outcome.has_unreported_failure() && !self.failures.iter().any(covers_it) {
+            self.failures.push(if self.failures.len() < MOST_FAILURES {
+                Failure { outcome: outcome.clone(), origin: Some((*timeline, footprint.clone())) }
+            } else {
+                let stand_in = Arc::new(Outcome::pending(None));
+                stand_in.inherit(std::slice::from_ref(outcome));
+                Failure { outcome: stand_in, origin: None }
+            });
         }
         outcome.settle();
     }
@@ -204,20 +220,32 @@ impl Ledger {
     }
 
     pub fn check_fault(&self) -> Result<()> {
-        self.fault.clone().map_or(Ok(()), Err)
+        self.fault.as_ref().or(self.lost_track.as_ref()).cloned().map_or(Ok(()), Err)
     }
 
-    /// The unreported failures that left memory in `footprint` unfinished; without one, all.
-    pub fn failures(&self, footprint: Option<&Footprint>) -> impl Iterator<Item = Arc<Outcome>> {
-        let concerns = move |(outcome, failed): &&Failure| {
-            outcome.has_unreported_failure()
-                && footprint.is_none_or(|footprint| footprint.conflicts_with(failed))
+    /// The unreported failures that left memory in `footprint` unfinished.
+    pub fn failures_in(&self, footprint: &Footprint) -> Vec<Arc<Outcome>> {
+        self.failures(|_, failed| footprint.conflicts_with(failed))
+    }
+
+    /// The unreported failures on the chosen timelines.
+    pub fn failures_on(&self, chosen: impl Fn(Timeline) -> bool) -> Vec<Arc<Outcome>> {
+        self.failures(|timeline, _| chosen(timeline))
+    }
+
+    fn failures(&self, chosen: impl Fn(Timeline, &Footprint) -> bool) -> Vec<Arc<Outcome>> {
+        let concerns = |failure: &&Failure| {
+            failure.outcome.has_unreported_failure()
+                && failure
+                    .origin
+                    .as_ref()
+                    .is_none_or(|(timeline, failed)| chosen(*timeline, failed))
         };
-        self.failures.iter().filter(concerns).map(|(outcome, _)| outcome.clone())
+        self.failures.iter().filter(concerns).map(|failure| failure.outcome.clone()).collect()
     }
 
     /// The failures that need no more keeping, for dropping once the lock is released.
     pub fn take_reported(&mut self) -> Vec<Failure> {
-        self.failures.extract_if(.., |(outcome, _)| !outcome.has_unreported_failure()).collect()
+        self.failures.extract_if(.., |failure| !failure.outcome.has_unreported_failure()).collect()
     }
 }

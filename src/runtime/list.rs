@@ -43,9 +43,12 @@ impl Engine {
         match self.observe(lanes.try_for_each(|lane| self.backend.drain(lane))) {
             Ok(()) => error,
             Err(fault @ Error::DeviceFault { .. }) => fault,
-            Err(_) => {
-                // It may still be running.
+            Err(cause) => {
+                // It may still be running, so its memory must stay, and nothing else may use that.
                 std::mem::forget(resources);
+                let (device, cause) =
+                    (self.backend.info().name.clone(), format!("{error}, and then {cause}"));
+                self.ledger.lock().lost_track.get_or_insert(Error::DeviceFault { device, cause });
                 error
             }
         }

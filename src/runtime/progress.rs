@@ -4,6 +4,7 @@
 //! It polls, because a driver's callbacks are skipped after a fault.
 
 use std::ops::Deref;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Weak};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -119,7 +120,9 @@ impl Lease {
         let (shared, info) = (engine.clone(), engine.backend.info());
         let run = move || {
             while shared.progress.sleep() {
-                if let Some(urgency) = shared.make_progress() {
+                // Releasing work runs the destructors of users' kernels, which may panic.
+                let looked = catch_unwind(AssertUnwindSafe(|| shared.make_progress()));
+                if let Some(urgency) = looked.unwrap_or(Some(Urgency::Soon)) {
                     shared.progress.set_alarm(urgency, false);
                 }
             }

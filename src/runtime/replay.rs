@@ -12,6 +12,9 @@ use crate::error::Result;
 use crate::graph::Footprint;
 use crate::plan::Schedule;
 
+/// Of one executable. Each holds events and a program, so another waits for the oldest.
+const MOST_RUNS_IN_FLIGHT: usize = 1024;
+
 /// What the runs of one plan share.
 pub(super) struct Replay {
     pub schedule: Arc<Schedule>,
@@ -45,7 +48,14 @@ impl Replay {
         program: &Arc<Program>,
         footprint: &Arc<Footprint>,
     ) -> Result<Mark> {
-        engine.check_failures(Some(footprint))?;
+        let excess = engine
+            .ledger
+            .lock()
+            .on(timeline)
+            .nth_back(MOST_RUNS_IN_FLIGHT - 1)
+            .map(|run| run.fence.clone());
+        engine.wait_for_all(excess.as_slice())?;
+        engine.check_failures(footprint)?;
         let turn = engine.take_turn(footprint)?;
         let mark = Mark::next_run(timeline);
         if self.schedule.steps.is_empty() {
@@ -59,10 +69,8 @@ impl Replay {
         }
         let (after, mut upstream) = {
             let ledger = engine.ledger.lock();
-            (
-                ledger.predecessors(footprint, Some(timeline)),
-                ledger.failures(Some(footprint)).collect::<Vec<_>>(),
-            )
+            ledger.check_fault()?;
+            (ledger.predecessors(footprint, Some(timeline)), ledger.failures_in(footprint))
         };
         upstream.extend(after.iter().map(|fence| fence.mark.outcome.clone()));
         let work =

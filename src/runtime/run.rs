@@ -1,6 +1,7 @@
 //! The handle of queued work.
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
@@ -22,7 +23,8 @@ use crate::error::Result;
 ///
 /// Work fails if one of its tasks fails, or a task of the same batch, or work that it had to wait
 /// for. If no one asks the handle, the next read, write or run that touches its memory reports the
-/// failure instead.
+/// failure instead. A queue's batch mixes many submits, so its failure goes on being reported there
+/// until [`Queue::synchronize`](crate::Queue::synchronize) clears it.
 pub struct Run {
     pub(super) ticket: Ticket,
     /// Made when the future is first left pending.
@@ -101,7 +103,10 @@ impl Waiter {
             || (ticket.has_task_events()
                 && engine.defer(ticket.has_ended(engine, Patience::None)) == Some(true));
         let waker = self.waker.lock().take_if(|_| has_ended);
-        waker.into_iter().for_each(Waker::wake);
+        // One executor's panic must not keep the other futures waiting.
+        if let Some(waker) = waker {
+            _ = catch_unwind(AssertUnwindSafe(|| waker.wake()));
+        }
         has_ended
     }
 }

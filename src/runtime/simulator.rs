@@ -90,7 +90,10 @@ impl Simulator {
     /// runtime does what its thread does on other devices.
     pub fn idle(&self, duration: Duration) {
         self.sim.run_all();
-        self.device.engine.make_progress();
+        // It takes a second look to see that a batch has stopped growing.
+        for _ in 0..2 {
+            self.device.engine.make_progress();
+        }
         while self.sim.run_all() {
             self.device.engine.make_progress();
         }

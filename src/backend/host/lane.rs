@@ -99,6 +99,7 @@ impl Lane {
                 Command::Reset(event) => event.get::<Event>().reset(),
                 Command::Signal(event) => event.get::<Event>().signal(),
                 Command::Complete(event) => {
+                    list.work.outcome.inherit(&list.work.upstream);
                     // Whoever sees the signal may count on the memory being released.
                     drop(list);
                     event.get::<Event>().signal();

@@ -113,7 +113,7 @@ impl Driver {
                     Kind::Task { job: job.clone(), task: *task, stamps: Some(stamps) }
                 }
                 Command::Barrier => Kind::Barrier,
-                Command::Complete(_) => Kind::Complete,
+                Command::Complete(_) => Kind::Complete(job.clone()),
                 Command::Graph(_) => {
                     return Err("a native graph was submitted to a device with none");
                 }

@@ -31,7 +31,7 @@ pub(super) enum Kind {
     },
     Barrier,
     /// Ends after all before it, and holds back nothing after it.
-    Complete,
+    Complete(Arc<Job>),
 }
 
 pub(super) struct Op {
@@ -132,14 +132,14 @@ impl Machine {
         let can_start = |op: &mut Op| match op.kind {
             Kind::Wait(event) => self.events.is_signalled(event),
             Kind::Barrier => lane.running.is_empty(),
-            Kind::Reset(_) | Kind::Task { .. } | Kind::Complete => true,
+            Kind::Reset(_) | Kind::Task { .. } | Kind::Complete(_) => true,
         };
         let Some(op) = lane.waiting.pop_front_if(can_start) else { return Ok(false) };
         let op = Op { started_at: self.now, ..op };
         match op.kind {
             Kind::Wait(_) | Kind::Barrier => return self.end(op).map(|()| true),
             Kind::Task { .. } => self.unseen.start(op.number)?,
-            Kind::Reset(_) | Kind::Complete => {}
+            Kind::Reset(_) | Kind::Complete(_) => {}
         }
         lane.running.push_back(op);
         Ok(true)
@@ -150,7 +150,7 @@ impl Machine {
         let first = self.below(count);
         let Some(lane) = self.lanes.get_mut(&id) else { return Ok(false) };
         let can_end = |&index: &usize| match &lane.running[index].kind {
-            Kind::Complete => index == 0,
+            Kind::Complete(_) => index == 0,
             Kind::Task { job, task, .. } => {
                 self.stalled.is_empty() || !is_stalled(job, *task, &self.stalled)
             }
@@ -167,7 +167,9 @@ impl Machine {
         match op.kind {
             Kind::Wait(event) => self.events.pass(event).map(drop)?,
             Kind::Reset(event) => self.events.finish_reset(event)?,
-            Kind::Barrier | Kind::Complete => {}
+            Kind::Barrier => {}
+            // Its tasks may have overtaken the one that failed.
+            Kind::Complete(job) => job.outcome.inherit(&job.upstream),
             Kind::Task { job, task, stamps } => {
                 let time = self.run(&job, task, op.started_at)?;
                 self.unseen.end(op.number);

@@ -148,7 +148,7 @@ impl Queue {
         }
         let bindings = engine.bind(&graph, 0..graph.len() as u32, None)?;
         let footprint = Footprint::of_graph(graph.clone());
-        engine.check_failures(Some(&footprint))?;
+        engine.check_failures(&footprint)?;
 
         let (mut intake, load) = loop {
             let intake = engine.admit(&footprint)?;
@@ -272,7 +272,8 @@ impl Queue {
     ///
     /// # Errors
     ///
-    /// As [`Device::synchronize`](crate::Device::synchronize).
+    /// A fault, or the first failure among them. That clears the queue's failures: until then,
+    /// whatever touches the memory of a failed batch reports it again.
     pub fn synchronize(&self) -> Result<()> {
         self.flush();
         let ledger = self.engine.ledger.lock();
@@ -281,7 +282,7 @@ impl Queue {
         drop(ledger);
         self.engine.wait_for_all(&latest)?;
         self.engine.check_usable()?;
-        self.engine.check_failures(None)
+        self.engine.acknowledge_failures(|timeline| self.shared.timelines.contains(&timeline))
     }
 }
 

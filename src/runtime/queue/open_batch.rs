@@ -1,5 +1,6 @@
 //! Tasks that are gathering, and their planning.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -7,7 +8,7 @@ use super::Shared;
 use super::barrier::Requested;
 use super::submission::SealedBatch;
 use crate::backend::{Bindings, Program};
-use crate::graph::{Concatenation, Footprint, Graph, Newcomer};
+use crate::graph::{Concatenation, Footprint, Graph, Newcomer, Task};
 use crate::plan::{Action, Batch, Plan};
 use crate::runtime::ledger::Ledger;
 use crate::runtime::ticket::{Receipt, Ticket};
@@ -19,6 +20,7 @@ pub(in crate::runtime) struct OpenBatch {
     /// A barrier seals the batch, so only those ahead of its first task concern it.
     barriers: Requested,
     receipt: Arc<Receipt>,
+    len_at_last_look: Cell<usize>,
 }
 
 impl OpenBatch {
@@ -30,6 +32,7 @@ impl OpenBatch {
             bindings: Bindings::default(),
             barriers,
             receipt: Arc::default(),
+            len_at_last_look: Cell::new(0),
         }
     }
 
@@ -54,19 +57,29 @@ impl OpenBatch {
 
     /// Whether gathering more would leave a lane idle that could be running these tasks.
     pub fn would_start(&self, ledger: &Ledger) -> bool {
-        let lanes = &self.queue.timelines;
+        let (lanes, graph) = (&self.queue.timelines, self.graph());
+        let has_stopped_growing = self.len_at_last_look.replace(graph.len()) == graph.len();
         let busy = lanes.iter().filter(|&&lane| ledger.latest(lane).is_some()).count();
-        let is_independent = || {
+        let is_free = |task: &Task| {
             let mut in_flight = lanes.iter().flat_map(|&lane| ledger.on(lane).rev());
+            !in_flight
+                .any(|work| work.footprint.conflicts_with_accesses(graph, graph.accesses_of(task)))
+        };
+        // While tasks keep coming, a part that could start is not worth cutting the batch short.
+        let could_start = || {
             !self.barriers.after_all
-                && !in_flight.any(|work| work.footprint.conflicts_with_graph(self.graph()))
+                && if has_stopped_growing {
+                    graph.tasks.iter().any(is_free)
+                } else {
+                    graph.tasks.iter().all(is_free)
+                }
         };
         self.queue.in_line.load(Ordering::Relaxed) == 0
-            && (busy == 0 || (busy < lanes.len() && is_independent()))
+            && (busy == 0 || (busy < lanes.len() && could_start()))
     }
 
     pub fn seal(self) -> SealedBatch {
-        let Self { queue, tasks, bindings, barriers, receipt } = self;
+        let Self { queue, tasks, bindings, barriers, receipt, .. } = self;
         let graph = Arc::new(tasks.graph);
         queue.gathering.lock().size.learn(graph.len());
         let plan = Plan::for_kernels(graph.clone(), &queue.target, &[]);

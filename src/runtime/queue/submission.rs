@@ -152,7 +152,7 @@ impl<'a> Submission<'a> {
         let mut ledger = self.engine.ledger.lock();
         for batch in next..self.lanes.len() {
             self.outcome(batch).inherit(std::slice::from_ref(self.outcome(next)));
-            ledger.settle(self.outcome(batch), &self.sealed.footprints[batch]);
+            ledger.settle(&self.submitted.batches[batch].mark, &self.sealed.footprints[batch]);
         }
         // Neither knows any more what has reached the lanes.
         self.history.waited.iter_mut().for_each(BTreeMap::clear);
@@ -180,10 +180,11 @@ impl<'a> Submission<'a> {
             .iter()
             .flat_map(|step| schedule.waits_of(step));
         let siblings = waits.filter_map(|event| self.signallers[event.index()].clone());
-        in_flight
-            .chain(siblings)
-            .chain(ledger.failures(Some(&self.sealed.footprints[number])))
-            .collect()
+        let ended = ledger
+            .failures_in(&self.sealed.footprints[number])
+            .into_iter()
+            .chain(self.history.barrier.failed.iter().cloned());
+        in_flight.chain(siblings).chain(ended).collect()
     }
 
     fn submit_batch(&mut self, number: usize) -> Result<()> {
