@@ -321,11 +321,7 @@ fn a_queue_goes_on_after_a_failure() -> Result<()> {
     let run = queue.submit(|| broken(&mut x).over(2))?; // its host function panics
     assert!(matches!(run.wait(), Err(Error::KernelPanicked { .. })));
 
-    while let Err(error) = device.synchronize() {
-        if let Error::DeviceFault { .. } = error {
-            return Err(error);
-        }
-    }
+    assert!(queue.synchronize().is_err()); // says so once more, and clears it
     queue.submit(|| fill(&mut x, 1.0))?;
     assert_eq!(x.to_vec()?, [1.0; 2]);
     // ANCHOR_END: recover

@@ -4,7 +4,6 @@ use std::mem::ManuallyDrop;
 
 use kernweave::prelude::*;
 use kernweave::{Arg, Error, Kernel, Parameter, Result};
-use std::mem::ManuallyDrop;
 
 use crate::harness::{Open, assert_mentions};
 use crate::kernels::{add, assign, mix, sleep};

@@ -104,7 +104,11 @@ fn a_failure_that_no_one_asked_about_is_reported_by_the_next_use(open: Open) -> 
     check(&mut |x| x.to_vec().map(drop))?;
     check(&mut |x| x.copy_from(&[0]))?;
     check(&mut |_| device.synchronize())?;
-    check(&mut |_| later.run()?.wait())
+    // Whether it is refused or inherits the failure depends on which ends first.
+    failing.run()?;
+    assert_panicked(later.run().and_then(|run| run.wait()));
+    device.synchronize().ok();
+    later.run()?.wait()
 }
 
 fn a_panic_in_one_of_several_lanes_ends_the_run(open: Open) -> Result<()> {

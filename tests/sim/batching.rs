@@ -4,7 +4,7 @@ use kernweave::prelude::*;
 use kernweave::{Result, Run, Simulator};
 
 use crate::harness::{Busy, MOMENT, block_on, cell, count_up, four_lanes, on_each_seed};
-use crate::kernels::{add, slow};
+use crate::kernels::{add, note, slow, take_notes};
 
 /// Leaves three tasks in an open batch, and checks that `trigger` submits them as one.
 fn assert_submits(trigger: impl Fn(&Simulator, &Queue, &Run, &mut Slice<u32>) -> Result<()>) {
@@ -186,6 +186,18 @@ fn an_adaptive_size_starts_small_again_when_the_queue_has_run_dry() {
         sim.stall("slow");
         busy.queue.submit(|| slow(&mut busy.held).over(1))?;
         assert_eq!(fill_a_batch(sim, &mut busy)?, 8);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_quiet_batch_goes_out_when_a_part_of_it_could_start() {
+    on_each_seed(|sim| {
+        let (Busy { queue, mut held, .. }, mut free) = (Busy::new(sim, four_lanes())?, cell(sim)?);
+        queue.submit(|| add(1, &mut held).over(1))?;
+        queue.submit(|| note(7, &mut free).over(1))?;
+        sim.idle(MOMENT);
+        assert_eq!(take_notes(), [7]);
         Ok(())
     });
 }

@@ -30,6 +30,9 @@ kernels! {
         #[host(|_, label, _| JOURNAL.with_borrow_mut(|journal| journal.push(label)))]
         pub safe fn note(label: u32, held: &mut [u32]);
 
+        #[host(|_, _| panic!("bang"))]
+        pub safe fn bang(y: &mut [u32]);
+
         /// Adds one. Tests stall it.
         #[host(|_, y| y[0] += 1)]
         pub safe fn slow(y: &mut [u32]);

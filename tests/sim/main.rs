@@ -4,6 +4,7 @@ mod barriers;
 mod batching;
 mod clocks;
 mod determinism;
+mod failures;
 mod faults;
 mod harness;
 mod kernels;

@@ -146,3 +146,18 @@ fn a_full_queue_blocks_until_there_is_room() {
         Ok(())
     });
 }
+
+#[test]
+fn the_runs_of_an_executable_in_flight_are_bounded() {
+    on_a_few_seeds(|sim| {
+        let mut x = cell(sim)?;
+        let mut exe = sim.device().compile(|| slow(&mut x).over(1))?;
+        sim.stall("slow");
+        // The simulator refuses the wait that would block a real device's caller.
+        assert_eq!((0..2000).take_while(|_| exe.run().is_ok()).count(), 1024);
+        sim.resume("slow");
+        exe.run()?;
+        assert_eq!(x.to_vec()?, [1025]);
+        Ok(())
+    });
+}

@@ -1,5 +1,9 @@
 //! A host function that panics in a queue fails its batch, and whatever had to wait for that.
 
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
+
 use kernweave::{Result, Run};
 
 use super::{EVENT_MODES, options};
@@ -20,6 +24,8 @@ conformance! {
     on [host],
     tasks_behind_a_panic_fail_and_those_on_other_lanes_do_not,
     pending_futures_resolve_on_a_panic,
+    a_barrier_passes_a_panic_on_to_a_batch_that_is_still_open,
+    a_panicking_waker_spares_the_other_futures,
 }
 
 fn a_panic_names_its_task_however_the_handle_is_asked(open: Open) -> Result<()> {
@@ -38,6 +44,7 @@ fn a_panic_names_its_task_however_the_handle_is_asked(open: Open) -> Result<()> 
             let task = format!("task `fail_if` at {}:{line}:", file!());
             assert_mentions(&ask(run.clone()).unwrap_err(), &[&task, "cannot take 2 elements"]);
             assert_panicked(run.poll());
+            assert_panicked(queue.synchronize());
             assert_eq!(x.to_vec()?, [1, 1]);
         }
     }
@@ -71,6 +78,10 @@ fn a_panic_whose_handle_was_dropped_is_reported_by_the_next_read(open: Open) -> 
     queue.submit(|| fail_if(true, &mut x).over(1))?;
     assert_eq!(unrelated.to_vec()?, [3]);
     assert_panicked(x.to_vec());
+    // Another caller's tasks may have been in the batch, so only `synchronize` clears it.
+    assert_panicked(x.to_vec());
+    assert_panicked(queue.submit(|| add(1, &mut x).over(1)));
+    assert_panicked(queue.synchronize());
     queue.submit(|| add(1, &mut x).over(1))?;
     assert_eq!(x.to_vec()?, [1]);
     Ok(())
@@ -90,10 +101,10 @@ fn tasks_behind_a_panic_fail_and_those_on_other_lanes_do_not(open: Open) -> Resu
         let independent = queue.submit(|| add(1, free).over(1))?;
         queue.barrier()?;
         doomed.push(queue.submit(|| add(1, fenced).over(1))?);
-        queue.flush();
         gate.open();
         doomed.iter().for_each(|run| assert_panicked(run.wait()));
         independent.wait()?;
+        assert_panicked(device.synchronize());
         assert_eq!(all.to_vec()?, [0, 0, 0, 0, 1], "with {mode:?}");
     }
     Ok(())
@@ -115,4 +126,37 @@ fn pending_futures_resolve_on_a_panic(open: Open) -> Result<()> {
         tasks.into_iter().for_each(|task| assert_panicked(task.finish()));
     }
     Ok(())
+}
+
+fn a_barrier_passes_a_panic_on_to_a_batch_that_is_still_open(open: Open) -> Result<()> {
+    let device = open();
+    let (gate, mut x, mut y) = (Gate::closed(&device)?, device.zeros(1)?, device.zeros(1)?);
+    let queue = device.queue_with(super::one_lane())?;
+    let failing = queue.submit(|| {
+        gate.hold(0, &mut x);
+        fail_if(true, &mut x).over(1);
+    })?;
+    queue.barrier()?;
+    let fenced = queue.submit(|| add(1, &mut y).over(1))?;
+    gate.open();
+    assert_panicked(failing.wait());
+    assert_panicked(fenced.wait());
+    Ok(())
+}
+
+fn a_panicking_waker_spares_the_other_futures(open: Open) -> Result<()> {
+    struct Panics;
+    impl Wake for Panics {
+        fn wake(self: Arc<Self>) {
+            panic!("the executor has gone");
+        }
+    }
+    let device = open();
+    let (gate, queue, mut x) = (Gate::closed(&device)?, device.queue()?, device.zeros(1)?);
+    let run = queue.submit(|| gate.hold(0, &mut x))?;
+    let (mut first, waker) = (pin!(run.clone()), Waker::from(Arc::new(Panics)));
+    assert!(first.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+    let second = Task::start(run);
+    gate.open();
+    second.finish()
 }
