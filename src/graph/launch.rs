@@ -88,6 +88,7 @@ impl<'a> Launch<'a> {
         }
     }
 
+    #[inline(always)]
     fn refuse(&self, problem: String) {
         if let Some(site) = self.site() {
             site.refuse(|task| Error::InvalidArguments { task, problem });
@@ -151,7 +152,10 @@ impl<'a> Launch<'a> {
         let Some(site) = self.site() else { return };
         match self.geometry(size, blocks) {
             Ok(geometry) if self.has_conditions => site.close_if_allowed(geometry),
-            Ok(geometry) => self.resume(|recording| recording.close(geometry)),
+            Ok(geometry) => self.resume(
+                #[inline(always)]
+                |recording| recording.close(geometry),
+            ),
             Err(problem) => site.refuse(|task| Error::InvalidLaunchSize { task, problem }),
         }
     }
@@ -162,15 +166,9 @@ impl<'a> Launch<'a> {
         size: Extent,
         blocks: impl Fn(usize, usize) -> usize,
     ) -> Result<Geometry, String> {
-        let block = match (&self.kernel.0.block, &self.block) {
-            (Some(fixed), &Some(asked))
-                if fixed.size.iter().zip(asked.size).any(|(&a, b)| a != b) =>
-            {
-                let (fixed, asked) = (fixed.size, asked.size);
-                return Err(format!("the kernel's block is {fixed:?}, not {asked:?}"));
-            }
-            (Some(fixed), _) => fixed.size,
-            (None, Some(asked)) => asked.size,
+        let block = match (self.kernel.0.block, self.block) {
+            (Some(fixed), Some(asked)) => same_block(fixed.size, asked.size)?,
+            (Some(only), None) | (None, Some(only)) => only.size,
             (None, None) => size.default_block(),
         };
         let ([x, y, z], shared_bytes) = (block, self.shared_bytes);
@@ -265,6 +263,14 @@ impl Site<'_> {
             Some(broken) => self.refuse_for(broken.text),
             None => self.resume(|recording| recording.close(geometry)),
         }
+    }
+}
+
+fn same_block(fixed: [usize; 3], asked: [usize; 3]) -> Result<[usize; 3], String> {
+    if fixed == asked {
+        Ok(fixed)
+    } else {
+        Err(format!("the kernel's block is {fixed:?}, not {asked:?}"))
     }
 }
 

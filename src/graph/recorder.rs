@@ -1,7 +1,8 @@
 //! The thread's recorder, to which launches, copies and fills report.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -13,21 +14,31 @@ use super::{Geometry, Graph, Kernel, stray};
 use crate::error::{Error, Result, TaskName};
 
 thread_local! {
-    static CURRENT: RefCell<Option<Box<Recording>>> = const { RefCell::new(None) };
+    /// Empty whenever the thread can end, so it needs no destructor, nor a check for one on each use.
+static CURRENT: Cell<Option<ManuallyDrop<Box<Recording>>>> = const { Cell::new(None) };
     /// An ended recording, whose tables the next one uses again.
     static SPARE: Cell<Option<Box<Recording>>> = const { Cell::new(None) };
+}
+
+/// Users take the recording out and put it back. Working inside `LocalKey::with` would leave it to
+/// the optimiser whether a launch is inlined, and it is twice as slow when it is not.
+#[inline(always)]
+fn replace_current(recording: Option<Box<Recording>>) -> Option<Box<Recording>> {
+    CURRENT.replace(recording.map(ManuallyDrop::new)).map(ManuallyDrop::into_inner)
+}
+
+#[inline(always)]
+fn put_back(recording: Box<Recording>) {
+    CURRENT.set(Some(ManuallyDrop::new(recording)));
 }
 
 /// Returns `None` when this thread is not recording. `action` never runs the user's code.
 #[inline(always)]
 fn with_recording<R>(action: impl FnOnce(&mut Recording) -> R) -> Option<R> {
-    CURRENT
-        .try_with(
-            #[inline(always)]
-            |current| current.borrow_mut().as_deref_mut().map(action),
-        )
-        .ok()
-        .flatten()
+    let mut recording = replace_current(None)?;
+    let result = action(&mut recording);
+    put_back(recording);
+    Some(result)
 }
 
 pub(crate) fn is_recording() -> bool {
@@ -45,19 +56,20 @@ pub(crate) fn capture(
     struct Outer(Option<Box<Recording>>);
     impl Drop for Outer {
         fn drop(&mut self) {
-            drop(CURRENT.replace(self.0.take()));
+            drop(replace_current(self.0.take()));
         }
     }
 
     let _span = tracing::trace_span!("record").entered();
-    let mut recording = SPARE.take().unwrap_or_default();
+    let mut recording = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
     recording.begin(into, previous.cloned());
-    let outer = Outer(CURRENT.replace(Some(recording)));
+    let outer = Outer(replace_current(Some(recording)));
     body();
-    let mut recording = CURRENT.take().expect("nested recordings restore this one");
+    let mut recording = replace_current(None).expect("nested recordings restore this one");
     drop(outer);
     let graph = recording.finish();
-    SPARE.set(Some(recording));
+    // A destructor that records may run after the spare is gone.
+    _ = SPARE.try_with(|spare| spare.set(Some(recording)));
     graph
 }
 
@@ -98,31 +110,21 @@ pub(super) fn open(
     location: &'static Location<'static>,
     push_all: impl Fn(&mut Arguments<'_>),
 ) -> Option<Ticket> {
-    let mut stray = None;
-    // One copy of the inlined pushes serves both cases.
-    let ticket = CURRENT.try_with(
-        #[inline(always)]
-        |current| {
-            let mut current = current.borrow_mut();
-            let recording = match &mut *current {
-                Some(recording) => recording,
-                None => stray.insert(stand_in()),
-            };
-            let ticket = recording.open(work, location);
-            push_all(&mut Arguments(recording));
-            ticket
-        },
-    );
-    match stray {
-        None => ticket.ok(),
-        Some(recording) => {
-            report_stray(work, location, recording.buffers());
-            None
-        }
+    // One copy of the inlined pushes serves a stray task too, whose buffers tell whom to warn.
+    let (mut recording, is_stray) = match replace_current(None) {
+        Some(recording) => (recording, false),
+        None => (stand_in(), true),
+    };
+    let ticket = recording.open(work, location);
+    push_all(&mut Arguments(&mut recording));
+    if is_stray {
+        report_stray(work, location, recording.buffers());
+        return None;
     }
+    put_back(recording);
+    Some(ticket)
 }
 
-/// Finds out which buffers a stray task uses.
 #[cold]
 fn stand_in() -> Box<Recording> {
     Box::default()
@@ -143,9 +145,15 @@ pub(super) fn resume(
 ) {
     let resumed = with_recording(
         #[inline(always)]
-        |recording| recording.resume(ticket).then(|| action(recording)),
+        |recording| {
+            let is_known = recording.resume(ticket);
+            if is_known {
+                action(recording);
+            }
+            is_known
+        },
     );
-    if resumed.flatten().is_none() {
+    if resumed != Some(true) {
         report_estranged(kernel, location);
     }
 }
