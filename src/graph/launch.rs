@@ -52,6 +52,18 @@ impl Kernel {
         launch
     }
 
+    /// For `kernels!`, when a launch fails before it has all its arguments.
+    #[doc(hidden)]
+    #[track_caller]
+    #[cold]
+    pub fn __refuse(&self, buffers: &[Arg<'_>], problem: &str) -> Launch<'_> {
+        // SAFETY: the recording fails, so nothing runs.
+        let launch =
+            unsafe { self.__launch(|to| buffers.iter().for_each(|&buffer| to.push(buffer))) };
+        launch.refuse(problem.to_owned());
+        Launch { ticket: None, ..launch }
+    }
+
     /// For `kernels!`, whose signatures leave nothing to check.
     ///
     /// # Safety
@@ -210,14 +222,6 @@ impl<'a> Launch<'a> {
         self.resume(|recording| {
             recording.add_condition(SizeCondition { holds: Box::new(holds), text })
         });
-        self
-    }
-
-    /// For an `#[args]` value that its parameter's type cannot hold.
-    #[doc(hidden)]
-    #[cold]
-    pub fn __misfit(self, parameter: &'static str) -> Self {
-        self.refuse(format!("the value of `{parameter}` does not fit its type"));
         self
     }
 }

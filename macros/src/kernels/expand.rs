@@ -38,7 +38,7 @@ pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
         #lint
         #(#passed_through)*
         #[track_caller]
-        #[inline]
+        #[cfg_attr(not(debug_assertions), inline(always))]
         #visibility #unsafety fn #name(#(#inputs),*) -> ::kernweave::Launch<'static> {
             let __kernel = {
                 static __KERNEL: ::std::sync::OnceLock<::kernweave::Kernel> = ::std::sync::OnceLock::new();
@@ -294,8 +294,10 @@ fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> T
         .find(|parameter| parameter.is_named(name))
         .expect("`valid` found it");
     let (local, ty, label) = (local(&parameter.name), &parameter.ty, label(name));
-    let (bindings, refusal) =
-        (bind_parameters(kernel, value), refusal(kernel, &code!(__misfit(#label))));
+    let (bindings, refusal) = (
+        bind_parameters(kernel, value),
+        refusal(kernel, &format!("the value of `{label}` does not fit its type")),
+    );
     // The pointer's type keeps rustc from reporting a missing conversion again at `ok`.
     let conversion = code!(at value => ::core::convert::TryInto::<#ty>::try_into);
     code! {
@@ -305,29 +307,22 @@ fn derivation(kernel: &Kernel<'_>, Assignment { name, value }: &Assignment) -> T
     }
 }
 
-/// Returns a launch that fails the recording through the method call `reason`.
+/// Returns a launch that fails the recording for `reason`.
 ///
-/// A made-up value could make a later expression panic, so the launch is of a stand-in with no
-/// parameters. It still names the buffers, because a range out of bounds is the better message.
-fn refusal(kernel: &Kernel<'_>, reason: &TokenStream) -> TokenStream {
-    let kernel_name = label(kernel.name);
-    let accesses = kernel.parameters.iter().filter_map(|parameter| {
-        let name = local(&parameter.name);
-        match parameter.kind {
+/// A made-up value could make a later expression panic, so the launch has no scalars. It still names
+/// the buffers, because a range out of bounds is the better message.
+fn refusal(kernel: &Kernel<'_>, reason: &str) -> TokenStream {
+    let buffers = kernel.parameters.iter().filter_map(|Parameter { name, kind, ty }| {
+        let (name, read) = (local(name), code!(::kernweave::Arg::read::<#ty>));
+        match kind {
             Kind::Scalar => None,
-            Kind::Buffer { optional: false, .. } => Some(code!(__launch.reads(&*#name))),
+            Kind::Buffer { optional: false, .. } => Some(code!(#read(#name))),
             Kind::Buffer { optional: true, .. } => {
-                Some(code!(#name.as_deref().into_iter().fold(__launch, ::kernweave::Launch::reads)))
+                Some(code!(#name.as_deref().map_or_else(::kernweave::Arg::absent::<#ty>, #read)))
             }
         }
     });
-    code! {
-        static __STAND_IN: ::std::sync::LazyLock<::kernweave::Kernel> =
-            ::std::sync::LazyLock::new(|| ::kernweave::Kernel::builder(#kernel_name).build());
-        let __launch = unsafe { __STAND_IN.launch(&[]) };
-        #(let __launch = #accesses;)*
-        return __launch.#reason;
-    }
+    code!(return __kernel.__refuse(&[#(#buffers),*], #reason);)
 }
 
 /// The condition's text, and the statements that evaluate it.
@@ -343,7 +338,7 @@ fn evaluation(kernel: &Kernel<'_>, condition: &Expr) -> (String, TokenStream) {
 
 fn guard(kernel: &Kernel<'_>, condition: &Expr) -> TokenStream {
     let (text, evaluation) = evaluation(kernel, condition);
-    let refusal = refusal(kernel, &code!(__require(false, #text)));
+    let refusal = refusal(kernel, &format!("the kernel requires `{text}`"));
     code! {
         let __holds = { #evaluation };
         if !__holds { #refusal }
