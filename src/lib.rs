@@ -58,8 +58,8 @@ pub use check::Violation;
 pub use error::{BufferName, Error, Result, TaskName};
 pub use graph::{
     Arg, CudaCode, Dependency, Element, Extent, Geometry, Graph, Hazard, HostCall, Kernel,
-    KernelBuilder, Launch, Param, Parameter, Scalar, ScalarArg, Scope, Scratch, Slice, copy, fill,
-    scratch,
+    KernelBuilder, Launch, LevelZeroCode, Param, Parameter, Scalar, ScalarArg, Scope, Scratch,
+    Slice, copy, fill, scratch,
 };
 pub use half::{bf16, f16};
 pub use kernweave_macros::{graph, kernels};

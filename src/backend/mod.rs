@@ -49,6 +49,8 @@ pub enum DeviceKind {
     Host,
     /// An NVIDIA GPU.
     Cuda,
+    /// A GPU with a Level Zero driver, such as Intel's.
+    LevelZero,
     /// The [`Simulator`](crate::Simulator).
     Sim,
 }

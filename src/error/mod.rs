@@ -88,6 +88,10 @@ pub enum Error {
     #[error("{task}: the kernel did not build: {log}")]
     KernelBuild { task: TaskName, log: String },
 
+    /// The kernel's code needs something that the device lacks, such as `f64`.
+    #[error("{task}: the kernel needs {feature}, which {device} does not have")]
+    Unsupported { task: TaskName, device: String, feature: &'static str },
+
     /// The declaration disagrees with the kernel that was loaded.
     #[error("{task}: the declaration does not match the kernel: {problem}")]
     SignatureMismatch { task: TaskName, problem: String },

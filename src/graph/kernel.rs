@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::host_call::HostCall;
 use super::task::Mode;
-use super::{Element, Extent, Scalar};
+use super::{CudaCode, Element, Extent, LevelZeroCode, Scalar};
 
 /// A kernel's signature and its code. [`kernels!`](crate::kernels) makes these; build one
 /// yourself for a kernel that is only known at run time.
@@ -44,6 +44,7 @@ pub struct KernelBuilder {
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) block: Option<Extent>,
     pub(crate) cuda: Option<CudaCode>,
+    pub(crate) level_zero: Option<LevelZeroCode>,
     pub(crate) host: Option<HostFunction>,
 }
 
@@ -57,6 +58,7 @@ impl Kernel {
             parameters: Vec::new(),
             block: None,
             cuda: None,
+            level_zero: None,
             host: None,
         }
     }
@@ -93,6 +95,12 @@ impl KernelBuilder {
     /// The code for CUDA devices.
     pub fn cuda(mut self, code: CudaCode) -> Self {
         self.cuda = Some(code);
+        self
+    }
+
+    /// The code for Level Zero devices.
+    pub fn level_zero(mut self, code: LevelZeroCode) -> Self {
+        self.level_zero = Some(code);
         self
     }
 
@@ -178,46 +186,5 @@ impl fmt::Display for Parameter {
         } else {
             write!(f, "{name}: {written}")
         }
-    }
-}
-
-/// A kernel's code for CUDA devices.
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct CudaCode {
-    pub(crate) image: CudaImage,
-    pub(crate) entry: Option<Cow<'static, str>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum CudaImage {
-    Source { text: Cow<'static, str>, options: Vec<String> },
-    Ptx(Cow<'static, str>),
-    Cubin(Cow<'static, [u8]>),
-}
-
-impl CudaCode {
-    /// CUDA C, compiled by NVRTC with these options, such as `--fmad=false` or `-DTILE=16`.
-    pub fn source(text: impl Into<Cow<'static, str>>, options: &[&str]) -> Self {
-        let options = options.iter().map(|&option| option.to_owned()).collect();
-        Self { image: CudaImage::Source { text: text.into(), options }, entry: None }
-    }
-
-    /// PTX text.
-    pub fn ptx(text: impl Into<Cow<'static, str>>) -> Self {
-        Self { image: CudaImage::Ptx(text.into()), entry: None }
-    }
-
-    /// A cubin or fatbin. Machine code cannot be rewritten, so it is never launched early.
-    pub fn cubin(bytes: impl Into<Cow<'static, [u8]>>) -> Self {
-        Self { image: CudaImage::Cubin(bytes.into()), entry: None }
-    }
-
-    /// The function's name in the code, where it is not the kernel's name. For CUDA C this may be
-    /// a C++ name such as `scale<float>`. Each instance of a template is compiled apart, with its own
-    /// copy of the source's `__device__` variables.
-    pub fn entry(mut self, name: impl Into<Cow<'static, str>>) -> Self {
-        self.entry = Some(name.into());
-        self
     }
 }

@@ -1,6 +1,7 @@
 //! Tasks, the ranges that they use, and the dependencies that follow from those.
 
 mod argument;
+mod code;
 mod concatenation;
 mod dag;
 mod dependency;
@@ -25,6 +26,8 @@ use std::panic::Location;
 use std::sync::Arc;
 
 pub use argument::Arg;
+pub use code::{CudaCode, LevelZeroCode};
+pub(crate) use code::{CudaImage, LevelZeroImage};
 pub(crate) use concatenation::{Concatenation, Newcomer};
 pub(crate) use dag::{Ancestry, Dag, Node};
 pub use dependency::{Dependency, Hazard};
@@ -32,8 +35,7 @@ pub(crate) use footprint::Footprint;
 pub use geometry::{Extent, Geometry};
 pub(crate) use host_call::HostArg;
 pub use host_call::HostCall;
-pub(crate) use kernel::CudaImage;
-pub use kernel::{CudaCode, Kernel, KernelBuilder, Parameter};
+pub use kernel::{Kernel, KernelBuilder, Parameter};
 pub use launch::Launch;
 use param::ParamCell;
 pub(crate) use param::ScalarBytes;

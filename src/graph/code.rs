@@ -1,0 +1,81 @@
+//! A kernel's code for each kind of GPU.
+
+use std::borrow::Cow;
+
+/// A kernel's code for CUDA devices.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CudaCode {
+    pub(crate) image: CudaImage,
+    pub(crate) entry: Option<Cow<'static, str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CudaImage {
+    Source { text: Cow<'static, str>, options: Vec<String> },
+    Ptx(Cow<'static, str>),
+    Cubin(Cow<'static, [u8]>),
+}
+
+impl CudaCode {
+    /// CUDA C, compiled by NVRTC with these options, such as `--fmad=false` or `-DTILE=16`.
+    pub fn source(text: impl Into<Cow<'static, str>>, options: &[&str]) -> Self {
+        let options = options.iter().map(|&option| option.to_owned()).collect();
+        Self { image: CudaImage::Source { text: text.into(), options }, entry: None }
+    }
+
+    /// PTX text.
+    pub fn ptx(text: impl Into<Cow<'static, str>>) -> Self {
+        Self { image: CudaImage::Ptx(text.into()), entry: None }
+    }
+
+    /// A cubin or fatbin. Machine code cannot be rewritten, so it is never launched early.
+    pub fn cubin(bytes: impl Into<Cow<'static, [u8]>>) -> Self {
+        Self { image: CudaImage::Cubin(bytes.into()), entry: None }
+    }
+
+    /// The function's name in the code, where it is not the kernel's name. For CUDA C this may be
+    /// a C++ name such as `scale<float>`. Each instance of a template is compiled apart, with its own
+    /// copy of the source's `__device__` variables.
+    pub fn entry(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.entry = Some(name.into());
+        self
+    }
+}
+
+/// A kernel's code for Level Zero devices.
+///
+/// A block is a work-group. Buffers are `global` pointers, and dynamic shared memory is one more
+/// parameter after the declared ones: a `local` pointer.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct LevelZeroCode {
+    pub(crate) image: LevelZeroImage,
+    pub(crate) entry: Option<Cow<'static, str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum LevelZeroImage {
+    Source { text: Cow<'static, str>, options: Vec<String> },
+    Spirv(Cow<'static, [u8]>),
+}
+
+impl LevelZeroCode {
+    /// OpenCL C, compiled by Intel's `libocloc` with these options, such as `-cl-std=CL3.0` or
+    /// `-DTILE=16`.
+    pub fn source(text: impl Into<Cow<'static, str>>, options: &[&str]) -> Self {
+        let options = options.iter().map(|&option| option.to_owned()).collect();
+        Self { image: LevelZeroImage::Source { text: text.into(), options }, entry: None }
+    }
+
+    /// A SPIR-V module of kernels with 64-bit addresses.
+    pub fn spirv(bytes: impl Into<Cow<'static, [u8]>>) -> Self {
+        Self { image: LevelZeroImage::Spirv(bytes.into()), entry: None }
+    }
+
+    /// The function's name in the code, where it is not the kernel's name.
+    pub fn entry(mut self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.entry = Some(name.into());
+        self
+    }
+}
