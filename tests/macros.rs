@@ -221,12 +221,14 @@ fn declarations_override_their_block() -> Result<()> {
 }
 
 #[test]
-fn kernels_with_only_cuda_code_record_but_do_not_run_on_the_host() {
+fn kernels_with_only_gpu_code_record_but_do_not_run_on_the_host() {
     const OPTIONS: &[&str] = &["-DTILE=16"];
     kernels! {
         #[cuda(source = "template <class T> __global__ void scale() {}", options = ["--fmad=false"])]
+        #[level_zero(source = "kernel void scale() {}", options = OPTIONS)]
         unsafe extern {
             #[cuda(entry = "scale<float>")]
+            #[level_zero(entry = "scale")]
             safe fn from_source();
             #[cuda(entry = "scale<int>", options = OPTIONS)]
             safe fn with_options();
@@ -235,8 +237,12 @@ fn kernels_with_only_cuda_code_record_but_do_not_run_on_the_host() {
             #[cuda(cubin = b"\x7fELF")]
             safe fn from_cubin();
         }
+        unsafe extern {
+            #[level_zero(spirv = b"\x03\x02\x23\x07", entry = "other")]
+            safe fn from_spirv();
+        }
     }
-    for kernel in [from_source, with_options, from_ptx, from_cubin] {
+    for kernel in [from_source, with_options, from_ptx, from_cubin, from_spirv] {
         assert_eq!(paths(|| kernel().over(1)).len(), 1);
         assert!(matches!(run(|| kernel().over(1)), Err(Error::MissingKernel { .. })));
     }

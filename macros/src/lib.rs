@@ -6,19 +6,27 @@ mod tokens;
 
 use proc_macro::TokenStream;
 
-/// Declares existing kernels: CUDA C, PTX or a cubin, and a Rust function for the host.
+/// Declares existing kernels: CUDA C, PTX or a cubin for CUDA, OpenCL C or SPIR-V for Level Zero,
+/// and a Rust function for the host.
 ///
 /// ```
 /// use kernweave::{Device, kernels};
 ///
-/// const SOURCE: &str = r#"
+/// const CUDA_C: &str = r#"
 ///     extern "C" __global__ void scale(unsigned n, float a, const float* x, float* y) {
 ///         size_t i = (size_t)blockIdx.x * blockDim.x + threadIdx.x;
 ///         if (i < n) y[i] = a * x[i];
 ///     }"#;
 ///
+/// const OPENCL_C: &str = "
+///     kernel void scale(uint n, float a, global const float* x, global float* y) {
+///         size_t i = get_global_id(0);
+///         if (i < n) y[i] = a * x[i];
+///     }";
+///
 /// kernels! {
-///     #[cuda(source = SOURCE, options = ["--fmad=false"])]
+///     #[cuda(source = CUDA_C, options = ["--fmad=false"])]
+///     #[level_zero(source = OPENCL_C)]
 ///     unsafe extern {
 ///         /// Sets `y` to `a` times `x`.
 ///         #[host(|_launch, _n, a, x, y| y.iter_mut().zip(x).for_each(|(y, x)| *y = a * x))]
@@ -59,19 +67,22 @@ use proc_macro::TokenStream;
 /// | `#[cuda(source = TEXT)]` | CUDA C, with NVRTC's `options = ["-DTILE=16"]` if any |
 /// | `#[cuda(ptx = TEXT)]`, `#[cuda(cubin = BYTES)]` | Compiled code |
 /// | `#[cuda(entry = "scale<float>")]` | The name in the code, where it is not the declared one |
+/// | `#[level_zero(source = TEXT)]` | OpenCL C, with the compiler's `options = ["-DTILE=16"]` if any |
+/// | `#[level_zero(spirv = include_bytes!("scale.spv"))]` | A SPIR-V module |
+/// | `#[level_zero(entry = "scale_f32")]` | The name in the code, where it is not the declared one |
 /// | `#[host(FUNCTION)]` | A path or closure, called once for the whole launch with a `&Geometry` and then every declared parameter. It may be an `unsafe fn`. |
 /// | `#[block(256)]`, `#[block([16, 16])]` | The only block size that the kernel accepts |
 /// | `#[args(n = x.len(), ...)]` | Scalars that the caller does not pass, computed from the other parameters and from each other. A value that `TryFrom` cannot convert fails the recording. |
 /// | `#[requires(CONDITION, ...)]` | Conditions that fail the recording when false. The attribute may be repeated. |
 ///
-/// A kernel needs `#[cuda]` code, `#[host]` or both. Other attributes, such as doc comments and
-/// `cfg`, go on the generated function.
+/// A kernel needs code from at least one of `#[cuda]`, `#[level_zero]` and `#[host]`. Other
+/// attributes, such as doc comments and `cfg`, go on the generated function.
 ///
 /// On a block, an attribute is a default for the declarations in it. Theirs win, except that:
 ///
 /// - conditions add up;
 /// - `#[args]` merge by name, and the block's apply to the kernels that have such a parameter;
-/// - a `#[cuda]` with only `entry` or `options` keeps the block's code.
+/// - a `#[cuda]` or `#[level_zero]` with only `entry` or `options` keeps the block's code.
 ///
 /// In `#[args]` and `#[requires]` a buffer is a `&Slice<T>` or an `Option<&Slice<T>>`. A condition
 /// may also use `launch`, the launch's `&Geometry`. Conditions are checked in order, those that use

@@ -7,23 +7,17 @@ use syn::parse::{Parse, ParseStream};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Error, Expr, Meta, Result, Token};
 
-#[derive(Clone, Default)]
+use super::gpu::{GPUS, Settings};
+
+#[derive(Clone)]
 pub struct Attributes {
-    pub cuda: Cuda,
+    pub gpus: [Settings; GPUS.len()],
     pub host: Option<Expr>,
     pub block: Option<Expr>,
     pub args: Vec<Assignment>,
     pub requires: Vec<Expr>,
     /// Those that are not ours, and go on the generated function.
     pub others: Vec<Attribute>,
-}
-
-#[derive(Clone, Default)]
-pub struct Cuda {
-    /// Its name is `source`, `ptx` or `cubin`, as are the constructors of `CudaCode`.
-    pub code: Option<Assignment>,
-    pub options: Option<Assignment>,
-    pub entry: Option<Assignment>,
 }
 
 /// `name = value`.
@@ -46,15 +40,25 @@ impl Parse for Assignment {
 
 impl Attributes {
     pub fn parse(attributes: &[Attribute]) -> Result<Self> {
-        let mut parsed = Self::default();
+        let mut parsed = Self {
+            gpus: GPUS.each_ref().map(Settings::new),
+            host: None,
+            block: None,
+            args: Vec::new(),
+            requires: Vec::new(),
+            others: Vec::new(),
+        };
         for attribute in attributes {
-            match attribute.path().get_ident().map(Ident::to_string).as_deref() {
-                Some("cuda") => {
-                    for setting in list(attribute, "#[cuda(source = include_str!(\"kernel.cu\"))]")?
-                    {
-                        parsed.cuda.set(setting)?;
-                    }
+            let path = attribute.path();
+            if let Some(settings) =
+                parsed.gpus.iter_mut().find(|it| path.is_ident(it.gpu.attribute))
+            {
+                for setting in list(attribute, settings.gpu.example)? {
+                    settings.set(setting)?;
                 }
+                continue;
+            }
+            match path.get_ident().map(Ident::to_string).as_deref() {
                 Some("host") => set_once(&mut parsed.host, attribute, "#[host(function)]")?,
                 Some("block") => {
                     set_once(&mut parsed.block, attribute, "#[block(256)]` or `#[block([16, 16])]")?
@@ -92,55 +96,19 @@ impl Attributes {
     }
 
     /// Fills a declaration's attributes in from those of its block.
-    pub fn or(self, mut defaults: Self) -> Self {
+    pub fn or(mut self, mut defaults: Self) -> Self {
         defaults.args.retain(|derived| !self.derives(&derived.name));
         defaults.others.retain(|attribute| !attribute.path().is_ident("doc"));
+        for (settings, defaults) in self.gpus.iter_mut().zip(defaults.gpus) {
+            settings.inherit(defaults);
+        }
         Self {
-            cuda: self.cuda.or(defaults.cuda),
+            gpus: self.gpus,
             host: self.host.or(defaults.host),
             block: self.block.or(defaults.block),
             args: [defaults.args, self.args].concat(),
             requires: [defaults.requires, self.requires].concat(),
             others: [defaults.others, self.others].concat(),
-        }
-    }
-}
-
-impl Cuda {
-    fn set(&mut self, setting: Assignment) -> Result<()> {
-        let key = &setting.name;
-        let slot = match key.to_string().as_str() {
-            "source" | "ptx" | "cubin" => &mut self.code,
-            "options" => &mut self.options,
-            "entry" => &mut self.entry,
-            _ => {
-                let message = format!(
-                    "unknown key `{key}`: expected `source`, `ptx`, `cubin`, `options` or `entry`"
-                );
-                return Err(Error::new(key.span(), message));
-            }
-        };
-        match slot {
-            Some(earlier) if earlier.name == *key => {
-                Err(Error::new(key.span(), format!("`{key}` is given twice")))
-            }
-            Some(_) => Err(Error::new(key.span(), "give only one of `source`, `ptx` and `cubin`")),
-            None => {
-                *slot = Some(setting);
-                Ok(())
-            }
-        }
-    }
-
-    fn or(self, defaults: Self) -> Self {
-        // The block's options and entry describe the block's code.
-        if self.code.is_some() {
-            return self;
-        }
-        Self {
-            code: defaults.code,
-            options: self.options.or(defaults.options),
-            entry: self.entry.or(defaults.entry),
         }
     }
 }

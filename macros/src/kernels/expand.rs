@@ -10,7 +10,8 @@ use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Error, Expr};
 
-use super::attr::{Assignment, Cuda};
+use super::attr::Assignment;
+use super::gpu::Settings;
 use super::parameter::{Access, Kind, Parameter};
 use super::text::readable;
 use super::valid::{Kernel, geometry_mentions, mention};
@@ -115,19 +116,21 @@ fn description(kernel: &Kernel<'_>) -> TokenStream {
         code!(.parameter(::kernweave::Parameter::#constructor::<#ty>(#name) #optional))
     });
     let block = kernel.attributes.block.as_ref().map(|threads| code!(.block(#threads)));
-    let cuda = cuda(&kernel.attributes.cuda);
+    let gpus = kernel.attributes.gpus.iter().filter_map(gpu_code);
     let host = kernel.attributes.host.as_ref().map(|function| host(kernel, function));
-    code!(::kernweave::Kernel::builder(#name) #(#parameters)* #block #cuda #host .build())
+    code!(::kernweave::Kernel::builder(#name) #(#parameters)* #block #(#gpus)* #host .build())
 }
 
-fn cuda(cuda: &Cuda) -> Option<TokenStream> {
-    let Assignment { name: constructor, value: image } = cuda.code.as_ref()?;
-    let options = (constructor == "source").then(|| match &cuda.options {
+fn gpu_code(settings: &Settings) -> Option<TokenStream> {
+    let Assignment { name: constructor, value: image } = settings.code.as_ref()?;
+    let options = (constructor == "source").then(|| match &settings.options {
         Some(Assignment { value, .. }) => code!(at value => &(#value)),
         None => code!(&[]),
     });
-    let entry = cuda.entry.as_ref().map(|Assignment { value, .. }| code!(.entry(#value)));
-    Some(code!(.cuda(::kernweave::CudaCode::#constructor(#image, #options) #entry)))
+    let entry = settings.entry.as_ref().map(|Assignment { value, .. }| code!(.entry(#value)));
+    let [method, code_type] = [settings.gpu.attribute, settings.gpu.code_type]
+        .map(|name| Ident::new(name, Span::mixed_site()));
+    Some(code!(.#method(::kernweave::#code_type::#constructor(#image, #options) #entry)))
 }
 
 /// The call of the host function rests on the promise of the user's `unsafe extern`.

@@ -3,6 +3,7 @@
 mod ast;
 mod attr;
 mod expand;
+mod gpu;
 mod parameter;
 mod text;
 mod valid;

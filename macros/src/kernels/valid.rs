@@ -6,7 +6,8 @@ use syn::ext::IdentExt;
 use syn::{Error, Expr, Result, ReturnType, Visibility};
 
 use super::ast::{Block, Declaration};
-use super::attr::{Assignment, Attributes, Cuda};
+use super::attr::{Assignment, Attributes};
+use super::gpu::Settings;
 use super::parameter::{Kind, Parameter};
 use crate::tokens::variables;
 
@@ -37,7 +38,7 @@ pub fn block(block: &Block) -> Result<Attributes> {
         ));
     }
     let defaults = Attributes::parse(&block.attributes)?;
-    check_cuda(&defaults.cuda)?;
+    defaults.gpus.iter().try_for_each(Settings::check)?;
     let arguments =
         || block.declarations.iter().flat_map(|declaration| &declaration.signature.inputs);
     for Assignment { name, .. } in &defaults.args {
@@ -107,7 +108,7 @@ fn check_shape(declaration: &Declaration) -> Result<()> {
             "a kernel returns nothing: write the result to an `Out<T>` parameter",
         )
     } else if let Some(body) = &declaration.body {
-        let message = "a declaration ends in `;`, not in a body: give its code with `#[cuda(...)]` or `#[host(...)]`";
+        let message = "a declaration ends in `;`, not in a body: give its code with `#[cuda(...)]`, `#[level_zero(...)]` or `#[host(...)]`";
         Err(Error::new(body.span.join(), message))
     } else {
         Ok(())
@@ -136,36 +137,18 @@ fn parameters(declaration: &Declaration) -> Result<Vec<Parameter>> {
 }
 
 fn check_code(name: &Ident, attributes: &Attributes) -> Result<()> {
-    check_cuda(&attributes.cuda)?;
+    attributes.gpus.iter().try_for_each(Settings::check)?;
     match &attributes.host {
-        None if attributes.cuda.code.is_none() => {
-            let message =
-                format!("`{name}` has no code: add `#[cuda(source = ...)]` or `#[host(function)]`");
+        None if attributes.gpus.iter().all(|settings| settings.code.is_none()) => {
+            let message = format!(
+                "`{name}` has no code: add `#[cuda(source = ...)]`, `#[level_zero(source = ...)]` or `#[host(function)]`"
+            );
             Err(Error::new(name.span(), message))
         }
         Some(Expr::Path(host)) if host.path.is_ident(name) => {
             let message =
                 format!("`{name}` is the kernel itself: give its host function another name");
             Err(Error::new_spanned(host, message))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn check_cuda(cuda: &Cuda) -> Result<()> {
-    match (&cuda.code, &cuda.options, &cuda.entry) {
-        (None, Some(Assignment { name, .. }), _) | (None, _, Some(Assignment { name, .. })) => {
-            Err(Error::new(
-                name.span(),
-                format!("`{name}` has no code to apply to: add `source`, `ptx` or `cubin`"),
-            ))
-        }
-        (Some(code), Some(options), _) if code.name != "source" => {
-            let message = format!(
-                "`options` are for compiling `source`, and `{}` is compiled already",
-                code.name
-            );
-            Err(Error::new(options.name.span(), message))
         }
         _ => Ok(()),
     }
