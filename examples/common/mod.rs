@@ -13,7 +13,8 @@ use tracing_subscriber::EnvFilter;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// `host`, `cuda`, `cuda:N` or `sim` [default: $KERNWEAVE_DEVICE, else a GPU, else the host]
+    /// `host`, `cuda`, `cuda:N`, `level-zero`, `level-zero:N` or `sim`
+    /// [default: $KERNWEAVE_DEVICE, else a GPU, else the host]
     #[arg(long)]
     device: Option<String>,
 

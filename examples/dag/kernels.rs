@@ -4,6 +4,7 @@ use kernweave::{Geometry, kernels};
 
 kernels! {
     #[cuda(source = include_str!("kernels.cu"))]
+    #[level_zero(source = include_str!("kernels.cl"))]
     unsafe extern {
         /// Computes one task's value from its parents', of which there may be any number.
         ///

@@ -4,6 +4,7 @@ use kernweave::{Geometry, kernels};
 
 kernels! {
     #[cuda(source = include_str!("kernels.cu"))]
+    #[level_zero(source = include_str!("kernels.cl"))]
     #[args(count = chain.len())]
     #[requires(launch.threads()[0] >= chain.len())]
     unsafe extern {
@@ -12,6 +13,7 @@ kernels! {
         pub safe fn advance(count: u32, salt: u32, chain: &mut [u32]);
 
         /// Has each value of `chain` absorb the one at the same index in `other`.
+        #[level_zero(entry = "mix_chains")]
         #[host(mix_on_host)]
         #[requires(other.len() == chain.len())]
         pub safe fn mix(count: u32, other: &[u32], chain: &mut [u32]);

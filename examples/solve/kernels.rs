@@ -8,20 +8,20 @@ use bytemuck::{Pod, Zeroable};
 use kernweave::{Geometry, kernels};
 use rayon::prelude::*;
 
-/// Threads in a block, as in `kernels.cu`.
+/// Threads in a block, as in `kernels.cu` and `kernels.cl`.
 pub const BLOCK: usize = 256;
 
 /// Rows in a piece of host work. Fixed, so that sums do not depend on the number of threads.
 const CHUNK: usize = 8192;
 
-// The values of `State::status`, as in `kernels.cu`.
+// The values of `State::status`, as in `kernels.cu` and `kernels.cl`.
 pub const RUNNING: u32 = 0;
 pub const CONVERGED: u32 = 1;
 pub const OUT_OF_ITERATIONS: u32 = 2;
 pub const INDEFINITE: u32 = 3;
 pub const OVERFLOWED: u32 = 4;
 
-/// The iteration's scalars, which stay on the device. `kernels.cu` has the same struct.
+/// The iteration's scalars, which stay on the device. The GPU kernels have the same struct.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct State {
@@ -53,6 +53,7 @@ impl State {
 
 kernels! {
     #[cuda(source = include_str!("kernels.cu"))]
+    #[level_zero(source = include_str!("kernels.cl"), options = ["-cl-std=CL3.0"])]
     #[block(BLOCK)]
     #[args(n = p.len())]
     #[requires(state.len() == 1, launch.grid()[1..] == [1, 1])]
