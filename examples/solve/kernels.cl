@@ -57,10 +57,11 @@ static bool grid_sum(private double2* sums, global double2* partials, global Sta
     if (item == 0) {
         partials[get_group_id(0)] = of_group;
         global atomic_uint* finished = &state->finished_groups;
-        *is_last = atomic_fetch_add_explicit(finished, 1, memory_order_acq_rel,
+        *is_last = atomic_fetch_add_explicit(finished, 1u, memory_order_acq_rel,
                                              memory_scope_device) == groups - 1;
         // Ready for the next kernel.
-        if (*is_last) atomic_store_explicit(finished, 0, memory_order_relaxed, memory_scope_device);
+        if (*is_last)
+            atomic_store_explicit(finished, 0u, memory_order_relaxed, memory_scope_device);
     }
     work_group_barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE, memory_scope_device);
     if (!*is_last) return false;

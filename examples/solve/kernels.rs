@@ -53,7 +53,7 @@ impl State {
 
 kernels! {
     #[cuda(source = include_str!("kernels.cu"))]
-    #[level_zero(source = include_str!("kernels.cl"), options = ["-cl-std=CL3.0"])]
+    #[level_zero(source = include_str!("kernels.cl"), options = ["-cl-std=CL2.0"])]
     #[block(BLOCK)]
     #[args(n = p.len())]
     #[requires(state.len() == 1, launch.grid()[1..] == [1, 1])]
