@@ -5,6 +5,7 @@
 
 pub(crate) mod cuda;
 pub(crate) mod host;
+mod level_zero;
 mod outcome;
 mod program;
 pub(crate) mod sim;

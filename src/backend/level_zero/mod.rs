@@ -1,0 +1,2 @@
+mod ocloc;
+mod spirv;

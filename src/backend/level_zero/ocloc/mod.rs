@@ -1,0 +1,113 @@
+//! Compiles OpenCL C to SPIR-V with Intel's `libocloc`.
+
+mod cache;
+mod input;
+mod library;
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::spirv::Spirv;
+use cache::{Cache, Key};
+use input::{FILE_NAME, Input};
+use library::Output;
+
+const CACHE_BYTES: usize = 32 << 20;
+/// The status for a device that this `libocloc` does not know.
+const INVALID_DEVICE: i32 = -33;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum CompileError {
+    /// Says what to install.
+    #[error("{0}")]
+    Unavailable(String),
+    #[error(
+        "the source uses double precision, which the device lacks; a constant such as `0.5` is a \
+         double unless it is written `0.5f` or the options have `-cl-single-precision-constant`"
+    )]
+    NeedsF64,
+    #[error("libocloc could not compile the source:\n{log}")]
+    Failed { log: String },
+}
+
+/// Compiles for the GPU with this PCI device id. The log calls the text `kernel.cl`.
+///
+/// Results are kept for the process, so a later change to an included file is not seen.
+pub(super) fn compile(
+    text: &str,
+    options: &[String],
+    device_id: u32,
+) -> Result<Arc<Spirv>, CompileError> {
+    static CACHE: Cache = Cache::new(CACHE_BYTES);
+    // Threads that ask for the same code at once wait for one compilation.
+    static COMPILING: Mutex<()> = Mutex::new(());
+
+    let key = Key { device_id, options: options.to_vec(), text: text.to_owned() };
+    if let Some(spirv) = CACHE.get(&key) {
+        return Ok(spirv);
+    }
+    let _compiling = COMPILING.lock();
+    if let Some(spirv) = CACHE.get(&key) {
+        return Ok(spirv);
+    }
+    let _span = tracing::debug_span!("compile_opencl_c", device_id).entered();
+    let input = Input::new(text, options).map_err(|log| CompileError::Failed { log })?;
+    let device = format!("{device_id:#06x}");
+    let arguments = [
+        "ocloc",
+        "compile",
+        "-q",
+        "-spv_only",
+        "-file",
+        FILE_NAME,
+        "-device",
+        &device,
+        "-options",
+        &input.options,
+    ];
+    let spirv = Arc::new(interpret(library::invoke(&arguments, &input.source)?, &device)?);
+    CACHE.insert(key, spirv.clone());
+    Ok(spirv)
+}
+
+fn interpret(output: Output, device: &str) -> Result<Spirv, CompileError> {
+    let is_chatter = |line: &&str| {
+        line.starts_with("Auto-detected target") || line.starts_with("Build failed with error code")
+    };
+    let log = Vec::from_iter(output.log.lines().filter(|line| !is_chatter(line))).join("\n");
+    let log = log.trim().to_owned();
+    if log.lines().any(reports_f64) {
+        return Err(CompileError::NeedsF64);
+    }
+    match (output.status, output.spirv) {
+        (0, Some(bytes)) => {
+            if !log.is_empty() {
+                tracing::debug!(log, "libocloc warned");
+            }
+            Spirv::parse(&bytes).map_err(|problem| CompileError::Failed {
+                log: format!("its SPIR-V was refused: {problem}\n{log}").trim_end().to_owned(),
+            })
+        }
+        (INVALID_DEVICE, _) => Err(CompileError::Unavailable(format!(
+            "this libocloc does not know the device {device}; install the one that comes with \
+             the GPU's driver, or give the kernel as SPIR-V"
+        ))),
+        (status, _) if log.is_empty() => {
+            Err(CompileError::Failed { log: format!("it gave status {status} and no SPIR-V") })
+        }
+        _ => Err(CompileError::Failed { log }),
+    }
+}
+
+/// A double constant is only a warning to the compiler, which then rounds it to a float.
+fn reports_f64(line: &str) -> bool {
+    let message = line.split_once(": error: ").or_else(|| line.split_once(": warning: "));
+    message.is_some_and(|(_, message)| {
+        let unknown_vector =
+            message.split('\'').nth(1).and_then(|name| name.strip_prefix("double"));
+        message.contains("requires cl_khr_fp64")
+            || matches!(unknown_vector, Some("2" | "3" | "4" | "8" | "16"))
+                && (message.starts_with("unknown type") || message.starts_with("use of undeclared"))
+    })
+}
