@@ -7,6 +7,8 @@ use std::{env, thread};
 
 const CASE: &str = "KERNWEAVE_TEST_CASE";
 const FINISHED: &str = "the child's body has finished";
+/// What the Level Zero loader's checkers and the test driver print, though the process succeeds.
+const REPORTS: [&str; 3] = ["LEAK =", "Warning:", "VIOLATION:"];
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Starts this executable again for the test named `test`, where this call then runs `body`. The
@@ -45,4 +47,5 @@ fn supervise(test: &str, case: &str, environment: &[(&str, &str)]) {
     let (status, mut output) = (child.wait().unwrap(), String::new());
     log.rewind().and_then(|()| log.read_to_string(&mut output)).unwrap();
     assert!(status.success() && output.contains(FINISHED), "{case}: {status}\n{output}");
+    assert!(!REPORTS.iter().any(|report| output.contains(report)), "{case}:\n{output}");
 }

@@ -8,7 +8,10 @@ use std::time::{Duration, Instant};
 use kernweave::Result;
 use kernweave::prelude::*;
 
+use crate::spin;
+
 /// After this, whoever waits gives up, so that a broken library fails a test and does not hang it.
+/// A GPU's watchdog may end the kernel sooner, which fails the test as well.
 const PATIENCE_SECONDS: u32 = 10;
 
 const OPEN: usize = 0;
@@ -26,7 +29,7 @@ kernels! {
         }
 
         extern "C" __global__ void wait_at_gate(
-            volatile unsigned* flags, unsigned seat, unsigned patience, unsigned* held
+            volatile unsigned* flags, unsigned seat, unsigned patience, size_t turns, unsigned* held
         ) {
             const int OPEN = 0, GAVE_UP = 1, ARRIVALS = 2;
             flags[ARRIVALS + seat] = 1;
@@ -37,10 +40,13 @@ kernels! {
                 __nanosleep(10000);
             }
         }"#)]
+    #[level_zero(source = concat!(include_str!("spin.cl"), include_str!("gate.cl")))]
+    #[level_zero(options = ["-cl-std=CL2.0"])]
     unsafe extern {
         #[host(wait_on_host)]
         #[block(1)]
-        fn wait_at_gate(flags: u64, seat: u32, patience: u32, held: &mut [u32]);
+        #[args(turns = spin::turns(patience * 1_000_000))]
+        fn wait_at_gate(flags: u64, seat: u32, patience: u32, turns: u64, held: &mut [u32]);
     }
 }
 
@@ -55,7 +61,7 @@ unsafe fn flags_at<'a>(address: u64) -> &'a [AtomicU32; ARRIVALS + SEATS] {
 /// # Safety
 ///
 /// As for [`flags_at`].
-unsafe fn wait_on_host(_: &Geometry, address: u64, seat: u32, _: u32, _: &mut [u32]) {
+unsafe fn wait_on_host(_: &Geometry, address: u64, seat: u32, _: u32, _: u64, _: &mut [u32]) {
     // SAFETY: the caller gives the same promise.
     let flags = unsafe { flags_at(address) };
     flags[ARRIVALS + seat as usize].store(1, SeqCst);

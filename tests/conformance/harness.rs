@@ -1,9 +1,12 @@
 //! Runs a test on each back end.
 
 use std::cell::Cell;
-use std::sync::{PoisonError, RwLock};
+use std::sync::{Once, PoisonError, RwLock};
 
 use kernweave::{Device, Result, Simulator};
+
+use crate::child::in_child;
+use crate::spin;
 
 /// Opens another device of the back end under test.
 pub type Open = fn() -> Device;
@@ -22,6 +25,16 @@ pub fn cuda() -> Device {
     Device::cuda(0).unwrap_or_else(|error| panic!("{error}"))
 }
 
+fn level_zero() -> Device {
+    let name = format!("level-zero:{}", level_zero_ordinal());
+    Device::open(&name).unwrap_or_else(|error| panic!("{error}"))
+}
+
+pub fn level_zero_ordinal() -> usize {
+    let chosen = std::env::var("KERNWEAVE_TEST_ORDINAL");
+    chosen.map_or(0, |text| text.parse().expect("KERNWEAVE_TEST_ORDINAL must be a number"))
+}
+
 /// Whether other tests may run meanwhile.
 #[derive(Clone, Copy)]
 pub enum Company {
@@ -29,24 +42,49 @@ pub enum Company {
     /// For tests that watch memory or hold a kernel at a gate. All devices on a GPU share one
     /// context, in which some driver calls, such as unloading a module, wait for every kernel.
     Alone,
+    /// As `Any`, for tests that leak on purpose. On Level Zero they get a process of their own,
+    /// so that the loader's leak checker can stay on for all the others.
+    Leaky,
 }
 
 pub fn run(test: fn(Open) -> Result<()>, open: Open, company: Company) {
     static PROCESS: RwLock<()> = RwLock::new(());
     let _turn = match company {
-        Company::Any => (Some(PROCESS.read().unwrap_or_else(PoisonError::into_inner)), None),
+        Company::Any | Company::Leaky => {
+            (Some(PROCESS.read().unwrap_or_else(PoisonError::into_inner)), None)
+        }
         Company::Alone => (None, Some(PROCESS.write().unwrap_or_else(PoisonError::into_inner))),
     };
     test(open).unwrap_or_else(|error| panic!("{error}"));
 }
 
+/// As [`run`], for the test in the module `module`.
+pub fn run_on_level_zero(test: fn(Open) -> Result<()>, company: Company, module: &str) {
+    static CALIBRATED: Once = Once::new();
+    let body = || {
+        // If this fails, each test tries again, and so shows the reason.
+        CALIBRATED
+            .call_once_force(|_| run(|open| spin::calibrate(&open()), level_zero, Company::Alone));
+        run(test, level_zero, company);
+    };
+    if let Company::Leaky = company {
+        let (_crate, name) = module.split_once("::").expect("each test has a module");
+        in_child(&format!("{name}::level_zero"), &[("ZEL_ENABLE_BASIC_LEAK_CHECKER", "0")], body);
+    } else {
+        body();
+    }
+}
+
 /// Makes `NAME::BACK_END` tests of functions, `on all` back ends or on the listed ones.
 macro_rules! conformance {
     (on all, $($rest:tt)*) => {
-        conformance!(on [host, sim, cuda], $($rest)*);
+        conformance!(on [host, sim, cuda, level_zero], $($rest)*);
     };
     (on $back_ends:tt, alone: $($test:ident),+ $(,)?) => {
         $(conformance!(@module $test Alone $back_ends);)+
+    };
+    (on $back_ends:tt, leaky: $($test:ident),+ $(,)?) => {
+        $(conformance!(@module $test Leaky $back_ends);)+
     };
     (on $back_ends:tt, $($test:ident),+ $(,)?) => {
         $(conformance!(@module $test Any $back_ends);)+
@@ -58,6 +96,14 @@ macro_rules! conformance {
     };
     (@test cuda $test:ident $company:ident) => {
         conformance!(@test #[ignore = "needs a CUDA GPU"] cuda $test $company);
+    };
+    (@test level_zero $test:ident $company:ident) => {
+        #[test]
+        #[ignore = "needs a Level Zero device"]
+        fn level_zero() {
+            use $crate::harness;
+            harness::run_on_level_zero(super::$test, harness::Company::$company, module_path!());
+        }
     };
     (@test $(#[$attribute:meta])* $back_end:ident $test:ident $company:ident) => {
         #[test]

@@ -1,8 +1,11 @@
 //! The kernels that most topics share. Their arithmetic is exact, and depends on the order.
 
+use std::thread;
 use std::time::Duration;
 
 use kernweave::prelude::*;
+
+use crate::spin;
 
 /// Long enough for a task that wrongly does not wait to get ahead.
 pub const DELAY_MICROSECONDS: u32 = 20_000;
@@ -31,13 +34,14 @@ const SOURCE: &str = r#"
         return now;
     }
 
-    extern "C" __global__ void sleep(unsigned microseconds, unsigned* held) {
+    extern "C" __global__ void sleep(unsigned microseconds, size_t turns, unsigned* held) {
         unsigned long long start = nanoseconds();
         while (nanoseconds() - start < microseconds * 1000ull) __nanosleep(1000);
     }"#;
 
 kernels! {
     #[cuda(source = SOURCE)]
+    #[level_zero(source = concat!(include_str!("spin.cl"), include_str!("kernels.cl")))]
     #[args(n = y.len())]
     unsafe extern {
         /// Adds `amount` to as many elements as the launch has threads.
@@ -49,13 +53,22 @@ kernels! {
         #[requires(x.len() == y.len(), launch.threads()[0] >= y.len())]
         pub safe fn assign(n: usize, salt: u32, x: &[u32], y: Out<u32>);
 
+        #[level_zero(entry = "mix_in")]
         #[host(|launch, _, salt, x, y| serial::mix(salt, x, covered(launch, y)))]
         #[requires(x.len() == y.len(), launch.threads()[1..] == [1, 1])]
         pub safe fn mix(n: usize, salt: u32, x: &[u32], y: &mut [u32]);
 
-        #[host(|_, microseconds, _| std::thread::sleep(Duration::from_micros(microseconds.into())))]
+        /// Takes `microseconds` on a device that has a clock, and `turns` on one that has none.
+        #[host(|_, microseconds, _, _| thread::sleep(Duration::from_micros(microseconds.into())))]
+        #[args(turns = spin::turns(microseconds))]
         #[block(1)]
-        pub safe fn sleep(microseconds: u32, held: &mut [u32]);
+        pub safe fn sleep(microseconds: u32, turns: u64, held: &mut [u32]);
+
+        /// The loop of `sleep`, for [`spin::calibrate`] to measure.
+        #[level_zero(entry = "sleep")]
+        #[args(microseconds = 0)]
+        #[block(1)]
+        pub safe fn take_turns(microseconds: u32, turns: u64, held: &mut [u32]);
     }
 }
 

@@ -4,7 +4,7 @@ use std::{ptr, slice};
 
 use bytemuck::{Pod, Zeroable};
 use kernweave::prelude::*;
-use kernweave::{Arg, CudaCode, Extent, Kernel, Parameter, Result, bf16, f16};
+use kernweave::{Arg, CudaCode, Extent, Kernel, LevelZeroCode, Parameter, Result, bf16, f16};
 
 use crate::harness::{Open, assert_same, pattern};
 use crate::kernels::{add, delay};
@@ -83,6 +83,7 @@ const HALF_SOURCE: &str = r#"
 
 kernels! {
     #[cuda(source = SOURCE)]
+    #[level_zero(source = include_str!("launches.cl"))]
     unsafe extern {
         #[host(|launch, size, cells| number_cells_within(launch.threads(), size, cells))]
         #[requires(cells.len() == size.iter().map(|&side| side as usize).product::<usize>())]
@@ -295,16 +296,22 @@ fn accesses_through_a_table_are_ordered(open: Open) -> Result<()> {
 fn a_kernel_built_at_run_time_takes_many_arguments(open: Open) -> Result<()> {
     const TERMS: u32 = 40;
     let join = |term: fn(u32) -> String| (0..TERMS).map(term).collect::<String>();
-    let source = format!(
+    let cuda_c = format!(
         "extern \"C\" __global__ void dot({}unsigned* sum) {{ *sum = 0{}; }}",
         join(|term| format!("unsigned a{term}, const unsigned* x{term}, ")),
+        join(|term| format!(" + a{term} * *x{term}")),
+    );
+    let opencl_c = format!(
+        "kernel void dot_product({}global uint* sum) {{ *sum = 0{}; }}",
+        join(|term| format!("uint a{term}, global const uint* x{term}, ")),
         join(|term| format!(" + a{term} * *x{term}")),
     );
     let dot = (0..TERMS)
         .flat_map(|_| [Parameter::scalar::<u32>("a"), Parameter::read::<u32>("x")])
         .fold(Kernel::builder("dot"), |kernel, parameter| kernel.parameter(parameter))
         .parameter(Parameter::out::<u32>("sum"))
-        .cuda(CudaCode::source(source, &[]))
+        .cuda(CudaCode::source(cuda_c, &[]))
+        .level_zero(LevelZeroCode::source(opencl_c, &[]).entry("dot_product"))
         .host(|call| {
             let sum = (0..TERMS).map(|_| call.scalar::<u32>() * call.slice::<u32>()[0]).sum();
             call.slice_mut::<u32>()[0] = sum;

@@ -5,7 +5,7 @@ use std::{ptr, thread};
 
 use cudarc::driver::CudaContext;
 use kernweave::prelude::*;
-use kernweave::{CudaCode, Error, Graph, Kernel, Result};
+use kernweave::{CudaCode, Error, Graph, Kernel, LevelZeroCode, Result};
 
 use crate::harness::{Open, assert_mentions, assert_same, pattern};
 use crate::kernels::{add, assign, delay, mix, serial};
@@ -26,6 +26,8 @@ conformance! { on [cuda], eight_threads_build_and_replay_beside_plain_cudarc }
 kernels! {
     #[cuda(source = r#"
         extern "C" __global__ void publish(const unsigned* x, unsigned* to) { *to = *x; }"#)]
+    #[level_zero(source = "
+        kernel void publish(global const uint* x, ulong to) { *(global uint*)to = *x; }")]
     unsafe extern {
         /// Copies the first element to the address `to`, which nothing else may use meanwhile.
         #[host(publish_on_host)]
@@ -108,6 +110,7 @@ fn a_kernel_lives_as_long_as_its_executable_and_no_longer(open: Open) -> Result<
     let captured = token.clone();
     let kernel = Kernel::builder("nothing")
         .cuda(CudaCode::source(r#"extern "C" __global__ void nothing() {}"#, &[]))
+        .level_zero(LevelZeroCode::source("kernel void nothing() {}", &[]))
         .host(move |_| assert_eq!(Arc::strong_count(&captured), 2))
         .build();
     // SAFETY: the kernel touches no memory.

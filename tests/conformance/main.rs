@@ -1,14 +1,24 @@
 //! What every back end must do, tested through the public API alone.
 //!
 //! Each test is a function of a way to open a device, and [`harness`] runs it on each back end as
-//! `TOPIC::NAME::BACK_END`. `cargo test --test conformance -- --ignored` runs those on CUDA.
+//! `TOPIC::NAME::BACK_END`. Those for a GPU are ignored unless they are asked for:
+//!
+//! ```text
+//! cargo test --test conformance -- --ignored ::cuda
+//! cargo test --test conformance -- --ignored ::level_zero
+//! ```
+//!
+//! `KERNWEAVE_TEST_ORDINAL=N` picks another Level Zero device than the first.
 
 #[macro_use]
 mod harness;
 
+mod child;
+mod driver;
 mod executor;
 mod gate;
 mod kernels;
+mod spin;
 mod watch;
 
 mod device_code;

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use kernweave::prelude::*;
-use kernweave::{Graph, Result, Update};
+use kernweave::{DeviceKind, Graph, Result, Update};
 
 use crate::gate::{Gate, eventually};
 use crate::harness::Open;
@@ -13,7 +13,7 @@ use crate::lifetimes::{every_order, publish};
 use crate::watch::Watch;
 
 conformance! {
-    on [host, cuda], alone:
+    on [host, cuda, level_zero], alone:
     independent_tasks_run_at_once,
     independent_executables_run_at_once,
     executables_that_only_share_reads_run_at_once,
@@ -26,6 +26,11 @@ conformance! {
     dropping_in_any_order_frees_memory_after_the_work_and_not_before,
     a_buffer_dropped_in_use_is_freed_while_its_device_lives_on,
 }
+
+conformance! { on [level_zero], alone: a_run_beyond_the_limit_waits_for_the_oldest }
+
+/// The most runs that one executable has in flight on Level Zero.
+const LEVEL_ZERO_RUNS: u32 = 8;
 
 fn independent_tasks_run_at_once(open: Open) -> Result<()> {
     let device = open();
@@ -80,12 +85,35 @@ fn runs_and_updates_queue_without_blocking(open: Open) -> Result<()> {
         add(amount, &mut x).over(1);
     };
     let mut exe = device.compile(|| body(0))?;
-    for amount in 1..=40 {
+    let runs = if device.kind() == DeviceKind::LevelZero { LEVEL_ZERO_RUNS } else { 40 };
+    for amount in 1..=runs {
         assert_eq!(exe.update(|| body(amount))?, Update::Patched(1));
         assert!(!exe.run()?.poll()?);
     }
     gate.open();
-    assert_eq!(x.to_vec()?, [(1..=40).sum()]);
+    assert_eq!(x.to_vec()?, [(1..=runs).sum()]);
+    Ok(())
+}
+
+fn a_run_beyond_the_limit_waits_for_the_oldest(open: Open) -> Result<()> {
+    let device = open();
+    let (gate, mut x) = (Gate::closed(&device)?, device.zeros(1)?);
+    let mut exe = device.compile(|| {
+        gate.hold(0, &mut x);
+        add(1, &mut x).over(1);
+    })?;
+    let runs = (0..LEVEL_ZERO_RUNS).map(|_| exe.run()).collect::<Result<Vec<_>>>()?;
+    gate.expect_arrivals(1);
+    thread::scope(|scope| {
+        let one_more = scope.spawn(|| exe.run());
+        // Time to go wrong in; a right library passes with any.
+        thread::sleep(Duration::from_millis(20));
+        assert!(!one_more.is_finished(), "the run did not wait");
+        gate.open();
+        one_more.join().unwrap()
+    })?;
+    assert!(runs[0].poll()?);
+    assert_eq!(x.to_vec()?, [LEVEL_ZERO_RUNS + 1]);
     Ok(())
 }
 

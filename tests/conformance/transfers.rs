@@ -10,7 +10,6 @@ conformance! {
     on all,
     an_upload_keeps_its_bytes_when_the_source_is_overwritten,
     a_queued_copy_keeps_its_bytes_when_the_pinned_source_is_overwritten,
-    a_forgotten_run_still_keeps_the_host_from_its_source,
     new_buffers_are_zeroed_even_where_memory_is_reused,
     pinned_buffers_of_many_sizes_never_share_memory,
     copies_go_between_every_pair_of_places,
@@ -19,6 +18,9 @@ conformance! {
     kernels_and_fills_use_pinned_memory_in_place,
 }
 
+conformance! { on all, leaky: a_forgotten_run_still_keeps_the_host_from_its_source }
+
+// Most Level Zero devices allow no allocation of this size.
 conformance! { on [cuda], a_fill_and_a_copy_reach_past_4_gib }
 
 const WORDS_IN_64_MIB: usize = 16 << 20;

@@ -8,6 +8,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use cudarc::driver::{CudaContext, sys};
 use kernweave::{Device, DeviceKind, Result, Slice};
 
+use crate::driver;
+
 /// An address on the heap, or zero once its block has been freed.
 static WATCHED: AtomicUsize = AtomicUsize::new(0);
 
@@ -41,20 +43,28 @@ unsafe impl GlobalAlloc for WatchingAllocator {
 pub enum Watch {
     Heap,
     Cuda { context: Arc<CudaContext>, address: u64 },
+    LevelZero { address: u64 },
 }
 
 impl Watch {
     pub fn of(device: &Device, buffer: &Slice<u32>) -> Result<Self> {
         let address = buffer.address()?;
-        if device.kind() == DeviceKind::Cuda {
-            return Ok(Self::Cuda { context: CudaContext::new(0).unwrap(), address });
-        }
-        WATCHED.store(address as usize, SeqCst);
-        Ok(Self::Heap)
+        Ok(match device.kind() {
+            DeviceKind::Cuda => Self::Cuda { context: CudaContext::new(0).unwrap(), address },
+            DeviceKind::LevelZero => Self::LevelZero { address },
+            _ => {
+                WATCHED.store(address as usize, SeqCst);
+                Self::Heap
+            }
+        })
     }
 
     pub fn is_allocated(&self) -> bool {
-        let Self::Cuda { context, address } = self else { return WATCHED.load(SeqCst) != 0 };
+        let (context, address) = match self {
+            Self::Heap => return WATCHED.load(SeqCst) != 0,
+            Self::LevelZero { address } => return driver::is_allocated(*address),
+            Self::Cuda { context, address } => (context, address),
+        };
         context.bind_to_thread().unwrap();
         let mut attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
         let mut memory_type = 0u32;

@@ -18,7 +18,7 @@ conformance! {
 }
 
 conformance! {
-    on [host, cuda], alone:
+    on [host, cuda, level_zero], alone:
     a_barrier_holds_lanes_that_are_first_used_later,
     barrier_after_waits_for_its_runs_and_no_others,
     a_later_barrier_does_not_lift_an_earlier_one,

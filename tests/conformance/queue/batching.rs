@@ -15,7 +15,7 @@ conformance! {
 }
 
 conformance! {
-    on [host, cuda], alone:
+    on [host, cuda, level_zero], alone:
     tasks_finish_while_the_program_does_nothing,
     an_independent_task_starts_unasked_beside_a_held_one,
     polling_an_old_task_leaves_the_newer_batch_open,

@@ -18,7 +18,7 @@ conformance! {
 }
 
 conformance! {
-    on [host, cuda], alone:
+    on [host, cuda, level_zero], alone:
     the_latest_waker_is_the_one_woken,
     cancelling_a_future_leaves_its_clone_waiting,
     a_cancelled_future_keeps_its_memory_until_the_work_ends,

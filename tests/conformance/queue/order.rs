@@ -20,7 +20,7 @@ conformance! {
     threads_that_share_queues_and_a_buffer_lose_no_update,
 }
 
-conformance! { on [host, cuda], alone: only_conflicting_work_waits_for_a_held_task }
+conformance! { on [host, cuda, level_zero], alone: only_conflicting_work_waits_for_a_held_task }
 
 #[derive(Clone, Copy, Debug)]
 enum Route {

@@ -12,10 +12,10 @@ use crate::harness::Open;
 use crate::kernels::add;
 
 conformance! { on all, events_level_off_in_every_mode_though_no_one_waits }
-conformance! { on [host, cuda], a_million_discarded_handles_leak_no_event }
+conformance! { on [host, cuda, level_zero], a_million_discarded_handles_leak_no_event }
 
 conformance! {
-    on [host, cuda], alone:
+    on [host, cuda, level_zero], alone:
     submit_blocks_at_the_bound_until_a_batch_ends,
     a_held_lane_neither_blocks_the_others_nor_pins_their_events,
 }

@@ -4,7 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use kernweave::prelude::*;
-use kernweave::{Error, Result, Timing};
+use kernweave::{DeviceKind, Error, Result, Run, Timing};
 
 use super::{EVENT_MODES, GRACE, options};
 use crate::gate::Gate;
@@ -19,7 +19,7 @@ conformance! {
 
 // A busy process would blur where the device's clock lies on the host's.
 conformance! {
-    on [host, cuda], alone:
+    on [host, cuda, level_zero], alone:
     two_devices_each_give_times_within_the_hosts,
     independent_long_kernels_overlap,
     a_copy_overlaps_a_kernel,
@@ -29,6 +29,8 @@ conformance! { on [cuda], alone: two_contexts_each_give_times_within_the_hosts }
 
 /// How far a timestamp may be from the host's clock: well under the delays that the tests measure.
 const SLACK: Duration = Duration::from_millis(5);
+
+const DELAY: Duration = Duration::from_micros(DELAY_MICROSECONDS as u64);
 
 fn timed(device: &Device) -> Result<Queue> {
     device.queue_with(options().lanes(2).timing(true))
@@ -86,25 +88,38 @@ fn two_contexts_each_give_times_within_the_hosts(open: Open) -> Result<()> {
 fn assert_times_within_the_hosts(opened: [Device; 2]) -> Result<()> {
     let mut devices = Vec::new();
     for device in opened {
-        devices.push((timed(&device)?, device.zeros(1)?));
+        devices.push((timed(&device)?, device.zeros(1)?, device));
         // A time taken from the other device's base would be off by this.
         thread::sleep(5 * GRACE);
     }
     // The second round needs new bases.
     for pause in [Duration::ZERO, Duration::from_millis(1100)] {
         thread::sleep(pause);
-        for (queue, x) in &mut devices {
+        for (queue, x, device) in &mut devices {
             let before = Instant::now();
-            let run = queue.submit(|| delay(x))?;
-            run.wait()?;
+            let run = take_a_delay(device, queue, x)?;
             let (after, Timing { start, end, .. }) = (Instant::now(), run.timings()?.remove(0));
             assert!(before <= start + SLACK, "it started {:?} early", before - start);
             assert!(end <= after + SLACK, "it ended {:?} late", end - after);
-            let slept = Duration::from_micros(DELAY_MICROSECONDS.into());
-            assert!(end - start >= slept.mul_f32(0.99), "it took {:?}", end - start);
+            assert!(end - start >= DELAY.mul_f32(0.99), "it took {:?}", end - start);
         }
     }
     Ok(())
+}
+
+/// Runs a task that lasts `DELAY` or longer to its end.
+fn take_a_delay(device: &Device, queue: &Queue, x: &mut Slice<u32>) -> Result<Run> {
+    if device.kind() != DeviceKind::LevelZero {
+        let run = queue.submit(|| delay(x))?;
+        return run.wait().map(|()| run);
+    }
+    // A counted loop is too rough a measure, so the host keeps the time.
+    let gate = Gate::closed(device)?;
+    let run = queue.submit(|| gate.hold(0, x))?;
+    gate.expect_arrivals(1);
+    thread::sleep(DELAY);
+    gate.open();
+    run.wait().map(|()| run)
 }
 
 fn independent_long_kernels_overlap(open: Open) -> Result<()> {

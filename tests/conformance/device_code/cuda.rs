@@ -1,12 +1,15 @@
-//! The forms that CUDA code comes in, and what is said when it is wrong.
+//! CUDA C, PTX and cubins.
 
 use std::ffi::CString;
 
 use cudarc::driver::CudaContext;
 use cudarc::nvrtc::{result, sys};
-use kernweave::prelude::*;
-use kernweave::{Arg, CudaCode, Error, Kernel, Parameter, Result};
+use kernweave::{Arg, CudaCode, Error, Parameter, Result};
 
+use super::{
+    assert_counts_and_sizes_are_compared, assert_does_not_build, assert_mismatch, bump,
+    declare_bump, run_thrice,
+};
 use crate::harness::{Open, assert_mentions};
 
 conformance! {
@@ -40,31 +43,6 @@ const BUMP_PTX: &str = "
         st.u32 [%x], %value;
         ret;
     }";
-
-fn declare(code: CudaCode, parameters: impl IntoIterator<Item = Parameter>) -> Kernel {
-    let bare = Kernel::builder("bump").cuda(code);
-    parameters.into_iter().fold(bare, |kernel, parameter| kernel.parameter(parameter)).build()
-}
-
-/// The code's one thread must touch only the first element of `x`.
-fn declare_bump(code: CudaCode) -> Kernel {
-    declare(code, [Parameter::scalar::<u32>("by"), Parameter::read_write::<u32>("x")])
-}
-
-fn bump<'a>(kernel: &'a Kernel, by: u32, x: &'a mut Buffer<u32>) -> kernweave::Launch<'a> {
-    // SAFETY: all code in this file touches only the first element of `x`, and variables of its
-    // own in launches that `x` orders. Only one thread of a launch that runs does so.
-    unsafe { kernel.launch(&[Arg::scalar(&by), Arg::read_write(x)]) }.block(1)
-}
-
-/// What launches with 1, 10 and 100 make of zero, and how many of them were early.
-fn run_thrice(device: &Device, code: CudaCode) -> Result<(u32, usize)> {
-    let (kernel, mut x) = (declare_bump(code), device.zeros(1)?);
-    let launches = || [1, 10, 100].into_iter().for_each(|by| bump(&kernel, by, &mut x).grid(1));
-    let mut exe = device.compile(launches)?;
-    exe.run()?;
-    Ok((x.to_vec()?[0], exe.plan().counts().early_launches))
-}
 
 fn cubin(source: &str) -> Vec<u8> {
     let (major, minor) = CudaContext::new(0).unwrap().compute_capability().unwrap();
@@ -175,9 +153,7 @@ fn code_that_does_not_build_is_refused_with_its_log(open: Open) -> Result<()> {
         (CudaCode::cubin(whole).entry("absent"), "no kernel named `absent`"),
     ];
     for (code, fragment) in cases {
-        let error = run_thrice(&device, code).unwrap_err();
-        assert!(matches!(error, Error::KernelBuild { .. }), "{error}");
-        assert_mentions(&error, &["task `bump` at", file!(), fragment]);
+        assert_does_not_build(&device, code, fragment);
     }
     assert_eq!(run_thrice(&device, CudaCode::source(BUMP, &[]))?.0, 111);
     Ok(())
@@ -185,27 +161,16 @@ fn code_that_does_not_build_is_refused_with_its_log(open: Open) -> Result<()> {
 
 fn a_declaration_that_disagrees_with_the_code_is_refused(open: Open) -> Result<()> {
     let device = open();
-    let check = |code: &CudaCode, parameters: &[Parameter], arguments: &[Arg<'_>], fragment| {
-        let kernel = declare(code.clone(), parameters.to_vec());
-        // SAFETY: the graph is never run.
-        let error = device.compile(|| unsafe { kernel.launch(arguments) }.over(1)).unwrap_err();
-        assert!(matches!(error, Error::SignatureMismatch { .. }), "{error}");
-        assert_mentions(&error, &["task `bump` at", file!(), fragment]);
-    };
-    let (int, long) = (Parameter::scalar::<u32>("int"), Parameter::scalar::<u64>("long"));
     let codes =
         [CudaCode::source(BUMP, &[]), CudaCode::ptx(BUMP_PTX), CudaCode::cubin(cubin(BUMP))];
     for code in &codes {
-        check(code, &[], &[], "declares 0 parameters, and the kernel has 2");
-        let too_many = [int.clone(), long.clone(), int.clone()];
-        let arguments = [Arg::scalar(&0u32), Arg::scalar(&0u64), Arg::scalar(&0u32)];
-        check(code, &too_many, &arguments, "declares 3 parameters, and the kernel has 2");
-        check(code, &too_many[1..], &arguments[1..], "`long: u64` takes 8 bytes");
+        assert_counts_and_sizes_are_compared(&device, code);
     }
     // A cubin has only the sizes.
     for code in &codes[..2] {
-        let parameters = [Parameter::scalar::<f32>("float"), long.clone()];
-        check(code, &parameters, &[Arg::scalar(&0f32), Arg::scalar(&0u64)], "`float: f32` is an");
+        let parameters = [Parameter::scalar::<f32>("float"), Parameter::scalar::<u64>("long")];
+        let arguments = [Arg::scalar(&0f32), Arg::scalar(&0u64)];
+        assert_mismatch(&device, code, &parameters, &arguments, "`float: f32` is an");
     }
     Ok(())
 }
@@ -236,7 +201,7 @@ fn a_launch_that_the_driver_refuses_names_its_task(open: Open) -> Result<()> {
     let updated = exe.update(|| bump(&kernel, 10, &mut x).grid(3)).unwrap_err();
     for error in [compiled, updated] {
         assert!(matches!(error, Error::Driver { .. }), "{error}");
-        assert_mentions(&error, &["task `bump` at", file!()]);
+        assert_mentions(&error, &["task `bump` at", "device_code"]);
     }
     exe.run()?;
     assert_eq!(x.to_vec()?, [1]);
