@@ -31,13 +31,17 @@ pub fn run_on(device: &str, example: &str, file: &Path, options: &[&str]) -> Out
     run(command(example).arg(file).args(["--device", device, "--json"]).args(options))
 }
 
+/// What the Level Zero loader's checkers and the test driver print, though the process succeeds.
+const REPORTS: [&str; 3] = ["LEAK =", "Warning:", "VIOLATION:"];
+
 pub fn run(command: &mut Command) -> Outcome {
     let output = command.output().unwrap();
-    Outcome {
-        code: output.status.code(),
-        stdout: String::from_utf8(output.stdout).unwrap(),
-        stderr: String::from_utf8(output.stderr).unwrap(),
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
+    for text in [&stdout, &stderr] {
+        assert!(!REPORTS.iter().any(|report| text.contains(report)), "{command:?}:\n{text}");
     }
+    Outcome { code: output.status.code(), stdout, stderr }
 }
 
 #[derive(Debug)]

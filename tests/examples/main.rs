@@ -7,6 +7,8 @@ mod cuda;
 mod dag;
 mod data;
 mod example;
+mod intel;
+mod level_zero;
 mod matrix_market;
 mod options;
 mod soak;

@@ -16,7 +16,7 @@ fn for_each_example(check: impl Fn(&mut Command)) {
 #[test]
 fn an_absent_device_is_an_error() {
     for_each_example(|example| {
-        run(example.args(["--device", "level-zero"])).assert_refused("Level Zero");
+        run(example.args(["--device", "level-zero:99"])).assert_refused("Level Zero");
     });
 }
 
@@ -53,6 +53,13 @@ fn a_missing_file_is_named() {
     for example in ["solve", "dag"] {
         run_on("host", example, &folder.path().join("absent"), &[]).assert_refused("absent: ");
     }
+}
+
+#[test]
+fn the_help_offers_level_zero() {
+    for_each_example(|example| {
+        assert!(run(example.arg("--help")).stdout.contains("`level-zero`, `level-zero:N`"));
+    });
 }
 
 #[test]

@@ -25,8 +25,13 @@ fn soak(device: &str, tasks: u64, wait: &str) -> Value {
 }
 
 pub fn check_both_wait_modes(device: &str) {
+    check_streams(device, &[0, 1, TASKS]);
+}
+
+/// Streams each number of tasks in each mode.
+pub fn check_streams(device: &str, lengths: &[u64]) {
     for wait in ["never", "handles"] {
-        for tasks in [0, 1, TASKS] {
+        for &tasks in lengths {
             let report = soak(device, tasks, wait);
             let context = format!("{tasks} tasks with --wait {wait} gave {report}");
             let count = |key: &str| report[key].as_u64().unwrap();

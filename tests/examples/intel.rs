@@ -1,0 +1,86 @@
+//! Intel's own driver compiles the examples' kernels, and accepts their lists.
+//!
+//! `scripts/with-level-zero intel` gives that driver with no hardware. No kernel runs there, so
+//! these tests look at no result.
+
+#[expect(dead_code, reason = "only the kernels are launched")]
+#[path = "../../examples/solve/kernels.rs"]
+mod solve_kernels;
+
+use kernweave::{Device, Result};
+use serde_json::Value;
+
+use crate::example::{command, file, run, run_on};
+use crate::{dag, solve};
+use solve_kernels::{State, advance, aim, multiply};
+
+/// Fails on any other driver, such as the test driver.
+fn intel_device() -> Device {
+    let device = Device::open("level-zero").unwrap_or_else(|error| panic!("{error}"));
+    assert!(device.to_string().contains("Intel"), "{device} is not Intel's");
+    device
+}
+
+fn product_has_f64() -> bool {
+    match std::env::var("INTEL_PRODUCT").as_deref().unwrap_or("tgllp") {
+        "pvc" => true,
+        "tgllp" | "dg2" => false,
+        other => panic!("INTEL_PRODUCT is the unknown `{other}`"),
+    }
+}
+
+#[test]
+#[ignore = "needs Intel's Level Zero driver"]
+fn dag_is_accepted() {
+    intel_device();
+    let report = run_on("level-zero", "dag", file(dag::diamond()).path(), &[]).report();
+    assert_eq!((&report["device"], &report["tasks"]), (&"level-zero:0".into(), &4.into()));
+}
+
+#[test]
+#[ignore = "needs Intel's Level Zero driver"]
+fn soak_is_accepted() {
+    intel_device();
+    for wait in ["never", "handles"] {
+        // Enough for both kernels, a barrier and a full window of handles.
+        let options = ["--device", "level-zero", "--tasks", "1100", "--wait", wait, "--json"];
+        let outcome = run(command("soak").args(options));
+        // The report comes only once every call has succeeded, and then the verdict on the values.
+        let report: Value =
+            serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{outcome:#?}"));
+        assert_eq!(report["tasks"], 1100, "{report}");
+        assert_eq!(report["events_created"], report["events_destroyed"], "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs Intel's Level Zero driver"]
+fn solve_is_accepted_with_f64_and_refused_clearly_without() -> Result<()> {
+    let device = intel_device();
+    if product_has_f64() {
+        // The example itself would wait for ever for its kernels to report convergence.
+        run_one_iteration(&device)?;
+        assert_eq!(device.stats().tasks, 3);
+    } else {
+        let outcome = solve::solve("level-zero", solve::SMALL);
+        outcome.assert_refused("the kernel needs f64, which level-zero:0 does not have");
+    }
+    Ok(())
+}
+
+/// Of the system 1 x = 1.
+fn run_one_iteration(device: &Device) -> Result<()> {
+    let (row_starts, columns) = (device.upload(&[0, 1])?, device.upload(&[0])?);
+    let (ones, mut r) = (device.upload(&[1.0])?, device.upload(&[1.0])?);
+    let (mut x, mut p, mut q) = (device.zeros(1)?, device.zeros(1)?, device.zeros(1)?);
+    let mut partials = device.zeros(1)?;
+    let mut state = device.upload(&[State::new(&[1.0], &[1.0], 1e-10, 1)])?;
+    let mut exe = device.compile(|| {
+        aim(&ones, &r, &mut p, &state).grid(1);
+        // SAFETY: the one row has the one value, in column 0.
+        unsafe { multiply(1, &row_starts, &columns, &ones, &p, &mut q, &mut partials, &mut state) }
+            .grid(1);
+        advance(&ones, &p, &q, &mut x, &mut r, &mut partials, &mut state).grid(1);
+    })?;
+    exe.run()?.wait()
+}
