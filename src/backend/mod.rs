@@ -5,7 +5,7 @@
 
 pub(crate) mod cuda;
 pub(crate) mod host;
-mod level_zero;
+pub(crate) mod level_zero;
 mod outcome;
 mod program;
 pub(crate) mod sim;
@@ -20,7 +20,7 @@ pub(crate) use program::{Argument, Bindings, Program};
 
 use crate::error::{Error, Result};
 use crate::graph::{Kernel, Place};
-use crate::plan::{Schedule, Target};
+use crate::plan::{LaneKind, Schedule, Target};
 
 /// A back end's own object. Dropping the last clone destroys it.
 #[derive(Clone, Debug)]
@@ -40,6 +40,11 @@ impl Handle {
     pub fn get<T: Any>(&self) -> &T {
         self.0.downcast_ref().expect("handles go back to the back end that made them")
     }
+
+    /// `None` if it has clones.
+    pub fn into_inner<T: Any + Send + Sync>(self) -> Option<T> {
+        Arc::into_inner(self.0.downcast().expect("handles go back to the back end that made them"))
+    }
 }
 
 /// The kinds of device.
@@ -56,6 +61,15 @@ pub enum DeviceKind {
     Sim,
 }
 
+/// Why there is no GPU of some kind to open.
+#[derive(Clone)]
+pub(crate) enum Absence {
+    /// This machine has none.
+    NotInstalled(String),
+    /// It has one that cannot be used, which a program would want to hear of.
+    Unusable(String),
+}
+
 #[derive(Debug)]
 pub(crate) struct Info {
     pub kind: DeviceKind,
@@ -69,6 +83,8 @@ pub(crate) struct Info {
     pub queue_lanes: usize,
     /// Only the device may reset an event that the host cannot see.
     pub resets_on_device: bool,
+    /// A replay's lists are [recorded](Backend::record) once, and submitted again and again.
+    pub records_lists: bool,
     /// The device moves only during calls, so no thread may call it unasked.
     pub is_deterministic: bool,
 }
@@ -117,6 +133,7 @@ pub(crate) enum LoadError {
     Missing { attribute: &'static str },
     Build { log: String },
     Signature { problem: String },
+    Unsupported { feature: &'static str },
     Device(Error),
 }
 
@@ -137,8 +154,8 @@ pub(crate) enum Command {
     Barrier,
     /// Makes a device-only event unsignalled.
     Reset(Handle),
-    /// A native graph.
-    Graph(Handle),
+    /// A native graph, or a recorded list.
+    Recorded(Handle),
     /// Signals the event when the task or barrier before it has ended.
     Signal(Handle),
     /// Signals a host-visible event when everything so far on the lane has ended. Always last.
@@ -176,7 +193,8 @@ pub(crate) trait Backend: Send + Sync {
 
     fn load(&self, kernel: &Kernel) -> Result<Function, LoadError>;
 
-    fn create_lane(&self) -> Result<Handle>;
+    /// A copy lane only if the target has such.
+    fn create_lane(&self, kind: LaneKind) -> Result<Handle>;
 
     /// One pool of unsignalled events.
     fn create_events(&self, kind: EventKind, count: usize) -> Result<Vec<Handle>>;
@@ -193,6 +211,18 @@ pub(crate) trait Backend: Send + Sync {
     /// must not be launched again.
     fn patch(&self, _graph: &Handle, _program: &Program, _tasks: &[u32]) -> Result<()> {
         Ok(())
+    }
+
+    /// Makes a list that `lane` can run many times, one run at a time. It takes what it needs from the
+    /// program, but not its memory and kernels, nor the events. `old` is one that it replaces.
+    fn record(
+        &self,
+        _lane: &Handle,
+        _commands: &[Command],
+        _program: &Program,
+        _old: Option<Handle>,
+    ) -> Result<Handle> {
+        unreachable!("only a back end whose info says that it records lists is asked to")
     }
 
     /// Queues a list, and returns without waiting for it.

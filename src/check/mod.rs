@@ -14,7 +14,7 @@ mod tests;
 
 use crate::error::{BufferName, Error, TaskName};
 use crate::graph::Graph;
-use crate::plan::{Lanes, Plan, Schedule};
+use crate::plan::{Plan, Schedule, Target};
 
 /// What is wrong with a plan. Tasks are given by index and by name; events by their number.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -67,31 +67,31 @@ impl Plan {
     ///
     /// The first violation found. Please report it: it is a bug in the planner.
     pub fn check(&self) -> Result<(), Violation> {
-        check(&self.graph, &self.schedule, self.target.lanes)
+        check(&self.graph, &self.schedule, &self.target)
     }
 }
 
-pub(crate) fn check(graph: &Graph, schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
-    check_within(graph, schedule, lanes, usize::MAX)
+pub(crate) fn check(graph: &Graph, schedule: &Schedule, target: &Target) -> Result<(), Violation> {
+    check_within(graph, schedule, target, usize::MAX)
 }
 
 /// For debug builds, which must not seem to hang where the pairs of tasks are quadratic.
 pub(crate) fn check_briefly(
     graph: &Graph,
     schedule: &Schedule,
-    lanes: Lanes,
+    target: &Target,
 ) -> Result<(), Violation> {
-    check_within(graph, schedule, lanes, (1 << 20) + 16 * graph.accesses.len())
+    check_within(graph, schedule, target, (1 << 20) + 16 * graph.accesses.len())
 }
 
 fn check_within(
     graph: &Graph,
     schedule: &Schedule,
-    lanes: Lanes,
+    target: &Target,
     most_pairs: usize,
 ) -> Result<(), Violation> {
-    structure::check(graph, schedule, lanes)?;
-    let order = order::Order::of(graph, schedule, lanes);
+    structure::check(graph, schedule, target)?;
+    let order = order::Order::of(graph, schedule, target.lanes);
     conflicts::check(graph, &order, most_pairs)?;
     conflicts::check_completion(graph, &order)
 }

@@ -31,11 +31,11 @@ impl Order {
     /// The schedule must have passed the structural check.
     pub fn of(graph: &Graph, schedule: &Schedule, kind: Lanes) -> Self {
         let mut order = Self { tasks: vec![0..0; graph.len()], ..Self::default() };
-        let mut lanes = vec![Lane::default(); schedule.lane_count];
+        let mut lanes = vec![Lane::default(); schedule.lanes.len()];
         let mut signals = vec![0; schedule.events.len()];
         let mut seen_by_host = Vec::new();
         // Lanes are the first threads; a moment that lies on no lane gets one of its own.
-        let mut threads = schedule.lane_count as u32..;
+        let mut threads = schedule.lanes.len() as u32..;
         let mut moment_apart = |order: &mut Self, after: &[Moment]| {
             order.moment(threads.next().unwrap_or(u32::MAX), after.iter().copied())
         };

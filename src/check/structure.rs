@@ -5,16 +5,18 @@
 
 use super::Violation;
 use crate::graph::{Graph, Operation};
-use crate::plan::{Action, EventId, Lanes, Schedule, Start, Visibility};
+use crate::plan::{Action, EventId, LaneKind, Lanes, Schedule, Start, Step, Target, Visibility};
 
-pub(super) fn check(graph: &Graph, schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
-    check_batches(schedule, lanes)?;
+pub(super) fn check(graph: &Graph, schedule: &Schedule, target: &Target) -> Result<(), Violation> {
+    check_batches(schedule, target)?;
     check_tasks(graph, schedule)?;
+    check_copy_lanes(graph, schedule)?;
     check_early_launches(graph, schedule)?;
     check_events(schedule)
 }
 
-fn check_batches(schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
+fn check_batches(schedule: &Schedule, target: &Target) -> Result<(), Violation> {
+    let copy_lanes = schedule.lanes.iter().filter(|&&kind| kind == LaneKind::Copy).count();
     let mut next_step = 0;
     for (number, batch) in schedule.batches.iter().enumerate() {
         let illegal = |problem| Err(Violation::IllegalBatch { batch: number, problem });
@@ -24,14 +26,17 @@ fn check_batches(schedule: &Schedule, lanes: Lanes) -> Result<(), Violation> {
         if std::mem::replace(&mut next_step, batch.steps.end) != batch.steps.start {
             return illegal("does not start where the one before it ends");
         }
-        let available = match lanes {
+        let compute_lanes = match target.lanes {
             Lanes::NativeGraph => usize::MAX,
             _ if steps.iter().any(|step| step.lane != first.lane) => {
                 return illegal("spans several lanes");
             }
             Lanes::InOrder(available) | Lanes::OutOfOrder(available) => available,
         };
-        if steps.iter().any(|step| step.lane as usize >= available.min(schedule.lane_count)) {
+        if copy_lanes > target.copy_lanes
+            || schedule.lanes.len() - copy_lanes > compute_lanes
+            || steps.iter().any(|step| step.lane as usize >= schedule.lanes.len())
+        {
             return illegal("uses a lane that does not exist");
         }
     }
@@ -58,9 +63,26 @@ fn check_tasks(graph: &Graph, schedule: &Schedule) -> Result<(), Violation> {
     }
 }
 
+fn check_copy_lanes(graph: &Graph, schedule: &Schedule) -> Result<(), Violation> {
+    let is_misplaced = |step: &Step| {
+        schedule.lanes[step.lane as usize] == LaneKind::Copy
+            && matches!(step.action, Action::Task(task) if graph.tasks[task as usize].operation != Operation::Copy)
+    };
+    match schedule
+        .batches
+        .iter()
+        .position(|batch| schedule.steps_of(batch).iter().any(is_misplaced))
+    {
+        Some(batch) => {
+            Err(Violation::IllegalBatch { batch, problem: "has more than copies on a copy lane" })
+        }
+        None => Ok(()),
+    }
+}
+
 /// An early kernel's own wait covers the kernel before it, and nothing else.
 fn check_early_launches(graph: &Graph, schedule: &Schedule) -> Result<(), Violation> {
-    let mut ends_in_kernel = vec![false; schedule.lane_count];
+    let mut ends_in_kernel = vec![false; schedule.lanes.len()];
     for (number, batch) in schedule.batches.iter().enumerate() {
         for step in schedule.steps_of(batch) {
             let is_kernel = matches!(step.action, Action::Task(task) if matches!(graph.tasks[task as usize].operation, Operation::Kernel(_)));

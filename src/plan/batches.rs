@@ -15,7 +15,7 @@ pub(super) fn single(schedule: &mut Schedule) {
 pub(super) fn by_lane(schedule: &mut Schedule) {
     let steps = std::mem::take(&mut schedule.steps);
     let mut ordered = Vec::with_capacity(steps.len());
-    let mut open: Vec<Vec<u32>> = vec![Vec::new(); schedule.lane_count];
+    let mut open: Vec<Vec<u32>> = vec![Vec::new(); schedule.lanes.len()];
     let mut signallers = vec![0u32; schedule.events.len()];
     let mut batches = Vec::new();
     let mut close = |batch: &mut Vec<u32>| {

@@ -16,7 +16,7 @@ pub(super) fn mark(
     can_wait: &[bool],
     parallelism: f32,
 ) {
-    let mut ends_in_lone_kernel = vec![false; schedule.lane_count];
+    let mut ends_in_lone_kernel = vec![false; schedule.lanes.len()];
     for step in &mut schedule.steps {
         let kernel = kernel_of(graph, step.action);
         let follows_lone_kernel = std::mem::replace(

@@ -1,12 +1,14 @@
 //! Puts each node on a lane. The most urgent nodes choose first.
 
+use super::LaneKind;
 use super::critical_path::CriticalPath;
 use crate::graph::Dag;
 
 pub(super) struct Placement {
     /// By node. Lanes are numbered in the order of their first use.
     pub lanes: Vec<u32>,
-    pub lane_count: usize,
+    /// By lane.
+    pub kinds: Vec<LaneKind>,
 }
 
 /// As many lanes as it takes, so that following one another on a lane is always a real edge.
@@ -33,27 +35,28 @@ pub(super) fn chains(dag: &Dag, path: &CriticalPath) -> Placement {
         tails[lane as usize] = node;
         lanes[node as usize] = lane;
     }
-    Placement { lanes, lane_count: tails.len() }
+    Placement { lanes, kinds: vec![LaneKind::Compute; tails.len()] }
 }
 
-/// List scheduling: each node goes where it can start soonest, counting `wait_cost` for news from
-/// another lane. The nodes of one of the `groups` all follow the first of them.
+/// List scheduling: each node goes to the lane of its kind where it can start soonest, counting
+/// `wait_cost` for news from another lane. `available` is by kind. The nodes of one of the `groups`
+/// that need a compute lane all follow the first of them.
 pub(super) fn earliest_start(
     dag: &Dag,
     path: &CriticalPath,
-    available: usize,
+    mut available: [usize; 2],
+    kind_of: impl Fn(u32) -> LaneKind,
     wait_cost: f64,
     groups: Option<&[u32]>,
 ) -> Placement {
     let mut lanes = vec![0; dag.node_count()];
     let mut ends = vec![0.0f64; dag.node_count()];
-    let mut free_at = vec![0.0f64; available];
-    let mut lane_count = 0;
+    let (mut free_at, mut kinds) = (Vec::<f64>::new(), Vec::new());
     let mut group_lanes = vec![None; groups.map_or(0, <[_]>::len)];
     for &node in &path.by_urgency {
-        let parents = || {
-            dag.parents(node).iter().map(|&parent| (ends[parent as usize], lanes[parent as usize]))
-        };
+        let (parents, kind) = (dag.parents(node), kind_of(node));
+        let parents =
+            || parents.iter().map(|&parent| (ends[parent as usize], lanes[parent as usize]));
         let last = parents().max_by(|a, b| a.0.total_cmp(&b.0));
         let home = last.map_or(0, |(_, lane)| lane as usize);
         let ready_elsewhere = last.map_or(0.0, |(end, _)| end + wait_cost);
@@ -61,21 +64,29 @@ pub(super) fn earliest_start(
             .filter(|&(_, lane)| lane as usize != home)
             .fold(0.0f64, |ready, (end, _)| ready.max(end + wait_cost));
 
-        let mut best = (free_at[home].max(ready_at_home), home);
-        for (lane, free) in free_at.iter().enumerate().take(lane_count + 1) {
-            if free.max(ready_elsewhere) < best.0 {
-                best = (free.max(ready_elsewhere), lane);
+        let mut best =
+            (kinds.get(home) == Some(&kind)).then(|| (free_at[home].max(ready_at_home), home));
+        let in_use = free_at.iter().enumerate().filter(|&(lane, _)| kinds[lane] == kind);
+        let unused = (available[kind as usize] > 0).then_some((kinds.len(), &0.0));
+        for (lane, free) in in_use.chain(unused) {
+            if best.is_none_or(|(start, _)| free.max(ready_elsewhere) < start) {
+                best = Some((free.max(ready_elsewhere), lane));
             }
         }
-        let (mut start, mut lane) = best;
-        if let Some(groups) = groups {
+        let (mut start, mut lane) =
+            best.expect("the target has a lane of each kind that it asks for");
+        if let Some(groups) = groups.filter(|_| kind == LaneKind::Compute) {
             lane = *group_lanes[groups[node as usize] as usize].get_or_insert(lane);
-            start = start.max(free_at[lane]);
+            start = start.max(free_at.get(lane).copied().unwrap_or(0.0));
+        }
+        if lane == kinds.len() {
+            available[kind as usize] -= 1;
+            kinds.push(kind);
+            free_at.push(0.0);
         }
         free_at[lane] = start + f64::from(path.costs[node as usize]);
         ends[node as usize] = free_at[lane];
         lanes[node as usize] = lane as u32;
-        lane_count = lane_count.max(lane + 1);
     }
-    Placement { lanes, lane_count }
+    Placement { lanes, kinds }
 }

@@ -21,11 +21,11 @@ use std::sync::Arc;
 pub use counts::Counts;
 pub(crate) use guard::Revision;
 use guard::Room;
-pub(crate) use schedule::{Action, Batch, EventId, Schedule, Start, Visibility};
+pub(crate) use schedule::{Action, Batch, EventId, Schedule, Start, Step, Visibility};
 pub use target::Target;
-pub(crate) use target::{Costs, Lanes};
+pub(crate) use target::{Costs, LaneKind, Lanes};
 
-use crate::graph::{Dag, Graph};
+use crate::graph::{Dag, Graph, Node};
 
 /// How a graph runs on a device: which lane each task takes, what waits for what, and what is
 /// submitted together. Its `Display` lists every step.
@@ -63,10 +63,15 @@ impl Plan {
                 let groups = target
                     .open_ended
                     .then(|| light_groups::find(reduced, &path.costs, target.costs.worth_a_wait));
+                let kind_of = |node| match reduced.node(node) {
+                    Node::Task(task) => target.lane_for(&graph, &graph.tasks[task as usize]),
+                    Node::Join => LaneKind::Compute,
+                };
                 let placement = lanes::earliest_start(
                     reduced,
                     &path,
-                    available,
+                    [available, target.copy_lanes],
+                    kind_of,
                     target.costs.wait.into(),
                     groups.as_deref(),
                 );
@@ -87,7 +92,7 @@ impl Plan {
             edges: dag.edge_count(),
             reduced_edges: reduced.edge_count(),
             depth: path.depth,
-            lanes: schedule.lane_count,
+            lanes: schedule.lanes.len(),
             batches: schedule.batches.len(),
             barriers: schedule.steps.len() - graph.len(),
             waits: schedule.waits.len(),

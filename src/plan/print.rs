@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use super::Plan;
 use super::schedule::{Action, Start};
+use super::{LaneKind, Plan};
 
 impl fmt::Display for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -12,7 +12,8 @@ impl fmt::Display for Plan {
 
         writeln!(f, "{}", self.counts)?;
         for (number, batch) in schedule.batches.iter().enumerate() {
-            writeln!(f, "batch {number}")?;
+            let copies = schedule.lanes[schedule.lane_of(batch)] == LaneKind::Copy;
+            writeln!(f, "batch {number}{}", if copies { ", on a copy lane" } else { "" })?;
             for step in schedule.steps_of(batch) {
                 let lane = step.lane;
                 for event in schedule.waits_of(step) {

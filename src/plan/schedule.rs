@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::LaneKind;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct EventId(pub u32);
 
@@ -60,7 +62,8 @@ pub(crate) struct Schedule {
     pub steps: Vec<Step>,
     pub waits: Vec<EventId>,
     pub events: Vec<Visibility>,
-    pub lane_count: usize,
+    /// By lane.
+    pub lanes: Vec<LaneKind>,
 }
 
 impl Schedule {
@@ -71,6 +74,27 @@ impl Schedule {
 
     pub fn steps_of(&self, batch: &Batch) -> &[Step] {
         &self.steps[batch.steps.clone()]
+    }
+
+    /// Of a batch that is not a native graph.
+    pub fn lane_of(&self, batch: &Batch) -> usize {
+        self.steps[batch.steps.start].lane as usize
+    }
+
+    pub fn tasks_of(&self, batch: &Batch) -> impl Iterator<Item = u32> {
+        self.steps_of(batch).iter().filter_map(|step| match step.action {
+            Action::Task(task) => Some(task),
+            Action::Barrier => None,
+        })
+    }
+
+    /// By task, the number of its batch.
+    pub fn batch_by_task(&self, task_count: usize) -> Vec<u32> {
+        let mut numbers = vec![0; task_count];
+        for (number, batch) in (0..).zip(&self.batches) {
+            self.tasks_of(batch).for_each(|task| numbers[task as usize] = number);
+        }
+        numbers
     }
 
     pub(super) fn new_event(&mut self, visibility: Visibility) -> EventId {

@@ -18,7 +18,7 @@ impl Schedule {
     fn empty(dag: &Dag, placement: &Placement) -> Self {
         Self {
             steps: Vec::with_capacity(dag.node_count() + 1),
-            lane_count: placement.lane_count,
+            lanes: placement.kinds.clone(),
             ..Self::default()
         }
     }
@@ -65,7 +65,7 @@ pub(super) fn fewest_waits(
     order: &[u32],
     target: &Target,
 ) -> Schedule {
-    let lane_count = placement.lane_count;
+    let lane_count = placement.kinds.len();
     let mut clocks = Clocks {
         schedule: Schedule::empty(dag, placement),
         in_order: target.keeps_order(),
@@ -114,7 +114,7 @@ struct Clocks {
 
 impl Clocks {
     fn clock(&mut self, lane: u32) -> &mut [u32] {
-        let lanes = self.schedule.lane_count;
+        let lanes = self.schedule.lanes.len();
         &mut self.known[lane as usize * lanes..][..lanes]
     }
 
@@ -143,7 +143,7 @@ impl Clocks {
             must_wait
         });
         if !after.is_empty() {
-            let lanes = self.schedule.lane_count;
+            let lanes = self.schedule.lanes.len();
             self.latest_snapshot[lane as usize] = self.snapshots.len();
             self.snapshots.extend_from_slice(&self.known[lane as usize * lanes..][..lanes]);
         }
@@ -152,7 +152,7 @@ impl Clocks {
     }
 
     fn learn(&mut self, step: u32, lane: u32) {
-        let lanes = self.schedule.lane_count;
+        let lanes = self.schedule.lanes.len();
         let news = &mut self.news[step as usize];
         news.waited_by |= 1 << lane;
         let clock = &mut self.known[lane as usize * lanes..][..lanes];
@@ -182,7 +182,7 @@ impl Clocks {
     fn gather_lanes(&mut self) {
         let Some(last) = self.schedule.steps.last().map(|step| step.lane) else { return };
         let mut tails = Vec::new();
-        for lane in (0..self.schedule.lane_count as u32).filter(|&lane| lane != last) {
+        for lane in (0..self.schedule.lanes.len() as u32).filter(|&lane| lane != last) {
             let tail = self.tails[lane as usize];
             if tail >= self.clock(last)[lane as usize] {
                 let ends_its_lane = self.news[tail as usize].own_lane > tail;

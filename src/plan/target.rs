@@ -1,12 +1,17 @@
 //! What the planner is told about a device.
 
-use crate::graph::{Graph, Operation, Task};
+use crate::graph::{Access, Graph, Operation, Place, Task};
+
+/// A smaller copy ends sooner than the news of it would reach another lane.
+const SMALLEST_TRANSFER: usize = 64 << 10;
 
 /// What a device can do, as plain data. [`Device::target`](crate::Device::target) describes a real
 /// one; the constructors describe one that need not be at hand.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     pub(crate) lanes: Lanes,
+    /// Further lanes, which can only copy.
+    pub(crate) copy_lanes: usize,
     pub(crate) early_launch: Option<EarlyLaunch>,
     pub(crate) costs: Costs,
     /// The graph is a stretch of a queue: more work follows it, and its batches complete one by one.
@@ -21,6 +26,12 @@ pub(crate) enum Lanes {
     OutOfOrder(usize),
     /// The device takes a whole graph as one batch, and its lanes are free chains of edges.
     NativeGraph,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LaneKind {
+    Compute,
+    Copy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +61,7 @@ impl Target {
     pub const MAX_LANES: usize = 64;
 
     fn new(lanes: Lanes) -> Self {
-        Self { lanes, early_launch: None, costs: Costs::GPU, open_ended: false }
+        Self { lanes, copy_lanes: 0, early_launch: None, costs: Costs::GPU, open_ended: false }
     }
 
     /// Lanes that run their tasks one after another, as CUDA streams do. `lanes` is clamped to
@@ -70,6 +81,16 @@ impl Target {
         Self::new(Lanes::NativeGraph)
     }
 
+    /// Adds lanes that can only copy, as many as `MAX_LANES` leaves room for. They take the copies of
+    /// 64 KiB or more to and from host buffers. A native graph has no use for them.
+    #[must_use]
+    pub fn with_copy_lanes(mut self, lanes: usize) -> Self {
+        if let Lanes::InOrder(compute) | Lanes::OutOfOrder(compute) = self.lanes {
+            self.copy_lanes = lanes.min(Self::MAX_LANES - compute);
+        }
+        self
+    }
+
     /// Lets a kernel be launched while the one before it still runs, on a device that holds
     /// `resident_threads` at once.
     #[must_use]
@@ -78,16 +99,29 @@ impl Target {
         self
     }
 
-    /// For a queue with this many lanes on the same device.
+    /// For a queue with this many compute lanes on the same device.
     pub(crate) fn for_queue(&self, lanes: usize) -> Self {
         let lanes =
             if self.keeps_order() { Lanes::InOrder(lanes) } else { Lanes::OutOfOrder(lanes) };
-        Self { lanes, early_launch: None, costs: self.costs, open_ended: true }
+        Self { costs: self.costs, open_ended: true, ..Self::new(lanes) }
+            .with_copy_lanes(self.copy_lanes)
     }
 
     /// Whether a lane's work starts only when its earlier work has ended.
     pub(crate) fn keeps_order(&self) -> bool {
         !matches!(self.lanes, Lanes::OutOfOrder(_))
+    }
+
+    /// The kind of lane that takes `task`.
+    pub(crate) fn lane_for(&self, graph: &Graph, task: &Task) -> LaneKind {
+        let is_transfer = |side: &Access| {
+            side.range().len() >= SMALLEST_TRANSFER
+                && graph.buffers[side.buffer as usize].description.place == Place::Pinned
+        };
+        let suits_a_copy_lane = self.copy_lanes > 0
+            && task.operation == Operation::Copy
+            && graph.accesses_of(task).iter().any(is_transfer);
+        if suits_a_copy_lane { LaneKind::Copy } else { LaneKind::Compute }
     }
 
     /// Always positive, so that a task is more critical than whatever waits for it.

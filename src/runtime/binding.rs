@@ -107,6 +107,9 @@ impl Engine {
                 },
                 LoadError::Build { log } => Error::KernelBuild { task, log },
                 LoadError::Signature { problem } => Error::SignatureMismatch { task, problem },
+                LoadError::Unsupported { feature } => {
+                    Error::Unsupported { task, device: self.backend.info().name.clone(), feature }
+                }
                 LoadError::Device(error) => error,
             }
         }))?;

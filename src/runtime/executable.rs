@@ -71,9 +71,9 @@ impl Executable {
             graph: graph.clone(),
             bindings: Arc::new(bindings),
         });
-        let lanes = previous.map_or(&[][..], |previous| &previous.replay.lanes);
+        let old_replay = previous.map(|previous| &*previous.replay);
         Ok(Self {
-            replay: Arc::new(Replay::new(engine, &program, &plan.schedule, lanes)?),
+            replay: Arc::new(Replay::new(engine, &program, &plan.schedule, old_replay)?),
             replay_is_spoiled: false,
             footprint: Arc::new(Footprint::of_graph(graph)),
             timeline: previous.map_or_else(Timeline::unique, |previous| previous.timeline),
@@ -90,8 +90,8 @@ impl Executable {
         &self.plan
     }
 
-    /// Queues a run and returns without waiting, unless 1,024 of its runs are already in flight. The
-    /// run follows all queued work that it conflicts with, and uses the values that its
+    /// Queues a run and returns without waiting, unless 1,024 of its runs (8 on Level Zero) are already
+    /// in flight. The run follows all queued work that it conflicts with, and uses the values that its
     /// [`Param`](crate::Param)s have now.
     ///
     /// # Errors
@@ -196,10 +196,8 @@ impl Executable {
 
     /// Switches to a program that differs from the current one only in `tasks`.
     fn patch(&mut self, program: Arc<Program>, tasks: &[u32]) -> Result<Update> {
-        if let Some(native) = &self.replay.native
-            && !self.replay_is_spoiled
-            && let Err(error) =
-                self.engine.observe(self.engine.backend.patch(native, &program, tasks))
+        if !self.replay_is_spoiled
+            && let Err(error) = self.replay.patch(&self.engine, &program, tasks)
         {
             // Drivers refuse some changes, such as a copy's turning from device to host memory.
             tracing::warn!(%error, "the native graph cannot be patched, and is built again");
@@ -216,7 +214,7 @@ impl Executable {
 
     fn rebuild_replay(&mut self, program: &Program) -> Result<()> {
         self.replay =
-            Arc::new(Replay::new(&self.engine, program, &self.plan.schedule, &self.replay.lanes)?);
+            Arc::new(Replay::new(&self.engine, program, &self.plan.schedule, Some(&self.replay))?);
         self.replay_is_spoiled = false;
         Ok(())
     }
@@ -224,7 +222,7 @@ impl Executable {
 
 fn check_in_debug_builds(plan: &Plan, graph: &Graph) -> Result<()> {
     if cfg!(debug_assertions) {
-        check::check_briefly(graph, &plan.schedule, plan.target.lanes)
+        check::check_briefly(graph, &plan.schedule, &plan.target)
             .map_err(|violation| check::invalid_plan(&violation))?;
     }
     Ok(())

@@ -108,6 +108,19 @@ impl<'a> List<'a> {
         Ok(())
     }
 
+    /// As [`Self::push_steps`], with nothing around the tasks.
+    pub fn push_tasks(
+        &mut self,
+        schedule: &Schedule,
+        batch: &Batch,
+        events: &[Arc<Event>],
+    ) -> Result<()> {
+        self.push_steps(schedule, batch, events, |list, task| {
+            list.commands.push(Command::Task(task));
+            Ok(())
+        })
+    }
+
     /// Ends the list with the event that tells the host.
     pub fn complete(&mut self, event: &Arc<Event>) {
         self.host_visible_signals += 1;

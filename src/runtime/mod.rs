@@ -15,6 +15,7 @@ mod list;
 mod progress;
 mod queue;
 mod replay;
+mod ring;
 mod run;
 mod select;
 mod simulator;

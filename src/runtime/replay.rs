@@ -2,42 +2,79 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 use super::engine::Engine;
 use super::events::Event;
 use super::ledger::{Fence, InFlight, Mark, Timeline};
 use super::list::List;
 use super::progress::Urgency;
+use super::ring::Ring;
 use crate::backend::{Command, EventKind, Handle, Program, Work};
 use crate::error::Result;
 use crate::graph::Footprint;
-use crate::plan::Schedule;
+use crate::plan::{LaneKind, Schedule};
 
 /// Of one executable. Each holds events and a program, so another waits for the oldest.
 const MOST_RUNS_IN_FLIGHT: usize = 1024;
 
 /// What the runs of one plan share.
 pub(super) struct Replay {
-    pub schedule: Arc<Schedule>,
-    pub lanes: Vec<Handle>,
-    /// Stands for the whole schedule, on one lane.
-    pub native: Option<Handle>,
+    schedule: Arc<Schedule>,
+    lanes: Vec<(LaneKind, Handle)>,
+    form: Form,
+}
+
+/// How the schedule reaches the driver.
+enum Form {
+    /// Command by command, in each run.
+    Direct,
+    /// As a graph that stands for all of it, on one lane.
+    Native(Handle),
+    /// As lists that were recorded before.
+    Recorded(Mutex<Ring>),
 }
 
 impl Replay {
-    /// `lanes` are taken over from an earlier replay, to spare making new ones.
+    /// The lanes of `previous` are taken over, to spare making new ones.
     pub fn new(
         engine: &Engine,
         program: &Program,
         schedule: &Arc<Schedule>,
-        lanes: &[Handle],
+        previous: Option<&Self>,
     ) -> Result<Self> {
         let _span = tracing::debug_span!("instantiate").entered();
         let native = engine.observe(engine.backend.instantiate(program, schedule))?;
-        let mut lanes = lanes.to_vec();
-        while lanes.len() < if native.is_some() { 1 } else { schedule.lane_count } {
-            lanes.push(engine.observe(engine.backend.create_lane())?);
+        let kinds = if native.is_some() { &[LaneKind::Compute] } else { &schedule.lanes[..] };
+        let mut spare = previous.map_or(Vec::new(), |previous| previous.lanes.clone());
+        let mut lane = |kind| match spare.iter().position(|&(spare, _)| spare == kind) {
+            Some(index) => Ok(spare.remove(index)),
+            None => engine.observe(engine.backend.create_lane(kind)).map(|lane| (kind, lane)),
+        };
+        let mut lanes = kinds.iter().map(|&kind| lane(kind)).collect::<Result<Vec<_>>>()?;
+        lanes.extend(spare);
+        let form = match native {
+            Some(graph) => Form::Native(graph),
+            None if engine.backend.info().records_lists => {
+                let lane_of = |batch| lanes[schedule.lane_of(batch)].1.clone();
+                let mut ring = Ring::new(schedule, schedule.batches.iter().map(lane_of), program);
+                ring.prepare(engine, program)?;
+                Form::Recorded(Mutex::new(ring))
+            }
+            None => Form::Direct,
+        };
+        Ok(Self { schedule: schedule.clone(), lanes, form })
+    }
+
+    /// Later runs get a program that differs from the last only in `tasks`. After an error there
+    /// must be no later runs.
+    pub fn patch(&self, engine: &Engine, program: &Program, tasks: &[u32]) -> Result<()> {
+        match &self.form {
+            Form::Direct => {}
+            Form::Native(graph) => engine.observe(engine.backend.patch(graph, program, tasks))?,
+            Form::Recorded(ring) => ring.lock().outdate(tasks),
         }
-        Ok(Self { schedule: schedule.clone(), lanes, native })
+        Ok(())
     }
 
     /// Queues one run after the earlier runs of its timeline and all work that it conflicts with.
@@ -48,14 +85,24 @@ impl Replay {
         program: &Arc<Program>,
         footprint: &Arc<Footprint>,
     ) -> Result<Mark> {
-        let excess = engine
-            .ledger
-            .lock()
-            .on(timeline)
-            .nth_back(MOST_RUNS_IN_FLIGHT - 1)
-            .map(|run| run.fence.clone());
+        let most = match self.form {
+            Form::Recorded(_) => Ring::MOST_INSTANCES,
+            Form::Direct | Form::Native(_) => MOST_RUNS_IN_FLIGHT,
+        };
+        let excess =
+            engine.ledger.lock().on(timeline).nth_back(most - 1).map(|run| run.fence.clone());
         engine.wait_for_all(excess.as_slice())?;
         engine.check_failures(footprint)?;
+        let mut ring = match &self.form {
+            Form::Recorded(ring) => Some(ring.lock()),
+            Form::Direct | Form::Native(_) => None,
+        };
+        // Before the turn, because recording takes long and concerns no other thread.
+        let recorded = match (&self.form, &mut ring) {
+            (Form::Native(graph), _) => Some(std::slice::from_ref(graph)),
+            (_, Some(ring)) => Some(ring.prepare(engine, program)?),
+            (_, None) => None,
+        };
         let turn = engine.take_turn(footprint)?;
         let mark = Mark::next_run(timeline);
         if self.schedule.steps.is_empty() {
@@ -78,13 +125,18 @@ impl Replay {
         let mut held = Vec::new();
         // SAFETY: `after` is all that the run conflicts with, and the turn keeps it so until the run
         // is in the ledger, which then holds what it uses.
-        let submitted = unsafe { self.submit_lists(engine, &work, &after, &mut held) };
+        let submitted = unsafe { self.submit_lists(engine, &work, recorded, &after, &mut held) };
         let resources = Box::new((program.clone(), self.clone(), held));
         let (event, lane) = match submitted {
             Ok(end) => end,
-            Err(error) => return Err(engine.abandon(self.lanes.iter(), resources, error)),
+            Err(error) => {
+                let spoiled = ring.as_mut().map(|ring| ring.take_prepared());
+                let lanes = self.lanes.iter().map(|(_, lane)| lane);
+                return Err(engine.abandon(lanes, (resources, spoiled), error));
+            }
         };
-        let fence = Fence { mark: mark.clone(), event, lane: self.lanes[lane].clone() };
+        ring.iter_mut().for_each(|ring| ring.lend_prepared(&mark.outcome));
+        let fence = Fence { mark: mark.clone(), event, lane: self.lanes[lane].1.clone() };
         engine.track(InFlight {
             fence,
             footprint: footprint.clone(),
@@ -97,7 +149,8 @@ impl Replay {
         Ok(mark)
     }
 
-    /// Returns the event that ends the run, and its lane.
+    /// Returns the event that ends the run, and its lane. `recorded` stands for the steps of each
+    /// batch.
     ///
     /// # Safety
     ///
@@ -107,33 +160,27 @@ impl Replay {
         &self,
         engine: &Engine,
         work: &Arc<Work>,
+        recorded: Option<&[Handle]>,
         after: &[Fence],
         held: &mut Vec<Arc<Event>>,
     ) -> Result<(Arc<Event>, usize)> {
         let schedule = &*self.schedule;
-        let mut events = match self.native {
+        let mut events = match recorded {
             Some(_) => vec![engine.take_event(EventKind::HostVisible)?],
             None => engine.events_for(schedule)?,
         };
         let (mut lane, mut begun) = (0, vec![false; self.lanes.len()]);
-        for batch in &schedule.batches {
-            lane = if self.native.is_some() {
-                0
-            } else {
-                schedule.steps[batch.steps.start].lane as usize
-            };
-            let mut list = List::new(engine, &self.lanes[lane], held);
+        for (number, batch) in schedule.batches.iter().enumerate() {
+            lane = if matches!(self.form, Form::Native(_)) { 0 } else { schedule.lane_of(batch) };
+            let mut list = List::new(engine, &self.lanes[lane].1, held);
             if !std::mem::replace(&mut begun[lane], true) {
                 after.iter().for_each(|fence| list.follow(fence));
             }
-            if let Some(graph) = &self.native {
-                list.commands.push(Command::Graph(graph.clone()));
-                list.tasks = work.program.graph.len();
+            if let Some(recorded) = recorded {
+                list.commands.push(Command::Recorded(recorded[number].clone()));
+                list.tasks = batch.completion.map_or(0, |_| work.program.graph.len());
             } else {
-                list.push_steps(schedule, batch, &events, |list, task| {
-                    list.commands.push(Command::Task(task));
-                    Ok(())
-                })?;
+                list.push_tasks(schedule, batch, &events)?;
             }
             // A run has one host-visible event, and it is numbered last.
             if batch.completion.is_some() {

@@ -1,8 +1,10 @@
 //! Finding devices.
 
 use super::{Device, Simulator};
-use crate::backend::cuda::{self, Absence, ContextKind, Cuda};
+use crate::backend::Absence;
+use crate::backend::cuda::{self, ContextKind, Cuda};
 use crate::backend::host::Host;
+use crate::backend::level_zero::{self, LevelZero};
 use crate::error::{Error, Result};
 
 const VARIABLE: &str = "KERNWEAVE_DEVICE";
@@ -11,23 +13,45 @@ fn unavailable(requested: &str, missing: impl Into<String>) -> Error {
     Error::DeviceUnavailable { requested: requested.to_owned(), missing: missing.into() }
 }
 
-/// Zero on a machine with no GPU. A GPU that is there but cannot be used is an error.
-fn usable_gpus() -> Result<usize> {
-    match cuda::device_count() {
-        Ok(count) => Ok(count),
-        Err(Absence::NotInstalled(reason)) => {
-            tracing::debug!(reason, "no CUDA device");
-            Ok(0)
+/// A kind of GPU.
+struct Family {
+    name: &'static str,
+    title: &'static str,
+    count: fn() -> Result<usize, Absence>,
+}
+
+const CUDA: Family = Family { name: "cuda", title: "CUDA", count: cuda::device_count };
+const LEVEL_ZERO: Family =
+    Family { name: "level-zero", title: "Level Zero", count: level_zero::device_count };
+
+impl Family {
+    /// Zero on a machine with no such GPU. One that is there but cannot be used is an error.
+    fn usable(&self) -> Result<usize> {
+        match (self.count)() {
+            Ok(count) => Ok(count),
+            Err(Absence::NotInstalled(reason)) => {
+                tracing::debug!(reason, "no {} device", self.title);
+                Ok(0)
+            }
+            Err(Absence::Unusable(reason)) => {
+                Err(unavailable(self.name, format!("{reason}; set {VARIABLE}=host to use the CPU")))
+            }
         }
-        Err(Absence::Unusable(reason)) => {
-            Err(unavailable("cuda", format!("{reason}; set {VARIABLE}=host to use the CPU")))
-        }
+    }
+
+    fn require(&self, ordinal: usize) -> Result<()> {
+        let missing = match (self.count)() {
+            Ok(count) if ordinal < count => return Ok(()),
+            Ok(count) => format!("the number of {} GPUs is {count}", self.title),
+            Err(Absence::NotInstalled(reason) | Absence::Unusable(reason)) => reason,
+        };
+        Err(unavailable(&format!("{}:{ordinal}", self.name), missing))
     }
 }
 
 impl Device {
     /// The device that the environment variable `KERNWEAVE_DEVICE` names, else the first CUDA GPU,
-    /// else the host.
+    /// else the first Level Zero GPU, else the host.
     ///
     /// # Errors
     ///
@@ -41,22 +65,25 @@ impl Device {
                 }
                 other => other,
             }),
-            None if usable_gpus()? > 0 => Self::cuda(0),
+            None if CUDA.usable()? > 0 => Self::cuda(0),
+            None if LEVEL_ZERO.usable()? > 0 => Self::level_zero(0),
             None => Self::host(),
         }
     }
 
-    /// Every device of this machine: the GPUs in order, then the host.
+    /// Every device of this machine: the CUDA GPUs, the Level Zero GPUs, then the host.
     ///
     /// # Errors
     ///
     /// There is a GPU that cannot be used.
     pub fn all() -> Result<Vec<Self>> {
-        (0..usable_gpus()?).map(Self::cuda).chain([Self::host()]).collect()
+        let cuda = (0..CUDA.usable()?).map(Self::cuda);
+        let level_zero = (0..LEVEL_ZERO.usable()?).map(Self::level_zero);
+        cuda.chain(level_zero).chain([Self::host()]).collect()
     }
 
-    /// The device with this name: `host`, `cuda`, `cuda:N` for the GPU with ordinal `N`, or `sim`
-    /// and `sim:SEED` for a [`Simulator`].
+    /// The device with this name: `host`, `cuda` or `level-zero`; `cuda:N` or `level-zero:N` for the
+    /// GPU with ordinal `N`; or `sim` and `sim:SEED` for a [`Simulator`].
     ///
     /// # Errors
     ///
@@ -68,12 +95,10 @@ impl Device {
             ("host", Ok(0)) => Self::host(),
             ("cuda", Ok(ordinal)) => Self::cuda(ordinal),
             ("sim", Ok(seed)) => Ok(Simulator::new(seed as u64).device().clone()),
-            ("level-zero", _) => {
-                Err(unavailable(name, "this version of kernweave has no Level Zero back end"))
-            }
+            ("level-zero", Ok(ordinal)) => Self::level_zero(ordinal),
             _ => Err(unavailable(
                 name,
-                "the devices are `host`, `cuda`, `cuda:N`, `sim` and `sim:SEED`",
+                "the devices are `host`, `cuda`, `cuda:N`, `level-zero`, `level-zero:N`, `sim` and `sim:SEED`",
             )),
         }
     }
@@ -116,11 +141,17 @@ impl Device {
     }
 
     fn open_cuda(ordinal: usize, kind: ContextKind) -> Result<Self> {
-        let missing = match cuda::device_count() {
-            Ok(count) if ordinal < count => return Cuda::open(ordinal, kind).and_then(Self::new),
-            Ok(count) => format!("the number of CUDA GPUs is {count}"),
-            Err(Absence::NotInstalled(reason) | Absence::Unusable(reason)) => reason,
-        };
-        Err(unavailable(&format!("cuda:{ordinal}"), missing))
+        CUDA.require(ordinal)?;
+        Cuda::open(ordinal, kind).and_then(Self::new)
+    }
+
+    /// The Level Zero GPU with this ordinal, counted over all drivers, in a new context.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DeviceUnavailable`], which says what is missing.
+    pub fn level_zero(ordinal: usize) -> Result<Self> {
+        LEVEL_ZERO.require(ordinal)?;
+        LevelZero::open(ordinal).and_then(Self::new)
     }
 }

@@ -8,6 +8,7 @@ use cudarc::driver::DriverError;
 use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 
 use super::library;
+use crate::backend::Absence;
 use crate::error::{Error, Result};
 
 /// `cuFuncGetParamInfo` came with 12.4. cudarc panics on a missing symbol, so this is checked first.
@@ -29,14 +30,6 @@ pub(super) struct Raw<T>(pub *mut T);
 unsafe impl<T> Send for Raw<T> {}
 // SAFETY: as above.
 unsafe impl<T> Sync for Raw<T> {}
-
-/// Why there is no GPU to open.
-pub(crate) enum Absence {
-    /// This machine has none.
-    NotInstalled(String),
-    /// It has one that cannot be used, which a program would want to hear of.
-    Unusable(String),
-}
 
 pub(crate) fn device_count() -> Result<usize, Absence> {
     if !library::has_driver() {

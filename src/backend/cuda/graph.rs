@@ -69,7 +69,7 @@ impl NativeGraph {
         let mut graph = Self::empty(&cuda.context, &current, program.graph.len())?;
         let mut step_nodes = Vec::with_capacity(schedule.steps.len());
         let mut signallers = vec![0; schedule.events.len()];
-        let mut tails = vec![None; schedule.lane_count];
+        let mut tails = vec![None; schedule.lanes.len()];
         let (mut parent_steps, mut parents) = (Vec::new(), Vec::new());
         for (index, step) in schedule.steps.iter().enumerate() {
             parent_steps.clear();

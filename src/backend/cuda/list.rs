@@ -97,7 +97,7 @@ impl List<'_> {
                     end.get::<Event>().record(current, stream)
                 }
                 Command::Barrier | Command::Reset(_) => Ok(()),
-                Command::Graph(graph) => {
+                Command::Recorded(graph) => {
                     graph.get::<Mutex<NativeGraph>>().lock().launch(current, stream)
                 }
                 Command::Signal(event) | Command::Complete(event) => {

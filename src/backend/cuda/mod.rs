@@ -21,7 +21,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use context::Context;
-pub(crate) use context::{Absence, ContextKind, device_count};
+pub(crate) use context::{ContextKind, device_count};
 use cudarc::driver::sys::CUdevice_attribute::*;
 use event::Event;
 use fill::FillKernels;
@@ -37,7 +37,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::graph::{Kernel, Place};
-use crate::plan::{Schedule, Target};
+use crate::plan::{LaneKind, Schedule, Target};
 
 /// Programmatic dependent launch came with this compute capability.
 const EARLY_LAUNCH_CAPABILITY: (u32, u32) = (9, 0);
@@ -75,6 +75,7 @@ impl Cuda {
             target,
             queue_lanes: 4,
             resets_on_device: false,
+            records_lists: false,
             is_deterministic: false,
             max_grid: [
                 get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
@@ -126,7 +127,7 @@ impl Backend for Cuda {
         kernel::load(&self.modules, kernel, self.shared_bytes_per_block)
     }
 
-    fn create_lane(&self) -> Result<Handle> {
+    fn create_lane(&self, _kind: LaneKind) -> Result<Handle> {
         Lane::new(&self.context).map(Handle::new)
     }
 

@@ -105,7 +105,7 @@ impl Lane {
                     event.get::<Event>().signal();
                     return None;
                 }
-                Command::Wait(_) | Command::Barrier | Command::Graph(_) => {}
+                Command::Wait(_) | Command::Barrier | Command::Recorded(_) => {}
             }
         }
         None

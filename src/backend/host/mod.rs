@@ -19,7 +19,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::graph::{Kernel, Place};
-use crate::plan::{Costs, Target};
+use crate::plan::{Costs, LaneKind, Target};
 
 /// A wait costs less than any task, so independent tasks spread whatever they really cost.
 const COSTS: Costs = Costs { task: 1.0, thread: 1e-3, byte: 1e-4, wait: 0.5, worth_a_wait: 10.0 };
@@ -63,6 +63,7 @@ pub(super) fn info(kind: DeviceKind, name: String, hardware: String, target: Tar
         max_block: [1024, 1024, 64],
         queue_lanes: 4,
         resets_on_device: false,
+        records_lists: false,
         is_deterministic: false,
     }
 }
@@ -105,7 +106,7 @@ impl Backend for Host {
         load(kernel)
     }
 
-    fn create_lane(&self) -> Result<Handle> {
+    fn create_lane(&self, _kind: LaneKind) -> Result<Handle> {
         Ok(Handle::new(Lane::new(self.pool.clone())))
     }
 

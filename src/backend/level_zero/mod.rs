@@ -1,2 +1,164 @@
+//! GPUs with a Level Zero driver, on the core API that every driver has.
+//!
+//! Lists are out of order, and events come from pools and need resetting. `Info` says both, so
+//! in-order lists and counter-based events would change that and the two descriptions in `list` and
+//! `event`, and nothing in the runtime. Old drivers accept their flags and ignore them, so they must be
+//! chosen by version and extension.
+
+mod context;
+mod event;
+mod fill;
+mod kernel;
+mod lane;
+mod library;
+mod list;
+mod memory;
+mod module;
 mod ocloc;
+mod properties;
 mod spirv;
+mod status;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use context::Context;
+use event::Event;
+use lane::Lane;
+pub(crate) use library::device_count;
+use memory::Allocator;
+use module::Modules;
+use properties::Properties;
+
+use super::{
+    Backend, Command, DeviceKind, Elapsed, EventKind, Function, Handle, Info, LoadError, Memory,
+    Program, Work,
+};
+use crate::error::Result;
+use crate::graph::{Kernel, Place};
+use crate::plan::{LaneKind, Target};
+
+pub(crate) struct LevelZero {
+    info: Info,
+    context: Arc<Context>,
+    properties: Properties,
+    allocator: Allocator,
+    modules: Modules,
+    /// By kind. Lanes take the engines in turn, so those made together lie apart.
+    lanes_made: [AtomicUsize; 2],
+}
+
+impl LevelZero {
+    /// `ordinal` must be below [`device_count`].
+    pub fn open(ordinal: usize) -> Result<Self> {
+        let Ok(library) = library::get() else { unreachable!("its devices have been counted") };
+        let name = format!("level-zero:{ordinal}");
+        let context = Arc::new(Context::open(&library.api, library.gpus[ordinal], name)?);
+        let properties = Properties::read(&context)?;
+        let Properties { engines, compute: limits, .. } = &properties;
+        let info = Info {
+            kind: DeviceKind::LevelZero,
+            name: context.name.clone(),
+            hardware: properties.hardware(),
+            target: Target::out_of_order(engines.compute.len()).with_copy_lanes(engines.copy.len()),
+            max_grid: [limits.maxGroupCountX, limits.maxGroupCountY, limits.maxGroupCountZ],
+            max_block: [limits.maxGroupSizeX, limits.maxGroupSizeY, limits.maxGroupSizeZ],
+            queue_lanes: engines.compute.len(),
+            resets_on_device: true,
+            records_lists: true,
+            is_deterministic: false,
+        };
+        Ok(Self {
+            info,
+            allocator: Allocator::new(context.clone(), engines.host),
+            context,
+            properties,
+            modules: Modules::default(),
+            lanes_made: <_>::default(),
+        })
+    }
+}
+
+impl Backend for LevelZero {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize, place: Place) -> Result<Option<Memory>> {
+        self.allocator.allocate(bytes, place)
+    }
+
+    unsafe fn read(&self, address: u64, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the caller gives the same promises.
+        unsafe { self.allocator.read(address, to) }
+    }
+
+    unsafe fn write(&self, from: &[u8], address: u64) -> Result<()> {
+        // SAFETY: the caller gives the same promises.
+        unsafe { self.allocator.write(from, address) }
+    }
+
+    fn load(&self, kernel: &Kernel) -> Result<Function, LoadError> {
+        kernel::load(self, kernel)
+    }
+
+    fn create_lane(&self, kind: LaneKind) -> Result<Handle> {
+        let engines = match kind {
+            LaneKind::Compute => &self.properties.engines.compute,
+            LaneKind::Copy => &self.properties.engines.copy,
+        };
+        let turn = self.lanes_made[kind as usize].fetch_add(1, Ordering::Relaxed);
+        Lane::new(&self.context, engines[turn % engines.len()]).map(Handle::new)
+    }
+
+    fn create_events(&self, kind: EventKind, count: usize) -> Result<Vec<Handle>> {
+        event::create(&self.context, kind, count)
+    }
+
+    fn reset_event(&self, event: &Handle) -> Result<()> {
+        event.get::<Event>().reset()
+    }
+
+    fn record(
+        &self,
+        lane: &Handle,
+        commands: &[Command],
+        program: &Program,
+        old: Option<Handle>,
+    ) -> Result<Handle> {
+        lane.get::<Lane>().record(commands, program, old).map(Handle::new)
+    }
+
+    unsafe fn submit(&self, lane: &Handle, commands: Vec<Command>, work: &Arc<Work>) -> Result<()> {
+        // SAFETY: the caller gives the same promises.
+        unsafe { lane.get::<Lane>().submit(&commands, work) }
+    }
+
+    fn query(&self, event: &Handle) -> Result<bool> {
+        self.wait(event, Some(Instant::now()))
+    }
+
+    fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool> {
+        event.get::<Event>().wait(deadline)
+    }
+
+    fn stamp_now(&self, event: &Handle, _: Option<Instant>) -> Result<Option<Range<Instant>>> {
+        let before = Instant::now();
+        event.get::<Event>().stand_for_now()?;
+        Ok(Some(before..Instant::now()))
+    }
+
+    fn elapsed(&self, from: &Handle, to: &Handle) -> Result<Elapsed> {
+        let bits = self.properties.timestamp_bits();
+        let ticks =
+            |event: &Handle| event.get::<Event>().ticks().map(|all| all & u64::MAX >> (64 - bits));
+        let per_second = self.properties.device.timerResolution.max(1);
+        Ok(Elapsed::Ticks { from: ticks(from)?, to: ticks(to)?, bits, per_second })
+    }
+
+    fn drain(&self, lane: &Handle) -> Result<()> {
+        lane.get::<Lane>().drain()
+    }
+}

@@ -114,7 +114,7 @@ impl Driver {
                 }
                 Command::Barrier => Kind::Barrier,
                 Command::Complete(_) => Kind::Complete(job.clone()),
-                Command::Graph(_) => {
+                Command::Recorded(_) => {
                     return Err("a native graph was submitted to a device with none");
                 }
                 Command::Signal(event) => {

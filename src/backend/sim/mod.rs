@@ -25,7 +25,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::graph::{Kernel, Place};
-use crate::plan::{Costs, Target};
+use crate::plan::{Costs, LaneKind, Target};
 
 const LANES: usize = 4;
 const TICKS_PER_SECOND: u64 = 100_000_000;
@@ -156,7 +156,7 @@ impl Backend for Sim {
         host::load(kernel)
     }
 
-    fn create_lane(&self) -> Result<Handle> {
+    fn create_lane(&self, _kind: LaneKind) -> Result<Handle> {
         let mut driver = self.driver.lock();
         driver.enter("create_lane")?;
         driver.log.lanes += 1;

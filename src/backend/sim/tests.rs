@@ -8,6 +8,7 @@ use crate::backend::{
 };
 use crate::error::{Error, Result};
 use crate::graph::Place;
+use crate::plan::LaneKind;
 use crate::{Device, Graph, fill};
 use Command::{Barrier, Complete, Reset, Signal, Task, Timed, Wait};
 
@@ -36,7 +37,7 @@ impl Bench {
             Work { program, outcome: Arc::new(Outcome::pending(None)), upstream: Vec::new() };
         let event = |kind| sim.create_events(kind, 1).unwrap().remove(0);
         Self {
-            lanes: [(); 2].map(|()| sim.create_lane().unwrap()),
+            lanes: [(); 2].map(|()| sim.create_lane(LaneKind::Compute).unwrap()),
             memory: Some(memory),
             work: Some(Arc::new(work)),
             device_only: event(EventKind::DeviceOnly),
@@ -183,7 +184,9 @@ fn timestamps_come_from_signalled_timing_events_of_one_device() {
 fn every_call_fails_once_the_device_is_lost() {
     let b = Bench::new(0);
     b.sim.fail_at(b.sim.log().calls + 1, true);
-    for result in [b.submit(0, [Task(0)]), b.read().map(drop), b.sim.create_lane().map(drop)] {
+    for result in
+        [b.submit(0, [Task(0)]), b.read().map(drop), b.sim.create_lane(LaneKind::Compute).map(drop)]
+    {
         assert!(matches!(result, Err(Error::DeviceFault { .. })));
     }
 }

@@ -37,7 +37,7 @@ fn verdict(damage: impl FnOnce(&mut Schedule)) -> Violation {
     let plan = four_into_one(&Target::in_order(4));
     let mut schedule = (*plan.schedule).clone();
     damage(&mut schedule);
-    check(&plan.graph, &schedule, plan.target.lanes).unwrap_err()
+    check(&plan.graph, &schedule, &plan.target).unwrap_err()
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn a_join_of_four_lanes_is_rejected_without_any_one_of_its_waits() {
         assert_eq!(reader.waits.len(), 3);
         for wait in reader.waits.clone() {
             let damaged = without_wait(&plan.schedule, wait as usize);
-            let violation = check(&plan.graph, &damaged, target.lanes).unwrap_err();
+            let violation = check(&plan.graph, &damaged, &target).unwrap_err();
             assert!(
                 matches!(violation, Violation::Unordered { indices: (_, 4), .. }),
                 "{violation}"

@@ -9,8 +9,8 @@ type Tasks = u128;
 /// Whether every conflict is ordered, and the host is told only after every task.
 pub fn is_correct(program: &Program, schedule: &Schedule, lanes: Lanes) -> bool {
     let mut ended_before: Vec<Tasks> = vec![0; program.0.len()];
-    let mut known_ended: Vec<Tasks> = vec![0; schedule.lane_count];
-    let mut started: Vec<Tasks> = vec![0; schedule.lane_count];
+    let mut known_ended: Vec<Tasks> = vec![0; schedule.lanes.len()];
+    let mut started: Vec<Tasks> = vec![0; schedule.lanes.len()];
     let mut events: Vec<Tasks> = vec![0; schedule.events.len()];
     let mut seen_by_host = 0;
     for batch in &schedule.batches {

@@ -54,7 +54,7 @@ proptest! {
         let all_are_needed = !has_joins(&plan) && !matches!(target.lanes, Lanes::OutOfOrder(_));
         for wait in 0..plan.schedule.waits.len() {
             let damaged = without_wait(&plan.schedule, wait);
-            let passes = check(&plan.graph, &damaged, target.lanes).is_ok();
+            let passes = check(&plan.graph, &damaged, &target).is_ok();
             prop_assert_eq!(passes, is_correct(&program, &damaged, target.lanes), "wait {} of {}", wait, plan);
             prop_assert!(!(passes && all_are_needed), "wait {wait} is redundant in {plan}");
         }
@@ -73,7 +73,7 @@ proptest! {
                     let shift = |position: usize| position - usize::from(position > index);
                     batch.steps = shift(batch.steps.start)..shift(batch.steps.end);
                 }
-                let passes = check(&plan.graph, &damaged, target.lanes).is_ok();
+                let passes = check(&plan.graph, &damaged, &target).is_ok();
                 prop_assert_eq!(passes, is_correct(&program, &damaged, target.lanes));
             }
         }

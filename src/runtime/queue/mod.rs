@@ -31,7 +31,7 @@ use crate::backend::Handle;
 use crate::check::stream::Stream;
 use crate::error::{Error, Result};
 use crate::graph::{self, Footprint, Graph};
-use crate::plan::Target;
+use crate::plan::{LaneKind, Target};
 
 /// How long a full queue waits for one lane before it looks at the others.
 const LONGEST_WAIT_FOR_A_LANE: Duration = Duration::from_millis(1);
@@ -69,7 +69,8 @@ struct Shared {
     options: QueueOptions,
     target: Target,
     lanes: Vec<Handle>,
-    /// By lane.
+    /// These two are by lane.
+    kinds: Vec<LaneKind>,
     timelines: Vec<Timeline>,
     /// Locked under the intake.
     gathering: Mutex<Gathering>,
@@ -97,15 +98,20 @@ impl Queue {
     pub(super) fn new(engine: &Arc<Lease>, options: QueueOptions) -> Result<Self> {
         options.validate()?;
         let info = engine.backend.info();
-        let count = options.lanes.unwrap_or(info.queue_lanes);
-        let lanes = engine.observe((0..count).map(|_| engine.backend.create_lane()).collect())?;
+        let compute_lanes = options.lanes.unwrap_or(info.queue_lanes);
+        let target = info.target.for_queue(compute_lanes);
+        let mut kinds = vec![LaneKind::Compute; compute_lanes];
+        kinds.resize(compute_lanes + target.copy_lanes, LaneKind::Copy);
+        let lanes = kinds.iter().map(|&kind| engine.backend.create_lane(kind)).collect();
+        let (lanes, count) = (engine.observe(lanes)?, kinds.len());
         if options.timing {
             engine.observe(engine.clock_base())?;
         }
         let checker = options.check.then(|| Stream::new(count, info.target.keeps_order()));
         let shared = Shared {
-            target: info.target.for_queue(count),
+            target,
             lanes,
+            kinds,
             timelines: (0..count).map(|_| Timeline::unique()).collect(),
             gathering: Mutex::new(Gathering {
                 size: BatchSize::new(options.batch_size),

@@ -4,12 +4,14 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use smallvec::SmallVec;
+
 use super::Shared;
 use super::barrier::Requested;
 use super::submission::SealedBatch;
 use crate::backend::{Bindings, Program};
 use crate::graph::{Concatenation, Footprint, Graph, Newcomer, Task};
-use crate::plan::{Action, Batch, Plan};
+use crate::plan::Plan;
 use crate::runtime::ledger::Ledger;
 use crate::runtime::ticket::{Receipt, Ticket};
 
@@ -59,7 +61,13 @@ impl OpenBatch {
     pub fn would_start(&self, ledger: &Ledger) -> bool {
         let (lanes, graph) = (&self.queue.timelines, self.graph());
         let has_stopped_growing = self.len_at_last_look.replace(graph.len()) == graph.len();
-        let busy = lanes.iter().filter(|&&lane| ledger.latest(lane).is_some()).count();
+        let idle: SmallVec<[_; 8]> = lanes
+            .iter()
+            .zip(&self.queue.kinds)
+            .filter(|&(&lane, _)| ledger.latest(lane).is_none())
+            .map(|(_, &kind)| kind)
+            .collect();
+        let has_a_lane = |task: &Task| idle.contains(&self.queue.target.lane_for(graph, task));
         let is_free = |task: &Task| {
             let mut in_flight = lanes.iter().flat_map(|&lane| ledger.on(lane).rev());
             !in_flight
@@ -69,13 +77,13 @@ impl OpenBatch {
         let could_start = || {
             !self.barriers.after_all
                 && if has_stopped_growing {
-                    graph.tasks.iter().any(is_free)
+                    graph.tasks.iter().any(|task| has_a_lane(task) && is_free(task))
                 } else {
-                    graph.tasks.iter().all(is_free)
+                    graph.tasks.iter().all(|task| has_a_lane(task) && is_free(task))
                 }
         };
         self.queue.in_line.load(Ordering::Relaxed) == 0
-            && (busy == 0 || (busy < lanes.len() && could_start()))
+            && (idle.len() == lanes.len() || (!idle.is_empty() && could_start()))
     }
 
     pub fn seal(self) -> SealedBatch {
@@ -84,13 +92,7 @@ impl OpenBatch {
         queue.gathering.lock().size.learn(graph.len());
         let plan = Plan::for_kernels(graph.clone(), &queue.target, &[]);
         let schedule = plan.schedule.clone();
-        let footprint = |batch: &Batch| {
-            let tasks = schedule.steps_of(batch).iter().filter_map(|step| match step.action {
-                Action::Task(task) => Some(task),
-                Action::Barrier => None,
-            });
-            Arc::new(Footprint::of_tasks(&graph, tasks))
-        };
+        let footprint = |batch| Arc::new(Footprint::of_tasks(&graph, schedule.tasks_of(batch)));
         let footprints = schedule.batches.iter().map(footprint).collect();
         queue.in_line.fetch_add(schedule.batches.len(), Ordering::Relaxed);
         let violation = queue.options.check.then(|| plan.check().err()).flatten();

@@ -44,7 +44,7 @@ impl Default for QueueOptions {
 
 impl QueueOptions {
     /// How many lanes the queue has, from 1 to [`Target::MAX_LANES`]. The default is 4 on a GPU, and
-    /// one for each thread on the host.
+    /// one for each thread on the host. A device's [copy lanes](Target::with_copy_lanes) come after them.
     pub fn lanes(mut self, lanes: usize) -> Self {
         self.lanes = Some(lanes);
         self

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use crate::backend::{EventKind, Handle, Program, Work};
 use crate::error::Result;
 use crate::graph::Footprint;
+use crate::plan::LaneKind;
 use crate::runtime::engine::Engine;
 use crate::runtime::events::Event;
 use crate::runtime::ledger::{Fence, InFlight, Mark, Timeline};
@@ -35,7 +36,9 @@ impl Proxies {
                 let slot = slots.swap_remove(free);
                 (slot.lane, slot.mark.timeline)
             }
-            None => (engine.observe(engine.backend.create_lane())?, Timeline::unique()),
+            None => {
+                (engine.observe(engine.backend.create_lane(LaneKind::Compute))?, Timeline::unique())
+            }
         };
         let (mark, end) = (Mark::next_on(timeline), engine.take_event(EventKind::HostVisible)?);
         let mut held = Vec::new();

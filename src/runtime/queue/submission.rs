@@ -11,7 +11,7 @@ use crate::check::stream::{Op, Stream};
 use crate::check::{Violation, invalid_plan};
 use crate::error::Result;
 use crate::graph::Footprint;
-use crate::plan::{Action, Schedule, Visibility};
+use crate::plan::{Schedule, Visibility};
 use crate::runtime::clock::{Pending, Stamps};
 use crate::runtime::engine::Engine;
 use crate::runtime::events::Event;
@@ -93,7 +93,7 @@ impl<'a> Submission<'a> {
             .map(|footprint| ledger.predecessors(footprint, None))
             .collect();
         let loads: Vec<_> = queue.timelines.iter().map(|&lane| ledger.on(lane).len()).collect();
-        let placed = placement::place(schedule, &after, &queue.timelines, &loads);
+        let placed = placement::place(schedule, &after, queue, &loads);
         history.barrier.raise(&sealed.barriers, &queue.timelines, &ledger);
         let barrier = history.barrier.fences(&ledger);
         drop(ledger);
@@ -102,18 +102,16 @@ impl<'a> Submission<'a> {
             checker.barrier();
         }
 
-        let (mut lanes, mut batches, mut batch_of) = (Vec::new(), Vec::new(), vec![0; task_count]);
-        for (number, batch) in schedule.batches.iter().enumerate() {
-            let lane = placed[schedule.steps[batch.steps.start].lane as usize];
-            lanes.push(lane);
-            batches
-                .push(SubmittedBatch { mark: Mark::next_on(queue.timelines[lane]), stamps: None });
-            for step in schedule.steps_of(batch) {
-                if let Action::Task(task) = step.action {
-                    batch_of[task as usize] = number as u32;
-                }
-            }
-        }
+        let lanes: Vec<_> =
+            schedule.batches.iter().map(|batch| placed[schedule.lane_of(batch)]).collect();
+        let batches = lanes
+            .iter()
+            .map(|&lane| SubmittedBatch {
+                mark: Mark::next_on(queue.timelines[lane]),
+                stamps: None,
+            })
+            .collect();
+        let batch_of = schedule.batch_by_task(task_count);
         let mode = queue.options.events;
         let task_events = (0..task_count)
             .take_while(|_| mode != EventMode::BatchEnd)
@@ -293,7 +291,7 @@ impl<'a> Submission<'a> {
             Command::Barrier => Some(Op::Barrier),
             Command::Signal(event) => Some(Op::Signal(event.id())),
             Command::Complete(event) => Some(Op::Complete(event.id())),
-            Command::Reset(_) | Command::Graph(_) => None,
+            Command::Reset(_) | Command::Recorded(_) => None,
         };
         let ops: Vec<_> = commands.iter().filter_map(op).collect();
         // Besides the work of others, that is work which has completed since it was looked up.

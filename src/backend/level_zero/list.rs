@@ -1,0 +1,242 @@
+//! A command list, and the runtime's commands in it.
+//!
+//! Its commands start in order and end in any. Appending runs nothing, so it is the submission that
+//! has to be sound.
+
+use std::ptr;
+use std::sync::Arc;
+
+use level_zero_sys::*;
+use smallvec::SmallVec;
+
+use super::context::{Context, Owned, call};
+use super::event::{self, Event};
+use super::fill::{Fill, Piece};
+use super::kernel::Kernel;
+use super::properties::Engine;
+use crate::backend::{Command, Handle, Program};
+use crate::error::{Error, Result};
+use crate::graph::{Operation, Task};
+
+pub(super) const NO_EVENT: ze_event_handle_t = ptr::null_mut();
+
+pub(super) struct List {
+    list: Owned<_ze_command_list_handle_t>,
+    longest_fill_pattern: usize,
+    /// Nothing promises that the driver copies a fill's pattern.
+    patterns: Vec<Box<[u8]>>,
+}
+
+impl List {
+    pub fn new(context: &Arc<Context>, engine: Engine) -> Result<Self> {
+        let description = ze_command_list_desc_t {
+            stype: ZE_STRUCTURE_TYPE_COMMAND_LIST_DESC,
+            commandQueueGroupOrdinal: engine.ordinal,
+            ..<_>::default()
+        };
+        let (raw, device) = (context.raw.0, context.device.0);
+        // SAFETY: the call makes a list, for a group that the device said it has.
+        let list = unsafe {
+            Owned::create(context, Api::zeCommandListDestroy, |list| {
+                call!(context, zeCommandListCreate(raw, device, &description, list))
+            })
+        }?;
+        Ok(Self { list, longest_fill_pattern: engine.longest_fill_pattern, patterns: Vec::new() })
+    }
+
+    #[inline]
+    pub fn raw(&self) -> ze_command_list_handle_t {
+        self.list.raw()
+    }
+
+    pub fn emptied(mut self) -> Result<Self> {
+        // SAFETY: a lane holds each list that is in flight, so this one is not.
+        unsafe { call!(self.list.context, zeCommandListReset(self.raw())) }?;
+        self.patterns.clear();
+        Ok(self)
+    }
+
+    pub fn close(&mut self) -> Result<()> {
+        // SAFETY: no other thread has the list.
+        unsafe { call!(self.list.context, zeCommandListClose(self.raw())) }
+    }
+
+    pub fn append(&mut self, commands: &[Command], program: &Program) -> Result<()> {
+        let mut commands = commands.iter().peekable();
+        // What the latest task or barrier signals. A command has room for one such event.
+        let mut ended = NO_EVENT;
+        while let Some(command) = commands.next() {
+            match command {
+                Command::Wait(first) => {
+                    let mut events = SmallVec::<[_; 8]>::from_elem(event::raw(first), 1);
+                    while let Some(Command::Wait(next)) = commands.peek() {
+                        events.push(event::raw(next));
+                        commands.next();
+                    }
+                    self.wait(&mut events)?;
+                }
+                Command::Task(_) | Command::Barrier => {
+                    ended = match commands.next_if(|next| matches!(next, Command::Signal(_))) {
+                        Some(Command::Signal(event)) => event::raw(event),
+                        _ => NO_EVENT,
+                    };
+                    match command {
+                        Command::Task(task) => self.task(program, *task, None, ended)?,
+                        _ => self.barrier(&mut [], ended)?,
+                    }
+                }
+                Command::Timed(task, stamps) => {
+                    ended = event::raw(&stamps[1]);
+                    self.task(program, *task, Some(stamps), ended)?;
+                }
+                Command::Signal(event) => self.barrier(&mut [ended], event::raw(event))?,
+                Command::Complete(event) => self.barrier(&mut [], event::raw(event))?,
+                // SAFETY: no other thread has the list, and the event is alive.
+                Command::Reset(event) => unsafe {
+                    call!(
+                        self.list.context,
+                        zeCommandListAppendEventReset(self.raw(), event::raw(event))
+                    )
+                }?,
+                Command::Recorded(_) => unreachable!("lanes submit recorded lists beside others"),
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn task(
+        &mut self,
+        program: &Program,
+        task: u32,
+        stamps: Option<&[Handle; 2]>,
+        signal: ze_event_handle_t,
+    ) -> Result<()> {
+        let (graph, task) = (&*program.graph, &program.graph.tasks[task as usize]);
+        let accesses = graph.accesses_of(task);
+        // The event of a single command notes its start as well.
+        let is_one_command = || {
+            if let Some([start, end]) = stamps {
+                start.get::<Event>().stand_for_start_of(end);
+            }
+        };
+        let appended = match task.operation {
+            Operation::Kernel(kernel) => {
+                is_one_command();
+                let code = program.function(kernel).code.get::<Kernel>();
+                code.append_to(self, program.arguments(task, kernel), task.geometry, signal)
+            }
+            Operation::Copy => {
+                is_one_command();
+                let (from, to) = (program.address(&accesses[0]), program.address(&accesses[1]));
+                self.copy(from, to, accesses[0].range().len(), signal)
+            }
+            Operation::Fill => {
+                let (start, bytes) = (program.address(&accesses[0]), accesses[0].range().len());
+                match Fill::plan(start, bytes, graph.scalars_of(task), self.longest_fill_pattern) {
+                    Fill::Whole(pattern) => {
+                        is_one_command();
+                        self.fill(start, bytes, pattern, signal)
+                    }
+                    Fill::InPieces(pieces) => self.fill_in_pieces(&pieces, stamps, signal),
+                }
+            }
+        };
+        appended.map_err(|error| blame(error, program, task))
+    }
+
+    fn fill_in_pieces(
+        &mut self,
+        pieces: &[Piece<'_>],
+        stamps: Option<&[Handle; 2]>,
+        signal: ze_event_handle_t,
+    ) -> Result<()> {
+        if let Some([start, _]) = stamps {
+            self.barrier(&mut [], event::raw(start))?;
+        }
+        for piece in pieces {
+            match *piece {
+                Piece::Set { at, bytes } => self.fill(at, bytes.len(), bytes, NO_EVENT)?,
+                Piece::Repeat { from, to, bytes } => {
+                    self.barrier(&mut [], NO_EVENT)?;
+                    self.copy(from, to, bytes, NO_EVENT)?;
+                }
+            }
+        }
+        self.barrier(&mut [], signal)
+    }
+
+    pub fn copy(
+        &mut self,
+        from: u64,
+        to: u64,
+        bytes: usize,
+        signal: ze_event_handle_t,
+    ) -> Result<()> {
+        let (from, to, none) = (pointer(from), pointer(to), ptr::null_mut());
+        // SAFETY: no other thread has the list, and appending touches neither range.
+        unsafe {
+            call!(
+                self.list.context,
+                zeCommandListAppendMemoryCopy(self.raw(), to, from, bytes, signal, 0, none)
+            )
+        }
+    }
+
+    /// The pattern's length must be a power of two that the engine takes.
+    pub fn fill(
+        &mut self,
+        start: u64,
+        bytes: usize,
+        pattern: &[u8],
+        signal: ze_event_handle_t,
+    ) -> Result<()> {
+        let (list, start, size, none) =
+            (self.raw(), pointer(start), pattern.len(), ptr::null_mut());
+        let pattern = self.patterns.push_mut(pattern.into()).as_ptr().cast();
+        // SAFETY: no other thread has the list, which keeps the pattern.
+        unsafe {
+            call!(
+                self.list.context,
+                zeCommandListAppendMemoryFill(list, start, pattern, size, bytes, signal, 0, none)
+            )
+        }
+    }
+
+    fn wait(&mut self, events: &mut [ze_event_handle_t]) -> Result<()> {
+        let (count, events) = (events.len() as u32, events.as_mut_ptr());
+        // SAFETY: no other thread has the list, and the events are alive.
+        unsafe {
+            call!(self.list.context, zeCommandListAppendWaitOnEvents(self.raw(), count, events))
+        }
+    }
+
+    /// With no events it waits for all earlier work on the queue, and else for those alone.
+    #[inline]
+    fn barrier(
+        &mut self,
+        after: &mut [ze_event_handle_t],
+        signal: ze_event_handle_t,
+    ) -> Result<()> {
+        let count = after.len() as u32;
+        let after = if after.is_empty() { ptr::null_mut() } else { after.as_mut_ptr() };
+        // SAFETY: no other thread has the list, and the events are alive.
+        unsafe {
+            call!(self.list.context, zeCommandListAppendBarrier(self.raw(), signal, count, after))
+        }
+    }
+}
+
+fn pointer(address: u64) -> *mut std::ffi::c_void {
+    ptr::with_exposed_provenance_mut(address as usize)
+}
+
+#[cold]
+fn blame(error: Error, program: &Program, task: &Task) -> Error {
+    match error {
+        Error::Driver { call, cause, .. } => {
+            Error::Driver { task: Some(program.graph.name_of(task)), call, cause }
+        }
+        other => other,
+    }
+}
