@@ -2,8 +2,8 @@
 //!
 //! **A graph means what its statements mean when run one after another.** Each kernel's signature
 //! says what it reads and writes. From that kernweave finds the dependencies, plans lanes and
-//! events, and replays the plan: as a native graph on a CUDA GPU, or on a pool of threads. Work that
-//! is not known ahead goes to a [`Queue`], and a [`Simulator`] runs either in hostile orders.
+//! events, and replays the plan: as a native graph on a CUDA GPU, as Level Zero command lists, or on a
+//! pool of threads. Work that is not known ahead goes to a [`Queue`], and a [`Simulator`] runs either in hostile orders.
 //!
 //! ```
 //! use kernweave::prelude::*;
@@ -14,6 +14,11 @@
 //!             size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
 //!             if (i < n) y[i] += a * x[i];
 //!         }"#)]
+//!     #[level_zero(source = "
+//!         kernel void axpy(uint n, float a, global const float* x, global float* y) {
+//!             size_t i = get_global_id(0);
+//!             if (i < n) y[i] += a * x[i];
+//!         }")]
 //!     unsafe extern {
 //!         #[host(|_, _, a, x, y| y.iter_mut().zip(x).for_each(|(y, x)| *y += a * x))]
 //!         #[args(n = y.len())]

@@ -16,6 +16,11 @@ mod readme {
                 size_t i = blockIdx.x * (size_t)blockDim.x + threadIdx.x;
                 if (i < n) y[i] += a * x[i];
             }"#)]
+        #[level_zero(source = "
+            kernel void axpy(uint n, float a, global const float* x, global float* y) {
+                size_t i = get_global_id(0);
+                if (i < n) y[i] += a * x[i];
+            }")]
         unsafe extern {
             #[host(|_, _, a, x, y| y.iter_mut().zip(x).for_each(|(y, x)| *y += a * x))]
             #[args(n = y.len())]
@@ -32,7 +37,7 @@ mod readme {
     }
 
     fn main() -> kernweave::Result<()> {
-        let device = Device::best()?; // a CUDA GPU, else the CPU
+        let device = Device::best()?; // a GPU, else the CPU
         let (x, mut y) = (device.upload(&[1.0, 2.0, 3.0, 4.0])?, device.zeros(4)?);
         let mut exe = device.compile(|| step(2.0, &x, &mut y))?;
         exe.run()?; // queued; the caller goes on

@@ -61,7 +61,7 @@ pub(crate) enum LevelZeroImage {
 }
 
 impl LevelZeroCode {
-    /// OpenCL C, compiled by Intel's `libocloc` with these options, such as `-cl-std=CL3.0` or
+    /// OpenCL C, compiled by Intel's `libocloc` with these options, such as `-cl-std=CL2.0` or
     /// `-DTILE=16`.
     pub fn source(text: impl Into<Cow<'static, str>>, options: &[&str]) -> Self {
         let options = options.iter().map(|&option| option.to_owned()).collect();

@@ -8,7 +8,7 @@ mod stream;
 use programs::{Program, Statement, Use, buffers};
 
 use super::{Violation, check};
-use crate::plan::{Action, EventId, Schedule, Start, Visibility};
+use crate::plan::{Action, EventId, LaneKind, Schedule, Start, Visibility};
 use crate::{Plan, Target};
 
 fn without_wait(schedule: &Schedule, wait: usize) -> Schedule {
@@ -115,4 +115,19 @@ fn batches_keep_to_the_target() {
     assert!(is_illegal(|schedule| schedule.steps.last_mut().unwrap().lane ^= 1));
     assert!(is_illegal(|schedule| schedule.steps.last_mut().unwrap().start = Start::Early));
     assert!(is_illegal(|schedule| schedule.batches.truncate(1)));
+}
+
+#[test]
+fn a_copy_lane_must_exist_and_may_only_copy() {
+    for (copy_lanes, expected) in
+        [(0, "uses a lane that does not exist"), (1, "has more than copies on a copy lane")]
+    {
+        let plan = four_into_one(&Target::in_order(4).with_copy_lanes(copy_lanes));
+        let mut schedule = (*plan.schedule).clone();
+        schedule.lanes[1] = LaneKind::Copy;
+        let violation = check(&plan.graph, &schedule, &plan.target).unwrap_err();
+        assert!(
+            matches!(violation, Violation::IllegalBatch { problem, .. } if problem == expected)
+        );
+    }
 }
