@@ -2,7 +2,7 @@
 
 pub(super) const FILE_NAME: &str = "kernel.cl";
 
-/// As with CUDA. With no option at all, `libocloc` would look for some in the working directory.
+/// With no option at all, `libocloc` would look for some in the working directory.
 const DEFAULT_OPTION: &str = "-cl-fp32-correctly-rounded-divide-sqrt";
 /// `libocloc` drops all text up to this, even if it is in a comment.
 const RAW_STRING_MARK: &str = "R\"===(";

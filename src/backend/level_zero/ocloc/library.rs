@@ -53,9 +53,10 @@ struct Library {
     _code: libloading::Library,
 }
 
+/// Locked because its crash guard has one jump buffer for the whole process.
+static LIBRARY: OnceLock<Result<Mutex<Library>, CompileError>> = OnceLock::new();
+
 pub(super) fn invoke(arguments: &[&str], source: &str) -> Result<Output, CompileError> {
-    // Locked because its crash guard has one jump buffer for the whole process.
-    static LIBRARY: OnceLock<Result<Mutex<Library>, CompileError>> = OnceLock::new();
     let library = LIBRARY.get_or_init(|| Library::load(NAMES).map(Mutex::new));
     let library = library.as_ref().map_err(Clone::clone)?;
 
@@ -104,7 +105,8 @@ impl Library {
 
     fn run(&mut self, arguments: &[CString], name: &CStr, source: &CStr) -> Output {
         #[cfg(unix)]
-        let _handlers = [libc::SIGSEGV, libc::SIGILL].map(SavedHandler::new);
+        let _handlers = [libc::SIGSEGV, libc::SIGILL]
+            .map(|signal| SavedHandler { signal, action: action(signal) });
         let arguments = Vec::from_iter(arguments.iter().map(|argument| argument.as_ptr()));
         // It reads the source up to a NUL, but copies only the stated length.
         let source = source.to_bytes_with_nul();
@@ -163,14 +165,12 @@ struct SavedHandler {
 }
 
 #[cfg(unix)]
-impl SavedHandler {
-    fn new(signal: c_int) -> Self {
-        // SAFETY: zeros are a valid action, and the call only writes the current one over them.
-        unsafe {
-            let mut action = std::mem::zeroed();
-            libc::sigaction(signal, ptr::null(), &mut action);
-            Self { signal, action }
-        }
+fn action(signal: c_int) -> libc::sigaction {
+    // SAFETY: zeros are a valid action, and the call only writes the current one over them.
+    unsafe {
+        let mut action = std::mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action
     }
 }
 
@@ -179,5 +179,51 @@ impl Drop for SavedHandler {
     fn drop(&mut self) {
         // SAFETY: the action is the one that the process had for this signal.
         unsafe { libc::sigaction(self.signal, &self.action, ptr::null_mut()) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_library_says_what_to_install() {
+        let Err(CompileError::Unavailable(advice)) = Library::load(&["kernweave-absent"]) else {
+            panic!("there is no such library");
+        };
+        assert!(advice.contains("intel-ocloc") && advice.contains("kernweave-absent"), "{advice}");
+    }
+
+    #[test]
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    fn a_library_without_the_functions_is_unavailable() {
+        let Err(CompileError::Unavailable(advice)) = Library::load(&["libc.so.6"]) else {
+            panic!("the C library is no compiler");
+        };
+        assert!(advice.contains("oclocInvoke"), "{advice}");
+    }
+
+    #[cfg(unix)]
+    mod bed {
+        use super::*;
+
+        #[test]
+        #[ignore = "needs scripts/with-level-zero"]
+        fn signal_handlers_survive() {
+            let handlers = || {
+                let _no_build = LIBRARY.get().map(|library| library.as_ref().unwrap().lock());
+                [libc::SIGSEGV, libc::SIGILL, libc::SIGBUS]
+                    .map(|signal| action(signal).sa_sigaction)
+            };
+            let build = |source| {
+                let arguments = ["ocloc", "-q", "-spv_only", "-file", FILE_NAME, "-device", "pvc"];
+                invoke(&arguments, source).unwrap().status
+            };
+            assert_eq!(build("kernel void k() {}"), 0);
+            assert_ne!(build("nonsense"), 0);
+            // Rust reports stack overflows with one handler for the first and the last.
+            let [segv, ill, bus] = handlers();
+            assert_eq!((segv, ill), (bus, libc::SIG_DFL));
+        }
     }
 }

@@ -3,6 +3,8 @@
 mod cache;
 mod input;
 mod library;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -16,6 +18,11 @@ use library::Output;
 const CACHE_BYTES: usize = 32 << 20;
 /// The status for a device that this `libocloc` does not know.
 const INVALID_DEVICE: i32 = -33;
+/// For OpenCL C 3.0 on a device with no images, version 22.43 fails in its own header without these.
+const IMAGE_FEATURES: &str = "-cl-ext=+__opencl_c_images,+__opencl_c_read_write_images,\
+                              +__opencl_c_3d_image_writes,+cl_khr_3d_image_writes";
+/// The starts of lines that say nothing about the source.
+const CHATTER: [&str; 3] = ["Auto-detected target", "Build failed with error code", "Command was:"];
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum CompileError {
@@ -32,6 +39,9 @@ pub(super) enum CompileError {
 }
 
 /// Compiles for the GPU with this PCI device id. The log calls the text `kernel.cl`.
+///
+/// The SPIR-V does not record how to round divisions and square roots: for results like CUDA's, the
+/// driver too must be given `-cl-fp32-correctly-rounded-divide-sqrt`.
 ///
 /// Results are kept for the process, so a later change to an included file is not seen.
 pub(super) fn compile(
@@ -54,27 +64,20 @@ pub(super) fn compile(
     let _span = tracing::debug_span!("compile_opencl_c", device_id).entered();
     let input = Input::new(text, options).map_err(|log| CompileError::Failed { log })?;
     let device = format!("{device_id:#06x}");
-    let arguments = [
-        "ocloc",
-        "compile",
-        "-q",
-        "-spv_only",
-        "-file",
-        FILE_NAME,
-        "-device",
-        &device,
-        "-options",
-        &input.options,
-    ];
-    let spirv = Arc::new(interpret(library::invoke(&arguments, &input.source)?, &device)?);
+    let mut arguments = vec!["ocloc", "compile", "-q", "-spv_only", "-file", FILE_NAME];
+    arguments.extend(["-device", &device, "-options", &input.options]);
+    let mut output = library::invoke(&arguments, &input.source)?;
+    if output.log.lines().any(|line| line.contains("opencl-c.h:") && line.contains("_c_images")) {
+        arguments.extend(["-internal_options", IMAGE_FEATURES]);
+        output = library::invoke(&arguments, &input.source)?;
+    }
+    let spirv = Arc::new(interpret(output, &device)?);
     CACHE.insert(key, spirv.clone());
     Ok(spirv)
 }
 
 fn interpret(output: Output, device: &str) -> Result<Spirv, CompileError> {
-    let is_chatter = |line: &&str| {
-        line.starts_with("Auto-detected target") || line.starts_with("Build failed with error code")
-    };
+    let is_chatter = |line: &str| CHATTER.iter().any(|start| line.starts_with(start));
     let log = Vec::from_iter(output.log.lines().filter(|line| !is_chatter(line))).join("\n");
     let log = log.trim().to_owned();
     if log.lines().any(reports_f64) {
@@ -102,12 +105,14 @@ fn interpret(output: Output, device: &str) -> Result<Spirv, CompileError> {
 
 /// A double constant is only a warning to the compiler, which then rounds it to a float.
 fn reports_f64(line: &str) -> bool {
-    let message = line.split_once(": error: ").or_else(|| line.split_once(": warning: "));
-    message.is_some_and(|(_, message)| {
-        let unknown_vector =
-            message.split('\'').nth(1).and_then(|name| name.strip_prefix("double"));
-        message.contains("requires cl_khr_fp64")
-            || matches!(unknown_vector, Some("2" | "3" | "4" | "8" | "16"))
-                && (message.starts_with("unknown type") || message.starts_with("use of undeclared"))
-    })
+    let Some((_, message)) = line.split_once(": error: ").or(line.split_once(": warning: ")) else {
+        return false;
+    };
+    let is_undeclared = ["unknown type", "use of undeclared", "implicit declaration"]
+        .iter()
+        .any(|start| message.starts_with(start));
+    let name = message.split('\'').nth(1).unwrap_or_default();
+    let stem = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    message.contains("requires cl_khr_fp64")
+        || is_undeclared && matches!(stem, "double" | "convert_double" | "as_double")
 }

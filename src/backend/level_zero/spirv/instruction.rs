@@ -20,6 +20,8 @@ pub(super) struct Instruction<'a> {
     /// In words, from the start of the module.
     pub offset: usize,
     pub op: Op,
+    /// Any one of these allows it. Most instructions need none.
+    pub capabilities: &'static [spirv::Capability],
     pub result_type: Option<u32>,
     pub result: Option<u32>,
     /// The words after the result.
@@ -42,6 +44,7 @@ impl<'a> Instruction<'a> {
         let instruction = Self {
             offset,
             op: grammar.opcode,
+            capabilities: grammar.capabilities,
             result_type: None,
             result: None,
             operands: &[],

@@ -9,14 +9,17 @@
 #![forbid(unsafe_code)]
 
 mod entry;
+mod flow;
 mod instruction;
 mod model;
 mod module;
 mod sections;
+mod shapes;
 mod signature;
 #[cfg(test)]
 mod tests;
 mod types;
+mod typing;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -47,6 +50,13 @@ impl Spirv {
         module.check_references()?;
         let functions = sections::split(&module)?;
         let layouts = types::check(&module)?;
+        for declaration in module.instructions.iter().take_while(|it| it.op != Op::Function) {
+            typing::check_declaration(&module, declaration)?;
+        }
+        for function in &functions {
+            flow::check(&module, function)?;
+            typing::check_function(&module, function)?;
+        }
         let entries = entry::read(&module, &functions, &layouts)?;
         let uses_f64 = module.declares(Capability::Float64)
             || module.all(Op::TypeFloat).any(|float| float.operands[0] == 64);

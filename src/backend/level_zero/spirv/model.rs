@@ -2,6 +2,7 @@
 
 use rspirv::spirv::{AddressingModel, Capability, MemoryModel, Op};
 
+use super::instruction::Instruction;
 use super::module::Module;
 
 const DEBUG_SETS: [&str; 3] = ["OpenCL.DebugInfo.100", "SPIRV.debug", "NonSemantic."];
@@ -35,5 +36,17 @@ pub(super) fn check(module: &Module<'_>) -> Result<(), String> {
             return Err(import.error(format_args!("kernels have no instruction set {name:?}")));
         }
     }
-    Ok(())
+    match module.instructions.iter().find(|instruction| is_for_shaders(instruction)) {
+        Some(instruction) => Err(instruction.error("only shaders have this instruction")),
+        None => Ok(()),
+    }
+}
+
+fn is_for_shaders(instruction: &Instruction<'_>) -> bool {
+    use Capability::{DerivativeControl, Geometry, GeometryStreams, Matrix, Shader};
+    instruction.op == Op::QuantizeToF16
+        || matches!(
+            instruction.capabilities,
+            [Shader | Matrix | Geometry | GeometryStreams | DerivativeControl]
+        )
 }

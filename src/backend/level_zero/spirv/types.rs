@@ -8,6 +8,9 @@ use super::instruction::Instruction;
 use super::module::Module;
 use super::sections::{Section, section};
 
+/// Intel's driver can crash, or run out of memory, on longer arrays.
+const MAX_ARRAY_LENGTH: u64 = 1 << 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Type<'a> {
     Void,
@@ -78,7 +81,11 @@ pub(super) type Layouts = HashMap<u32, Layout>;
 /// Checks the declarations. Each builds only on earlier ones, so nothing here recurses.
 pub(super) fn check(module: &Module<'_>) -> Result<Layouts, String> {
     let packed = module.decorated(&[Decoration::CPacked as u32]);
-    let any_length = module.declares(Capability::VectorAnyINTEL);
+    let freedoms = Freedoms {
+        any_width: module.declares(Capability::ArbitraryPrecisionIntegersALTERA)
+            || module.declares(Capability::Int4TypeINTEL),
+        any_length: module.declares(Capability::VectorAnyINTEL),
+    };
     let mut layouts = Layouts::new();
     let mut announced = HashSet::new();
     for instruction in &module.instructions {
@@ -104,7 +111,7 @@ pub(super) fn check(module: &Module<'_>) -> Result<Layouts, String> {
         if let Some(id) = instruction.result
             && let Some(ty) = module.ty(id)
         {
-            check_type(module, ty, any_length).map_err(|problem| instruction.error(problem))?;
+            check_type(module, ty, &freedoms).map_err(|problem| instruction.error(problem))?;
             if let Some(layout) = layout(module, ty, packed.contains(&id), &layouts) {
                 layouts.insert(id, layout);
             }
@@ -113,27 +120,35 @@ pub(super) fn check(module: &Module<'_>) -> Result<Layouts, String> {
     Ok(layouts)
 }
 
-fn check_type(module: &Module<'_>, ty: Type<'_>, any_length: bool) -> Result<(), &'static str> {
+/// What Intel's extensions allow of integers and of vectors.
+struct Freedoms {
+    any_width: bool,
+    any_length: bool,
+}
+
+fn check_type(module: &Module<'_>, ty: Type<'_>, freedoms: &Freedoms) -> Result<(), &'static str> {
     use StorageClass::*;
-    let is_data =
-        |&id: &u32| !matches!(module.ty(id), None | Some(Type::Void | Type::Function { .. }));
+    let is_data = |&id: &u32| module.is_data(id);
     let (holds, problem) = match ty {
-        // Intel's extension allows integers of any width.
-        Type::Int(bits) => ((1..=4096).contains(&bits), "no integer has that width"),
+        Type::Int(bits) => (
+            matches!(bits, 8 | 16 | 32 | 64) || freedoms.any_width && (1..=4096).contains(&bits),
+            "no integer has that width",
+        ),
         Type::Float(bits) => (matches!(bits, 16 | 32 | 64), "no float has that width"),
         Type::Vector { element, count } => (
             matches!(
                 module.ty(element),
                 Some(Type::Bool | Type::Int(_) | Type::Float(_) | Type::Pointer { .. })
-            ) && (matches!(count, 2 | 3 | 4 | 8 | 16) || count > 0 && any_length),
+            ) && (matches!(count, 2 | 3 | 4 | 8 | 16) || count > 0 && freedoms.any_length),
             "a vector has 2, 3, 4, 8 or 16 scalars",
         ),
         Type::Array { element, length_id } => (
             is_data(&element)
                 && module.get(length_id).is_some_and(|length| {
-                    length.op == Op::SpecConstantOp || module.integer(length_id).is_some()
+                    length.op == Op::SpecConstantOp
+                        || module.integer(length_id).is_some_and(|length| length < MAX_ARRAY_LENGTH)
                 }),
-            "an array needs a type of data and a constant length",
+            "an array needs a type of data and a constant length below 2^32",
         ),
         Type::Struct(members) => (members.iter().all(is_data), "a member is not a type of data"),
         Type::Pointer { pointee: Some(pointee), .. } if module.ty(pointee).is_none() => {
