@@ -1,0 +1,2 @@
+showIdentity(readTrace());
+installTheme(() => {});

@@ -1,0 +1,81 @@
+// The data that the layer puts in the page. Times are µs from the trace's first record, and indices
+// point into the arrays of the same graph.
+
+/**
+ * @typedef {object} Trace
+ * @property {string} program
+ * @property {string[]} notes
+ * @property {Record<string, number>} dropped
+ * @property {{name: string, hardware: string}[]} devices
+ * @property {Graph[]} graphs
+ * @property {HostSpan[]} spans
+ * @property {Counter[]} counters
+ */
+
+/**
+ * @typedef {object} Graph
+ * @property {string} name
+ * @property {"executable" | "queue" | "plan"} kind
+ * @property {number | null} device
+ * @property {{name: string, copy: boolean}[]} lanes
+ * @property {{name: string, parent: number | null}[]} scopes
+ * @property {string[]} buffers
+ * @property {string[]} files
+ * @property {Task[]} nodes In a topological order. A join has only a kind and a name.
+ * @property {Edge[]} edges
+ * @property {{lane: number | null, signals_host: boolean, last: number | null}[]} batches
+ * @property {Barrier[]} barriers
+ * @property {{nodes: number[], length: number, total: number, measured: boolean}} critical
+ * @property {Run[]} runs
+ */
+
+/**
+ * @typedef {object} Task
+ * @property {"kernel" | "copy" | "fill" | "join"} kind
+ * @property {number} task The number that plans print.
+ * @property {string} name
+ * @property {number | null} scope
+ * @property {number} file
+ * @property {number} line
+ * @property {number} lane
+ * @property {number} batch
+ * @property {number} step
+ * @property {boolean} early
+ * @property {number} cost The planner's estimate.
+ * @property {string} launch
+ * @property {Argument[]} args
+ * @property {number | null} time The median of the measured durations.
+ */
+
+/**
+ * @typedef {object} Run
+ * @property {number} number
+ * @property {number} queued
+ * @property {number | null} completed
+ * @property {boolean} failed
+ * @property {[batch: number, time: number][]} submitted
+ * @property {[node: number, start: number, duration: number][]} times
+ * @property {{batch: number | null, what: string, reason: string}[]} follows
+ * @property {{node: number, launch: string, args: Argument[]}[]} changes In force from this run on.
+ */
+
+/**
+ * @typedef {[start: number, end: number]} Interval
+ * @typedef {{name: string, value?: string, buffer?: number, range?: Interval, mode?: string}} Argument
+ * @typedef {{from: number, to: number, hazard: string | null, buffer: number | null, range: Interval | null}} Edge
+ * @typedef {{lane: number | null, step: number}} Barrier With no lane, it holds on all of them.
+ * @typedef {{name: string, thread: string, start: number, duration: number, depth: number}} HostSpan
+ * @typedef {{device: number, name: string, points: [time: number, value: number][]}} Counter
+ */
+
+/** @returns {Trace} */
+function readTrace() {
+  return JSON.parse(byId("data").textContent ?? "");
+}
+
+/** Stands in when a trace has no graph, so that its host spans are still drawn. @type {Graph} */
+const EMPTY_GRAPH = {
+  name: "no graph", kind: "plan", device: null, lanes: [], scopes: [], buffers: [], files: [],
+  nodes: [], edges: [], batches: [], barriers: [], runs: [],
+  critical: { nodes: [], length: 0, total: 0, measured: false },
+};
