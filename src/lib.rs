@@ -56,6 +56,7 @@ mod error;
 mod graph;
 mod plan;
 mod runtime;
+mod telemetry;
 
 pub use backend::DeviceKind;
 pub use backend::sim::{SimClock, SimLog};
@@ -68,7 +69,7 @@ pub use graph::{
 };
 pub use half::{bf16, f16};
 pub use kernweave_macros::{graph, kernels};
-pub use plan::{Counts, Plan, Target};
+pub use plan::{Counts, Explanation, Plan, Target};
 pub use runtime::{
     Buffer, Device, EventMode, Executable, HostBuffer, Meter, Queue, QueueOptions, ReadGuard, Run,
     Simulator, Stats, Timing, Update, WriteGuard,

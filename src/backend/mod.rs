@@ -98,6 +98,16 @@ pub(crate) enum EventKind {
     Timing,
 }
 
+impl EventKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::DeviceOnly => "device-only",
+            Self::HostVisible => "host-visible",
+            Self::Timing => "timing",
+        }
+    }
+}
+
 /// The time from one timing event to another, in the form that the driver has it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Elapsed {
@@ -156,6 +166,8 @@ pub(crate) enum Command {
     Reset(Handle),
     /// A native graph, or a recorded list.
     Recorded(Handle),
+    /// A native graph that was built for timing, and by task the events for its start and its end.
+    TimedGraph(Handle, Box<[[Handle; 2]]>),
     /// Signals the event when the task or barrier before it has ended.
     Signal(Handle),
     /// Signals a host-visible event when everything so far on the lane has ended. Always last.
@@ -202,8 +214,14 @@ pub(crate) trait Backend: Send + Sync {
     /// Makes an event that nothing uses any more unsignalled again.
     fn reset_event(&self, event: &Handle) -> Result<()>;
 
-    /// Builds the native graph of a schedule, on a device that has such graphs.
-    fn instantiate(&self, _program: &Program, _schedule: &Schedule) -> Result<Option<Handle>> {
+    /// Builds the native graph of a schedule, on a device that has such graphs. A timed one
+    /// launches nothing early.
+    fn instantiate(
+        &self,
+        _program: &Program,
+        _schedule: &Schedule,
+        _is_timed: bool,
+    ) -> Result<Option<Handle>> {
         Ok(None)
     }
 

@@ -57,17 +57,7 @@ impl Program {
             if parameter.mode.is_none() {
                 let offset = next_scalar;
                 next_scalar += parameter.size;
-                return Argument::Scalar(
-                    match graph
-                        .param_uses
-                        .binary_search_by_key(&offset, |used| used.offset as usize)
-                    {
-                        Ok(used) if parameter.size > 0 => {
-                            &self.params[graph.param_uses[used].param as usize]
-                        }
-                        _ => &graph.scalars[offset..next_scalar],
-                    },
-                );
+                return Argument::Scalar(graph.scalar(offset..next_scalar, &self.params));
             }
             let access = &graph.accesses[next_access];
             next_access += 1;

@@ -108,6 +108,10 @@ pub enum Error {
     #[error("the run belongs to another `Device` than this {device}; wait for it on the host")]
     ForeignRun { device: String },
 
+    /// A plan was asked about a task that it does not have.
+    #[error("there is no task #{index}: the graph has {tasks}")]
+    NoSuchTask { index: usize, tasks: usize },
+
     /// One of the crate's own limits was exceeded.
     #[error("too many {what}: the limit is {limit}")]
     Limit { what: &'static str, limit: u64 },

@@ -22,6 +22,7 @@ mod task;
 mod transfer;
 
 use std::fmt;
+use std::ops::Range;
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -49,7 +50,7 @@ pub(crate) use slice::{Span, deref_to_slice};
 pub use storage::Element;
 pub(crate) use storage::{ALIGNMENT, Description, Place, Storage};
 pub(crate) use stray::Owner;
-pub(crate) use task::{Access, Operation, Task};
+pub(crate) use task::{Access, Mode, Operation, Task};
 use task::{ParamUse, ScopeRecord};
 pub use transfer::{copy, fill};
 
@@ -71,7 +72,7 @@ pub struct Graph {
     pub(crate) params: Vec<ParamCell>,
     /// In order of offset.
     pub(crate) param_uses: Vec<ParamUse>,
-    scopes: Vec<ScopeRecord>,
+    pub(crate) scopes: Vec<ScopeRecord>,
 }
 
 impl Graph {
@@ -151,6 +152,15 @@ impl Graph {
     #[inline]
     pub(crate) fn accesses_of(&self, task: &Task) -> &[Access] {
         &self.accesses[task.accesses.start as usize..task.accesses.end as usize]
+    }
+
+    /// The scalar that lies at `bytes`, or the one of `params` that stands in for it.
+    #[inline]
+    pub(crate) fn scalar<'a>(&'a self, bytes: Range<usize>, params: &'a [ScalarBytes]) -> &'a [u8] {
+        match self.param_uses.binary_search_by_key(&bytes.start, |used| used.offset as usize) {
+            Ok(used) if !bytes.is_empty() => &params[self.param_uses[used].param as usize],
+            _ => &self.scalars[bytes],
+        }
     }
 
     #[inline]

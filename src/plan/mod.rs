@@ -6,6 +6,7 @@ mod batches;
 mod counts;
 mod critical_path;
 mod early_launch;
+mod explain;
 mod guard;
 mod lanes;
 mod light_groups;
@@ -19,6 +20,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use counts::Counts;
+pub use explain::Explanation;
 pub(crate) use guard::Revision;
 use guard::Room;
 pub(crate) use schedule::{Action, Batch, EventId, Schedule, Start, Step, Visibility};
@@ -26,10 +28,15 @@ pub use target::Target;
 pub(crate) use target::{Costs, LaneKind, Lanes};
 
 use crate::graph::{Dag, Graph, Node};
+use crate::telemetry::{self, Serial};
+
+static PLANS: Serial = Serial::new();
 
 /// How a graph runs on a device: which lane each task takes, what waits for what, and what is
 /// submitted together. Its `Display` lists every step.
 pub struct Plan {
+    /// In traces.
+    pub(crate) id: u64,
     pub(crate) graph: Arc<Graph>,
     pub(crate) target: Target,
     pub(crate) schedule: Arc<Schedule>,
@@ -43,7 +50,9 @@ impl Plan {
     /// kernel as able to launch early.
     pub fn new(graph: Graph, target: &Target) -> Self {
         let can_wait = vec![true; graph.kernels.len()];
-        Self::for_kernels(Arc::new(graph), target, &can_wait)
+        let plan = Self::for_kernels(Arc::new(graph), target, &can_wait);
+        telemetry::plan::describe(&plan, &plan.graph.param_values(), <_>::default());
+        plan
     }
 
     /// `can_wait` says, by kernel, whether its loaded code can be launched early.
@@ -106,8 +115,8 @@ impl Plan {
             work: path.costs.iter().map(|&cost| f64::from(cost)).sum(),
             critical_path: path.length,
         };
-        tracing::debug!(%counts, "planned");
         Self {
+            id: PLANS.next(),
             graph,
             target: target.clone(),
             schedule: Arc::new(schedule),
@@ -115,6 +124,11 @@ impl Plan {
             counts,
             room: Room::default(),
         }
+    }
+
+    /// Lends the dependencies less those that others imply.
+    pub(crate) fn with_needed_edges(&self, look: impl FnOnce(&Dag)) {
+        look(reduce::reduce(&self.dag).as_ref().unwrap_or(&self.dag));
     }
 
     /// The graph that this plan runs.

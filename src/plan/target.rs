@@ -125,7 +125,7 @@ impl Target {
     }
 
     /// Always positive, so that a task is more critical than whatever waits for it.
-    pub(super) fn cost(&self, graph: &Graph, task: &Task) -> f32 {
+    pub(crate) fn cost(&self, graph: &Graph, task: &Task) -> f32 {
         match task.operation {
             _ if task.cost > 0.0 => task.cost,
             Operation::Kernel(_) => {

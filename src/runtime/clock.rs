@@ -11,9 +11,11 @@ use parking_lot::Mutex;
 
 use super::engine::Engine;
 use super::events::Event;
-use crate::backend::{Elapsed, EventKind};
+use crate::backend::{Elapsed, EventKind, Handle};
 use crate::error::{Result, TaskName};
 use crate::graph::Graph;
+use crate::telemetry::Audience;
+use crate::telemetry::work::Label;
 
 const RENEWAL: Duration = Duration::from_secs(1);
 /// Within this of its base, `f32` milliseconds have a step under 0.5 µs.
@@ -98,23 +100,26 @@ impl Engine {
     }
 }
 
-/// The timestamps of one batch, read as soon as it is seen complete, while a base is near.
+/// The timestamps of a run or of a queue's batch, read as soon as that is seen complete, while a base is near.
 pub(super) struct Stamps {
     pending: Mutex<Option<Pending>>,
     timings: OnceLock<Result<Vec<(u32, Timing)>>>,
+    pub is_traced: bool,
 }
 
+/// Timestamps that are being asked for, or have yet to be read.
 pub(super) struct Pending {
-    pub graph: Arc<Graph>,
-    pub lane: usize,
-    pub base_at_submission: Arc<Base>,
-    /// Each task, and the events of its start and its end.
-    pub tasks: Vec<(u32, [Event; 2])>,
+    graph: Arc<Graph>,
+    base_at_submission: Arc<Base>,
+    /// Each task, its lane, and the events of its start and its end.
+    tasks: Vec<(u32, usize, [Event; 2])>,
+    traced_as: Option<(Label, Audience)>,
 }
 
 impl Stamps {
-    pub fn new(pending: Pending) -> Self {
-        Self { pending: Mutex::new(Some(pending)), timings: OnceLock::new() }
+    pub fn new(pending: Pending) -> Arc<Self> {
+        let is_traced = pending.traced_as.is_some();
+        Arc::new(Self { pending: Mutex::new(Some(pending)), timings: OnceLock::new(), is_traced })
     }
 
     /// By task. The batch must have completed. Its events go back to their pool.
@@ -126,6 +131,23 @@ impl Stamps {
 }
 
 impl Pending {
+    /// With a label, this thread's subscriber is told the times.
+    pub fn new(engine: &Engine, graph: &Arc<Graph>, traced_as: Option<Label>) -> Result<Self> {
+        Ok(Self {
+            graph: graph.clone(),
+            base_at_submission: engine.observe(engine.clock_base())?,
+            tasks: Vec::new(),
+            traced_as: traced_as.map(|label| (label, Audience::of_this_thread())),
+        })
+    }
+
+    /// The events for the start and the end of a task.
+    pub fn events_for(&mut self, engine: &Engine, task: u32, lane: usize) -> Result<[Handle; 2]> {
+        let take = || engine.observe(engine.events.take(EventKind::Timing));
+        let (.., events) = self.tasks.push_mut((task, lane, [take()?, take()?]));
+        Ok(events.each_ref().map(|event| event.handle.clone()))
+    }
+
     fn read(self, engine: &Engine) -> Result<Vec<(u32, Timing)>> {
         let (late, early) = (engine.clock_base()?, &*self.base_at_submission);
         // Also gives the distance to the base, which the step grows with.
@@ -142,7 +164,7 @@ impl Pending {
             }
             Ok((shifted(nearest.0, nearest.1), nearest.1.abs()))
         };
-        let timing = |(task, [start, end]): &(u32, [Event; 2])| {
+        let timing = |(task, lane, [start, end]): &(u32, usize, [Event; 2])| {
             let (started, _) = place(start)?;
             let duration = engine.between(start, end, i128::MAX)?.max(0);
             let mut ended = shifted(started, duration);
@@ -155,10 +177,13 @@ impl Pending {
                 ended = placed;
             }
             let name = self.graph.name_of(&self.graph.tasks[*task as usize]);
-            Ok((*task, Timing { task: name, lane: self.lane, start: started, end: ended }))
+            Ok((*task, Timing { task: name, lane: *lane, start: started, end: ended }))
         };
         let mut timings = self.tasks.iter().map(timing).collect::<Result<Vec<_>>>()?;
         timings.sort_by_key(|&(task, _)| task);
+        if let Some((label, audience)) = &self.traced_as {
+            audience.address(|| timings.iter().for_each(|(task, timing)| label.ran(*task, timing)));
+        }
         Ok(timings)
     }
 }

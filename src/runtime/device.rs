@@ -23,7 +23,8 @@ pub struct Device {
 impl Device {
     pub(super) fn new(backend: impl Backend + 'static) -> Result<Self> {
         let device = Self { engine: Arc::new(Lease::open(Arc::new(backend))?) };
-        tracing::info!(%device, "opened");
+        let (info, device_id) = (device.engine.backend.info(), device.engine.id);
+        tracing::info!(name: "opened", target: "kernweave::device", device_id, device = info.name, hardware = info.hardware, "opened");
         Ok(device)
     }
 

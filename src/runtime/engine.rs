@@ -18,12 +18,18 @@ use super::stats::Meter;
 use crate::backend::{Backend, Outcome};
 use crate::error::{Error, Result};
 use crate::graph::{self, Footprint, Graph, Owner};
+use crate::telemetry::work::Label;
+use crate::telemetry::{self, Serial};
 
 /// Submissions between two looks for completed work. Counting them, and not what is held, keeps
 /// the queries for each bounded even while nothing completes.
 const RECLAIM_THRESHOLD: usize = 16;
 
+static DEVICES: Serial = Serial::new();
+
 pub(super) struct Engine {
+    /// In traces.
+    pub id: u64,
     pub backend: Arc<dyn Backend>,
     pub owner: Arc<Owner>,
     pub meter: Meter,
@@ -43,9 +49,10 @@ pub(super) struct Engine {
 
 impl Engine {
     pub fn new(backend: Arc<dyn Backend>) -> Self {
-        let meter = Meter::default();
+        let (id, meter) = (DEVICES.next(), Meter::default());
         Self {
-            events: EventPools::new(backend.clone(), meter.clone()),
+            id,
+            events: EventPools::new(id, backend.clone(), meter.clone()),
             backend,
             meter,
             owner: Arc::default(),
@@ -67,15 +74,23 @@ impl Engine {
         let result = action(&mut ledger);
         let (retired, _reported) = (std::mem::take(&mut ledger.retired), ledger.take_reported());
         drop(ledger);
-        for work in retired {
-            // Without another holder there is no handle left to ask for them.
-            if let Some(stamps) = work.stamps.filter(|stamps| Arc::strong_count(stamps) > 1)
-                && let Err(error) = stamps.read(self)
-            {
-                self.note_fault(error);
-            }
+        for mut work in retired {
+            std::mem::take(&mut work.audience).address(|| self.release_work(work));
         }
         result
+    }
+
+    fn release_work(&self, work: InFlight) {
+        // Without a subscriber or another holder there is no one left to ask for them.
+        if let Some(stamps) =
+            work.stamps.filter(|stamps| stamps.is_traced || Arc::strong_count(stamps) > 1)
+            && let Err(error) = stamps.read(self)
+        {
+            tracing::warn!(%error, "the times of some tasks could not be read");
+            self.note_fault(error);
+        }
+        let mark = &work.fence.mark;
+        telemetry::work::completed(mark.position(), mark.outcome.has_failed(), &*self.backend);
     }
 
     /// Every driver result passes through here, so that a fault fails all pending work.
@@ -148,6 +163,28 @@ impl Engine {
         Ok(Arc::new(graph))
     }
 
+    /// Tells subscribers why the `tasks` of `graph` follow the work in `after`. `otherwise` is the reason
+    /// where they do not conflict with it.
+    #[inline]
+    pub fn explain_waits<Tasks: Iterator<Item = u32>>(
+        &self,
+        label: Label,
+        after: &[Fence],
+        (graph, tasks): (&Graph, impl Fn() -> Tasks),
+        otherwise: &str,
+    ) {
+        for Fence { mark, .. } in after {
+            label.follows(mark.position(), || {
+                let footprint = self.ledger.lock().find(mark).map(|work| work.footprint.clone());
+                match footprint {
+                    Some(earlier) => telemetry::work::conflict(graph, tasks(), &earlier)
+                        .unwrap_or_else(|| otherwise.to_owned()),
+                    None => "it was in flight, and has ended since".to_owned(),
+                }
+            });
+        }
+    }
+
     /// The caller holds `turn`, and calls [`Self::reclaim_if_due`] once it has let go of that.
     pub fn track(&self, work: InFlight) {
         self.ledger.lock().push(work);
@@ -165,7 +202,14 @@ impl Engine {
     /// Retires all that has completed.
     pub fn sweep(&self) -> Result<()> {
         self.submitted_since_sweep.store(0, Ordering::Relaxed);
-        self.observe(self.with_ledger(|ledger| ledger.sweep(|event| self.is_signalled(event))))
+        self.observe(self.with_ledger(|ledger| {
+            let swept = ledger.sweep(|event| self.is_signalled(event));
+            if let Some(latest) = ledger.retired.last() {
+                let (device_id, batches) = (self.id, ledger.retired.len());
+                latest.audience.address(|| tracing::debug!(name: "reclaimed", target: "kernweave::event", device_id, batches, "reclaimed"));
+            }
+            swept
+        }))
     }
 
     fn is_signalled(&self, event: &Event) -> Result<bool> {
@@ -179,11 +223,13 @@ impl Engine {
     }
 
     pub fn has_signalled(&self, event: &Event, patience: Patience) -> Result<bool> {
-        self.observe(match patience {
-            Patience::None => self.is_signalled(event),
-            Patience::Until(deadline) => self.backend.wait(&event.handle, Some(deadline)),
-            Patience::Endless => self.backend.wait(&event.handle, None),
-        })
+        let deadline = match patience {
+            Patience::None => return self.observe(self.is_signalled(event)),
+            Patience::Until(deadline) => Some(deadline),
+            Patience::Endless => None,
+        };
+        let _span = tracing::debug_span!(target: "kernweave::run", "wait").entered();
+        self.observe(self.backend.wait(&event.handle, deadline))
     }
 
     /// Retires the work if it has.

@@ -13,6 +13,7 @@ use super::stats::Meter;
 use crate::backend::{Backend, EventKind, Handle};
 use crate::error::Result;
 
+const TARGET: &str = "kernweave::event";
 const POOL_SIZE: usize = 64;
 
 /// Older pools come first, and lend first, so that newer ones drain.
@@ -48,17 +49,20 @@ struct State {
     /// By kind, the drained pool.
     spares: BTreeMap<EventKind, PoolId>,
     next_id: u64,
+    /// By kind.
+    live: [usize; 3],
 }
 
 pub(super) struct EventPools {
+    device_id: u64,
     backend: Arc<dyn Backend>,
     meter: Meter,
     state: Mutex<State>,
 }
 
 impl EventPools {
-    pub fn new(backend: Arc<dyn Backend>, meter: Meter) -> Arc<Self> {
-        Arc::new(Self { backend, meter, state: Mutex::default() })
+    pub fn new(device_id: u64, backend: Arc<dyn Backend>, meter: Meter) -> Arc<Self> {
+        Arc::new(Self { device_id, backend, meter, state: Mutex::default() })
     }
 
     fn resets_on_device(&self, kind: EventKind) -> bool {
@@ -106,7 +110,8 @@ impl EventPools {
         let id = (kind, state.next_id);
         state.pools.insert(id, Pool { fresh, ..Pool::default() });
         state.can_lend.insert(id);
-        tracing::debug!(?kind, "created a pool of events");
+        let (device_id, kind, events) = (self.device_id, kind.name(), POOL_SIZE);
+        tracing::debug!(name: "pool_created", target: TARGET, device_id, kind, events, "created a pool");
         let mut stats = self.meter.count();
         stats.events_created += POOL_SIZE as u64;
         stats.pools += 1;
@@ -117,6 +122,12 @@ impl EventPools {
         state.pools.entry(id).and_modify(|pool| pool.lent += 1);
         if state.spares.get(&id.0) == Some(&id) {
             state.spares.remove(&id.0);
+        }
+        state.live[id.0 as usize] += 1;
+        // Timing events are mostly the subscriber's own doing, and would drown the rest.
+        if id.0 != EventKind::Timing {
+            let (device_id, live) = (self.device_id, state.live[id.0 as usize]);
+            tracing::trace!(name: "taken", target: TARGET, device_id, kind = id.0.name(), live, "taken");
         }
         let mut stats = self.meter.count();
         stats.live_events += 1;
@@ -137,6 +148,11 @@ impl EventPools {
         }
         pool.lent -= 1;
         self.meter.count().live_events -= 1;
+        state.live[id.0 as usize] -= 1;
+        if id.0 != EventKind::Timing {
+            let (device_id, live) = (self.device_id, state.live[id.0 as usize]);
+            tracing::trace!(name: "returned", target: TARGET, device_id, kind = id.0.name(), live, "returned");
+        }
         if pool.lent == 0
             && let Some(other) = state.spares.insert(id.0, id)
         {
@@ -149,9 +165,11 @@ impl EventPools {
         let pool = state.pools.remove(&id).unwrap_or_default();
         state.can_lend.remove(&id);
         state.have_stale.remove(&id);
-        tracing::debug!(kind = ?id.0, "destroyed a pool of events");
+        let events = pool.fresh.len() + pool.used.len() + pool.stale.len();
+        let (device_id, kind) = (self.device_id, id.0.name());
+        tracing::debug!(name: "pool_destroyed", target: TARGET, device_id, kind, events, "destroyed a pool");
         let mut stats = self.meter.count();
-        stats.events_destroyed += (pool.fresh.len() + pool.used.len() + pool.stale.len()) as u64;
+        stats.events_destroyed += events as u64;
         stats.pools -= 1;
     }
 }

@@ -16,6 +16,10 @@ use crate::check;
 use crate::error::Result;
 use crate::graph::{Footprint, Graph};
 use crate::plan::{Plan, Revision};
+use crate::telemetry::plan::Setting;
+use crate::telemetry::{self, Serial};
+
+static EXECUTABLES: Serial = Serial::new();
 
 /// A graph made ready for a device by [`Device::compile`](crate::Device::compile).
 ///
@@ -29,12 +33,22 @@ pub struct Executable {
     /// A patch failed half-way, so the native graph has to be built again before a run.
     replay_is_spoiled: bool,
     timeline: Timeline,
+    story: Story,
     /// The memory of an earlier recording, for the next.
     spare: Graph,
     /// By buffer, the tasks that use it. Found when a buffer is first exchanged for another.
     users: Option<Vec<SmallVec<[u32; 4]>>>,
     // Declared last, so that the rest is released before the device.
     engine: Arc<Lease>,
+}
+
+/// What subscribers know of an executable.
+#[derive(Clone, Copy)]
+struct Story {
+    id: u64,
+    runs: u64,
+    /// The generation of listeners that has been told of the current plan.
+    told: Option<u64>,
 }
 
 /// What [`Executable::update`] did.
@@ -72,8 +86,13 @@ impl Executable {
             bindings: Arc::new(bindings),
         });
         let old_replay = previous.map(|previous| &*previous.replay);
-        Ok(Self {
-            replay: Arc::new(Replay::new(engine, &program, &plan.schedule, old_replay)?),
+        let is_timed = old_replay.is_some_and(|replay| replay.timing.is_some());
+        let mut built = Self {
+            replay: Arc::new(Replay::new(engine, &program, &plan, old_replay, is_timed)?),
+            story: match previous {
+                Some(previous) => Story { told: None, ..previous.story },
+                None => Story { id: EXECUTABLES.next(), runs: 0, told: None },
+            },
             replay_is_spoiled: false,
             footprint: Arc::new(Footprint::of_graph(graph)),
             timeline: previous.map_or_else(Timeline::unique, |previous| previous.timeline),
@@ -82,7 +101,20 @@ impl Executable {
             engine: engine.clone(),
             plan,
             program,
-        })
+        };
+        built.describe();
+        Ok(built)
+    }
+
+    /// Unless that has been done for the present listeners.
+    fn describe(&mut self) {
+        let generation = Some(telemetry::generation());
+        if self.story.told != generation {
+            let device = Some((self.engine.id, self.engine.backend.info()));
+            let setting = Setting { device, executable: Some(self.story.id), stretch: None };
+            let is_heard = telemetry::plan::describe(&self.plan, &self.program.params, setting);
+            self.story.told = generation.filter(|_| is_heard);
+        }
     }
 
     /// The plan that runs follow.
@@ -99,14 +131,20 @@ impl Executable {
     /// The device has faulted, an unreported failure left its memory unfinished, the program
     /// holds a guard on one of its host buffers, or this thread is recording. Nothing is queued then.
     pub fn run(&mut self) -> Result<Run> {
+        let (executable, run) = (self.story.id, self.story.runs + 1);
+        let _span =
+            tracing::debug_span!(target: "kernweave::run", "run", executable, run).entered();
         self.engine.check_can_queue()?;
+        self.describe();
         self.apply_params()?;
-        if self.replay_is_spoiled {
-            self.rebuild_replay(&self.program.clone())?;
+        let is_timed = telemetry::work::wants_timing(self.plan.id);
+        if self.replay_is_spoiled || is_timed != self.replay.timing.is_some() {
+            self.rebuild_replay(&self.program.clone(), is_timed)?;
         }
+        let (engine, named) = (&self.engine, (self.plan.id, run));
         let mark =
-            self.replay.submit(&self.engine, self.timeline, &self.program, &self.footprint)?;
-        tracing::trace!(run = mark.position(), tasks = self.program.graph.len(), "queued");
+            self.replay.submit(engine, self.timeline, &self.program, &self.footprint, named)?;
+        self.story.runs = run;
         Ok(Run::new(&self.engine, Ticket::Whole(mark)))
     }
 
@@ -120,7 +158,7 @@ impl Executable {
     ///
     /// As [`Device::compile`](crate::Device::compile). The executable then keeps its old graph.
     pub fn update(&mut self, body: impl FnOnce()) -> Result<Update> {
-        let _span = tracing::debug_span!("update").entered();
+        let _span = tracing::debug_span!("update", executable = self.story.id).entered();
         let previous = self.program.graph.clone();
         let graph = self.engine.record(std::mem::take(&mut self.spare), Some(&previous), body)?;
         let update = match self.plan.revise(&graph) {
@@ -134,7 +172,7 @@ impl Executable {
             self.spare = previous;
             self.spare.clear();
         }
-        tracing::debug!(?update, "updated");
+
         Ok(update)
     }
 
@@ -175,6 +213,7 @@ impl Executable {
             self.footprint = Arc::new(Footprint::of_graph(graph.clone()));
         }
         self.plan.adopt(graph, revision);
+        telemetry::plan::describe_patch(&self.plan, &self.program.params, &changed);
         Ok(update)
     }
 
@@ -191,7 +230,9 @@ impl Executable {
         let mut changed: Vec<_> = changed_uses.map(|used| used.task).collect();
         changed.dedup();
         let program = Program { graph: graph.clone(), bindings: bindings.clone(), params: values };
-        self.patch(Arc::new(program), &changed).map(drop)
+        self.patch(Arc::new(program), &changed)?;
+        telemetry::plan::describe_patch(&self.plan, &self.program.params, &changed);
+        Ok(())
     }
 
     /// Switches to a program that differs from the current one only in `tasks`.
@@ -204,7 +245,7 @@ impl Executable {
             self.replay_is_spoiled = true;
         }
         let update = if self.replay_is_spoiled {
-            self.rebuild_replay(&program).map(|()| Update::Rebuilt)?
+            self.rebuild_replay(&program, self.replay.timing.is_some()).map(|()| Update::Rebuilt)?
         } else {
             Update::Patched(tasks.len())
         };
@@ -212,9 +253,9 @@ impl Executable {
         Ok(update)
     }
 
-    fn rebuild_replay(&mut self, program: &Program) -> Result<()> {
+    fn rebuild_replay(&mut self, program: &Program, is_timed: bool) -> Result<()> {
         self.replay =
-            Arc::new(Replay::new(&self.engine, program, &self.plan.schedule, Some(&self.replay))?);
+            Arc::new(Replay::new(&self.engine, program, &self.plan, Some(&self.replay), is_timed)?);
         self.replay_is_spoiled = false;
         Ok(())
     }

@@ -12,6 +12,7 @@ use super::events::Event;
 use crate::backend::{Handle, Outcome};
 use crate::error::{Error, Result};
 use crate::graph::Footprint;
+use crate::telemetry::Audience;
 
 /// A series of submissions that complete in order: the runs of an executable, or the batches on one
 /// lane of a queue.
@@ -62,6 +63,7 @@ pub(super) struct InFlight {
     pub fence: Fence,
     pub footprint: Arc<Footprint>,
     pub stamps: Option<Arc<Stamps>>,
+    pub audience: Audience,
     /// Its program, its lanes, and the events that it signals or waits for.
     pub _resources: Box<dyn Send>,
 }
@@ -148,9 +150,13 @@ impl Ledger {
 
     /// `None` once the work has retired.
     pub fn fence(&self, mark: &Mark) -> Option<Fence> {
+        self.find(mark).map(|work| work.fence.clone())
+    }
+
+    pub fn find(&self, mark: &Mark) -> Option<&InFlight> {
         let works = self.timelines.get(&mark.timeline)?;
         let index = works.binary_search_by_key(&mark.position(), |work| work.fence.mark.position());
-        index.ok().map(|index| works[index].fence.clone())
+        index.ok().map(|index| &works[index])
     }
 
     /// Retires the marked work, and all before it on its timeline.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::clock::Pending;
 use super::engine::Engine;
 use super::events::Event;
 use super::ledger::Fence;
@@ -108,17 +109,16 @@ impl<'a> List<'a> {
         Ok(())
     }
 
-    /// As [`Self::push_steps`], with nothing around the tasks.
-    pub fn push_tasks(
-        &mut self,
-        schedule: &Schedule,
-        batch: &Batch,
-        events: &[Arc<Event>],
-    ) -> Result<()> {
-        self.push_steps(schedule, batch, events, |list, task| {
-            list.commands.push(Command::Task(task));
-            Ok(())
-        })
+    /// Pushes a task, which is timed if there is somewhere to put its times. That comes with its lane.
+    #[inline]
+    pub fn launch(&mut self, task: u32, timing: Option<(&mut Pending, usize)>) -> Result<()> {
+        self.commands.push(match timing {
+            Some((pending, lane)) => {
+                Command::Timed(task, pending.events_for(self.engine, task, lane)?)
+            }
+            None => Command::Task(task),
+        });
+        Ok(())
     }
 
     /// Ends the list with the event that tells the host.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::clock::{Pending, Stamps};
 use super::engine::Engine;
 use super::events::Event;
 use super::ledger::{Fence, InFlight, Mark, Timeline};
@@ -13,16 +14,28 @@ use super::ring::Ring;
 use crate::backend::{Command, EventKind, Handle, Program, Work};
 use crate::error::Result;
 use crate::graph::Footprint;
-use crate::plan::{LaneKind, Schedule};
+use crate::plan::{Action, LaneKind, Plan, Schedule};
+use crate::telemetry::Audience;
+use crate::telemetry::work::{Disturbance, Label};
 
 /// Of one executable. Each holds events and a program, so another waits for the oldest.
 const MOST_RUNS_IN_FLIGHT: usize = 1024;
+/// These hold two events for each task.
+const MOST_TIMED_RUNS_IN_FLIGHT: usize = 8;
 
 /// What the runs of one plan share.
 pub(super) struct Replay {
     schedule: Arc<Schedule>,
     lanes: Vec<(LaneKind, Handle)>,
     form: Form,
+    /// Set where subscribers are told each task's times.
+    pub timing: Option<Disturbance>,
+}
+
+/// The events that a run's lists use.
+struct Kept {
+    events: Vec<Arc<Event>>,
+    stamps: Option<Pending>,
 }
 
 /// How the schedule reaches the driver.
@@ -40,11 +53,16 @@ impl Replay {
     pub fn new(
         engine: &Engine,
         program: &Program,
-        schedule: &Arc<Schedule>,
+        plan: &Plan,
         previous: Option<&Self>,
+        is_timed: bool,
     ) -> Result<Self> {
+        let schedule = &plan.schedule;
         let _span = tracing::debug_span!("instantiate").entered();
-        let native = engine.observe(engine.backend.instantiate(program, schedule))?;
+        let native = engine.observe(engine.backend.instantiate(program, schedule, is_timed))?;
+        let early_launches_undone = plan.counts().early_launches;
+        let timing = is_timed
+            .then_some(Disturbance { early_launches_undone, timing_nodes: native.is_some() });
         let kinds = if native.is_some() { &[LaneKind::Compute] } else { &schedule.lanes[..] };
         let mut spare = previous.map_or(Vec::new(), |previous| previous.lanes.clone());
         let mut lane = |kind| match spare.iter().position(|&(spare, _)| spare == kind) {
@@ -55,7 +73,8 @@ impl Replay {
         lanes.extend(spare);
         let form = match native {
             Some(graph) => Form::Native(graph),
-            None if engine.backend.info().records_lists => {
+            // A timed run has events of its own, so its lists would serve no other.
+            None if engine.backend.info().records_lists && !is_timed => {
                 let lane_of = |batch| lanes[schedule.lane_of(batch)].1.clone();
                 let mut ring = Ring::new(schedule, schedule.batches.iter().map(lane_of), program);
                 ring.prepare(engine, program)?;
@@ -63,7 +82,7 @@ impl Replay {
             }
             None => Form::Direct,
         };
-        Ok(Self { schedule: schedule.clone(), lanes, form })
+        Ok(Self { schedule: schedule.clone(), lanes, form, timing })
     }
 
     /// Later runs get a program that differs from the last only in `tasks`. After an error there
@@ -77,15 +96,18 @@ impl Replay {
         Ok(())
     }
 
-    /// Queues one run after the earlier runs of its timeline and all work that it conflicts with.
+    /// Queues one run after the earlier runs of its timeline and all work that it conflicts with. `plan`
+    /// and `run` name it in traces.
     pub fn submit(
         self: &Arc<Self>,
         engine: &Engine,
         timeline: Timeline,
         program: &Arc<Program>,
         footprint: &Arc<Footprint>,
+        (plan, run): (u64, u64),
     ) -> Result<Mark> {
         let most = match self.form {
+            _ if self.timing.is_some() => MOST_TIMED_RUNS_IN_FLIGHT,
             Form::Recorded(_) => Ring::MOST_INSTANCES,
             Form::Direct | Form::Native(_) => MOST_RUNS_IN_FLIGHT,
         };
@@ -122,17 +144,26 @@ impl Replay {
         upstream.extend(after.iter().map(|fence| fence.mark.outcome.clone()));
         let work =
             Arc::new(Work { program: program.clone(), outcome: mark.outcome.clone(), upstream });
-        let mut held = Vec::new();
+        let (graph, label) =
+            (&program.graph, Label { work: mark.position(), plan, run: Some(run) });
+        let stamps =
+            self.timing.as_ref().map(|_| Pending::new(engine, graph, Some(label))).transpose()?;
+        label.queued(graph.len(), self.timing.as_ref(), &*engine.backend);
+        let tasks = (&**graph, || 0..graph.len() as u32);
+        engine.explain_waits(label, &after, tasks, "the runs of an executable follow one another");
+        let mut kept = Kept { events: Vec::new(), stamps };
         // SAFETY: `after` is all that the run conflicts with, and the turn keeps it so until the run
         // is in the ledger, which then holds what it uses.
-        let submitted = unsafe { self.submit_lists(engine, &work, recorded, &after, &mut held) };
-        let resources = Box::new((program.clone(), self.clone(), held));
+        let submitted =
+            unsafe { self.submit_lists(engine, (&work, label), recorded, &after, &mut kept) };
+        let stamps = kept.stamps.map(Stamps::new);
+        let resources = Box::new((program.clone(), self.clone(), kept.events));
         let (event, lane) = match submitted {
             Ok(end) => end,
             Err(error) => {
                 let spoiled = ring.as_mut().map(|ring| ring.take_prepared());
                 let lanes = self.lanes.iter().map(|(_, lane)| lane);
-                return Err(engine.abandon(lanes, (resources, spoiled), error));
+                return Err(engine.abandon(lanes, (resources, stamps, spoiled), error));
             }
         };
         ring.iter_mut().for_each(|ring| ring.lend_prepared(&mark.outcome));
@@ -140,7 +171,8 @@ impl Replay {
         engine.track(InFlight {
             fence,
             footprint: footprint.clone(),
-            stamps: None,
+            stamps,
+            audience: Audience::of_this_thread(),
             _resources: resources,
         });
         drop(turn);
@@ -155,14 +187,14 @@ impl Replay {
     /// # Safety
     ///
     /// `after` must be all the work in flight that the program conflicts with. The caller must keep
-    /// `self`, the program and `held`, and keep conflicting work away, until the run has ended.
+    /// `self`, the program and `kept`, and keep conflicting work away, until the run has ended.
     unsafe fn submit_lists(
         &self,
         engine: &Engine,
-        work: &Arc<Work>,
+        (work, label): (&Arc<Work>, Label),
         recorded: Option<&[Handle]>,
         after: &[Fence],
-        held: &mut Vec<Arc<Event>>,
+        kept: &mut Kept,
     ) -> Result<(Arc<Event>, usize)> {
         let schedule = &*self.schedule;
         let mut events = match recorded {
@@ -172,15 +204,23 @@ impl Replay {
         let (mut lane, mut begun) = (0, vec![false; self.lanes.len()]);
         for (number, batch) in schedule.batches.iter().enumerate() {
             lane = if matches!(self.form, Form::Native(_)) { 0 } else { schedule.lane_of(batch) };
-            let mut list = List::new(engine, &self.lanes[lane].1, held);
+            let mut list = List::new(engine, &self.lanes[lane].1, &mut kept.events);
             if !std::mem::replace(&mut begun[lane], true) {
                 after.iter().for_each(|fence| list.follow(fence));
             }
             if let Some(recorded) = recorded {
-                list.commands.push(Command::Recorded(recorded[number].clone()));
+                let handle = recorded[number].clone();
+                list.commands.push(match &mut kept.stamps {
+                    Some(stamps) => {
+                        Command::TimedGraph(handle, self.events_by_task(engine, stamps)?)
+                    }
+                    None => Command::Recorded(handle),
+                });
                 list.tasks = batch.completion.map_or(0, |_| work.program.graph.len());
             } else {
-                list.push_tasks(schedule, batch, &events)?;
+                list.push_steps(schedule, batch, &events, |list, task| {
+                    list.launch(task, kept.stamps.as_mut().map(|stamps| (stamps, lane)))
+                })?;
             }
             // A run has one host-visible event, and it is numbered last.
             if batch.completion.is_some() {
@@ -189,7 +229,18 @@ impl Replay {
             // SAFETY: each lane begins by following `after`, the schedule orders the rest and puts
             // signals before their waits, and the caller keeps what the list uses.
             unsafe { list.submit(work) }?;
+            let tasks = || schedule.tasks_of(batch).count();
+            label.submitted(number, lane, tasks, batch.completion.is_some(), &*engine.backend);
         }
         Ok((events.swap_remove(events.len() - 1), lane))
+    }
+
+    /// A native graph's steps are in the order of its tasks.
+    fn events_by_task(&self, engine: &Engine, stamps: &mut Pending) -> Result<Box<[[Handle; 2]]>> {
+        let tasks = self.schedule.steps.iter().filter_map(|step| match step.action {
+            Action::Task(task) => Some((task, step.lane as usize)),
+            Action::Barrier => None,
+        });
+        tasks.map(|(task, lane)| stamps.events_for(engine, task, lane)).collect()
     }
 }

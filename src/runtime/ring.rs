@@ -117,9 +117,10 @@ impl Ring {
         events: &[Arc<Event>],
         old: Option<Handle>,
     ) -> Result<Handle> {
+        let _span = tracing::debug_span!("record_list", batch = number).entered();
         let (batch, lane, mut held) = (&self.schedule.batches[number], &self.lanes[number], vec![]);
         let mut list = List::new(engine, lane, &mut held);
-        list.push_tasks(&self.schedule, batch, events)?;
+        list.push_steps(&self.schedule, batch, events, |list, task| list.launch(task, None))?;
         // All lanes lead to the last batch, so by its end every waiter has passed.
         if batch.completion.is_some() {
             list.commands.extend(events.iter().map(|event| Command::Reset(event.handle.clone())));

@@ -7,8 +7,9 @@ use cudarc::driver::sys;
 
 use super::Cuda;
 use super::context::{Context, Current, Raw, call};
+use super::event::Event;
 use super::task::Call;
-use crate::backend::Program;
+use crate::backend::{EventKind, Handle, Program};
 use crate::error::Result;
 use crate::plan::{Action, Schedule, Start};
 
@@ -22,6 +23,11 @@ pub(super) struct NativeGraph {
     executable: Raw<sys::CUgraphExec_st>,
     /// By task, or for a line by position.
     nodes: Vec<(Node, Start)>,
+    /// By task, the nodes that record its start and its end. Empty unless the graph is timed.
+    stamp_nodes: Vec<[Node; 2]>,
+    /// What the template's nodes record, and by task what the executable's have been given since.
+    placeholder: Option<Event>,
+    stamps: Vec<[Option<Handle>; 2]>,
 }
 
 impl NativeGraph {
@@ -34,6 +40,9 @@ impl NativeGraph {
             template: Raw(template),
             executable: Raw(ptr::null_mut()),
             nodes: vec![(Raw(ptr::null_mut()), Start::Ordinary); tasks],
+            stamp_nodes: Vec::new(),
+            placeholder: None,
+            stamps: Vec::new(),
         })
     }
 
@@ -64,9 +73,19 @@ impl NativeGraph {
         graph.instantiate(&current)
     }
 
-    pub fn build(cuda: &Cuda, program: &Program, schedule: &Schedule) -> Result<Self> {
+    pub fn build(
+        cuda: &Cuda,
+        program: &Program,
+        schedule: &Schedule,
+        is_timed: bool,
+    ) -> Result<Self> {
         let current = cuda.context.enter()?;
         let mut graph = Self::empty(&cuda.context, &current, program.graph.len())?;
+        if is_timed {
+            graph.placeholder = Some(Event::new(&cuda.context, &current, EventKind::Timing)?);
+            graph.stamp_nodes.resize(program.graph.len(), [Raw(ptr::null_mut()); 2]);
+            graph.stamps.resize(program.graph.len(), [None, None]);
+        }
         let mut step_nodes = Vec::with_capacity(schedule.steps.len());
         let mut signallers = vec![0; schedule.events.len()];
         let mut tails = vec![None; schedule.lanes.len()];
@@ -79,17 +98,67 @@ impl NativeGraph {
             parent_steps.sort_unstable();
             parents.clear();
             parents.extend(parent_steps.iter().map(|&parent| step_nodes[parent]));
-            let node =
-                graph.add_node(cuda, &current, program, step.action, step.start, &parents)?;
-            step_nodes.push(node);
+            let opening = graph.add_stamp(&current, step.action, &parents)?;
+            let (start, parents) = match &opening {
+                Some(opening) => (Start::Ordinary, std::slice::from_ref(opening)),
+                None => (step.start, &parents[..]),
+            };
+            let node = graph.add_node(cuda, &current, program, step.action, start, parents)?;
+            let closing = graph.add_stamp(&current, step.action, &[node])?;
+            step_nodes.push(closing.unwrap_or(node));
             if let Action::Task(task) = step.action {
-                graph.nodes[task as usize] = (Raw(node), step.start);
+                graph.nodes[task as usize] = (Raw(node), start);
+                if let Some((opening, closing)) = opening.zip(closing) {
+                    graph.stamp_nodes[task as usize] = [Raw(opening), Raw(closing)];
+                }
             }
             if let Some(event) = step.signal {
                 signallers[event.index()] = index;
             }
         }
         graph.instantiate(&current)
+    }
+
+    /// `None` unless this is a task of a timed graph.
+    fn add_stamp(
+        &mut self,
+        current: &Current<'_>,
+        action: Action,
+        parents: &[sys::CUgraphNode],
+    ) -> Result<Option<sys::CUgraphNode>> {
+        let Some(event) = self.placeholder.as_ref().filter(|_| action != Action::Barrier) else {
+            return Ok(None);
+        };
+        let (template, mut node) = (self.template.0, ptr::null_mut());
+        // SAFETY: the parents are nodes of the template, and the event lives as long as that.
+        unsafe {
+            call!(
+                current,
+                cuGraphAddEventRecordNode(
+                    &mut node,
+                    template,
+                    parents.as_ptr(),
+                    parents.len(),
+                    event.raw.0
+                )
+            )
+        }?;
+        Ok(Some(node))
+    }
+
+    /// Makes the next launch of a timed graph record these events, which are by task.
+    pub fn set_stamps(&mut self, current: &Current<'_>, stamps: &[[Handle; 2]]) -> Result<()> {
+        let (nodes, kept) = (self.stamp_nodes.as_flattened(), self.stamps.as_flattened_mut());
+        for ((node, kept), event) in nodes.iter().zip(kept).zip(stamps.as_flattened()) {
+            let raw = event.get::<Event>().raw.0;
+            // SAFETY: the node is the template's, and the event is kept for as long as it names that.
+            // Launches that are already queued keep their own.
+            unsafe {
+                call!(current, cuGraphExecEventRecordNodeSetEvent(self.executable.0, node.0, raw))
+            }?;
+            *kept = Some(event.clone());
+        }
+        Ok(())
     }
 
     fn add_node(

@@ -100,6 +100,11 @@ impl List<'_> {
                 Command::Recorded(graph) => {
                     graph.get::<Mutex<NativeGraph>>().lock().launch(current, stream)
                 }
+                Command::TimedGraph(graph, stamps) => {
+                    let mut graph = graph.get::<Mutex<NativeGraph>>().lock();
+                    graph.set_stamps(current, stamps)?;
+                    graph.launch(current, stream)
+                }
                 Command::Signal(event) | Command::Complete(event) => {
                     event.get::<Event>().record(current, stream)
                 }

@@ -141,8 +141,13 @@ impl Backend for Cuda {
         Ok(())
     }
 
-    fn instantiate(&self, program: &Program, schedule: &Schedule) -> Result<Option<Handle>> {
-        Ok(Some(Handle::new(Mutex::new(NativeGraph::build(self, program, schedule)?))))
+    fn instantiate(
+        &self,
+        program: &Program,
+        schedule: &Schedule,
+        is_timed: bool,
+    ) -> Result<Option<Handle>> {
+        Ok(Some(Handle::new(Mutex::new(NativeGraph::build(self, program, schedule, is_timed)?))))
     }
 
     fn patch(&self, graph: &Handle, program: &Program, tasks: &[u32]) -> Result<()> {

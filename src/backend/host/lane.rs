@@ -105,7 +105,10 @@ impl Lane {
                     event.get::<Event>().signal();
                     return None;
                 }
-                Command::Wait(_) | Command::Barrier | Command::Recorded(_) => {}
+                Command::Wait(_)
+                | Command::Barrier
+                | Command::Recorded(_)
+                | Command::TimedGraph(..) => {}
             }
         }
         None

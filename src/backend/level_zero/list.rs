@@ -98,7 +98,9 @@ impl List {
                         zeCommandListAppendEventReset(self.raw(), event::raw(event))
                     )
                 }?,
-                Command::Recorded(_) => unreachable!("lanes submit recorded lists beside others"),
+                Command::Recorded(_) | Command::TimedGraph(..) => unreachable!(
+                    "lanes submit recorded lists beside others, and there are no graphs"
+                ),
             }
         }
         Ok(())

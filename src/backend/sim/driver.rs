@@ -114,7 +114,7 @@ impl Driver {
                 }
                 Command::Barrier => Kind::Barrier,
                 Command::Complete(_) => Kind::Complete(job.clone()),
-                Command::Recorded(_) => {
+                Command::Recorded(_) | Command::TimedGraph(..) => {
                     return Err("a native graph was submitted to a device with none");
                 }
                 Command::Signal(event) => {

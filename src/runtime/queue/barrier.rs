@@ -19,6 +19,11 @@ pub(super) struct Requested {
 }
 
 impl Requested {
+    /// In traces.
+    pub fn name(&self) -> Option<&'static str> {
+        if self.after_all { Some("all") } else { (!self.after.is_empty()).then_some("runs") }
+    }
+
     pub fn add(&mut self, ticket: Ticket) {
         // Pruning as the list doubles keeps it small at a constant cost for each.
         if self.after.len() == self.after.capacity() {

@@ -32,6 +32,9 @@ use crate::check::stream::Stream;
 use crate::error::{Error, Result};
 use crate::graph::{self, Footprint, Graph};
 use crate::plan::{LaneKind, Target};
+use crate::telemetry::Serial;
+
+static QUEUES: Serial = Serial::new();
 
 /// How long a full queue waits for one lane before it looks at the others.
 const LONGEST_WAIT_FOR_A_LANE: Duration = Duration::from_millis(1);
@@ -66,6 +69,8 @@ pub struct Queue {
 
 /// What a queue's batches hold of it, which may outlive its handles.
 struct Shared {
+    /// In traces.
+    id: u64,
     options: QueueOptions,
     target: Target,
     lanes: Vec<Handle>,
@@ -109,6 +114,7 @@ impl Queue {
         }
         let checker = options.check.then(|| Stream::new(count, info.target.keeps_order()));
         let shared = Shared {
+            id: QUEUES.next(),
             target,
             lanes,
             kinds,
@@ -262,6 +268,8 @@ impl Queue {
         runs.iter().for_each(|run| gathering.barriers.add(run.ticket.clone()));
         drop((gathering, intake));
         engine.meter.count().barriers += 1;
+        let (queue, runs) = (self.shared.id, runs.len());
+        tracing::debug!(name: "raised", target: "kernweave::barrier", queue, all = after_all, runs, "raised");
         if any_sealed {
             engine.submit_sealed();
         }

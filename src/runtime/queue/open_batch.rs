@@ -14,6 +14,7 @@ use crate::graph::{Concatenation, Footprint, Graph, Newcomer, Task};
 use crate::plan::Plan;
 use crate::runtime::ledger::Ledger;
 use crate::runtime::ticket::{Receipt, Ticket};
+use crate::telemetry::Audience;
 
 pub(in crate::runtime) struct OpenBatch {
     pub(super) queue: Arc<Shared>,
@@ -23,6 +24,7 @@ pub(in crate::runtime) struct OpenBatch {
     barriers: Requested,
     receipt: Arc<Receipt>,
     len_at_last_look: Cell<usize>,
+    audience: Audience,
 }
 
 impl OpenBatch {
@@ -35,6 +37,7 @@ impl OpenBatch {
             barriers,
             receipt: Arc::default(),
             len_at_last_look: Cell::new(0),
+            audience: Audience::of_this_thread(),
         }
     }
 
@@ -87,16 +90,16 @@ impl OpenBatch {
     }
 
     pub fn seal(self) -> SealedBatch {
-        let Self { queue, tasks, bindings, barriers, receipt, .. } = self;
+        let Self { queue, tasks, bindings, barriers, receipt, audience, .. } = self;
         let graph = Arc::new(tasks.graph);
         queue.gathering.lock().size.learn(graph.len());
-        let plan = Plan::for_kernels(graph.clone(), &queue.target, &[]);
-        let schedule = plan.schedule.clone();
+        let plan = audience.address(|| Plan::for_kernels(graph.clone(), &queue.target, &[]));
+        let schedule = &plan.schedule;
         let footprint = |batch| Arc::new(Footprint::of_tasks(&graph, schedule.tasks_of(batch)));
         let footprints = schedule.batches.iter().map(footprint).collect();
         queue.in_line.fetch_add(schedule.batches.len(), Ordering::Relaxed);
         let violation = queue.options.check.then(|| plan.check().err()).flatten();
         let program = Arc::new(Program { graph, bindings: Arc::new(bindings), params: Vec::new() });
-        SealedBatch { queue, program, schedule, footprints, barriers, receipt, violation }
+        SealedBatch { queue, program, plan, footprints, barriers, receipt, violation, audience }
     }
 }

@@ -13,6 +13,7 @@ use crate::runtime::events::Event;
 use crate::runtime::ledger::{Fence, InFlight, Mark, Timeline};
 use crate::runtime::list::List;
 use crate::runtime::progress::Urgency;
+use crate::telemetry::Audience;
 
 /// Each proxy has a lane to itself while it is in flight, so that it waits for its own task alone.
 #[derive(Default)]
@@ -59,6 +60,7 @@ impl Proxies {
             fence,
             footprint: Arc::new(Footprint::empty()),
             stamps: None,
+            audience: Audience::of_this_thread(),
             _resources: Box::new(held),
         });
         slots.push(Slot { lane, mark: mark.clone() });

@@ -11,7 +11,7 @@ use crate::check::stream::{Op, Stream};
 use crate::check::{Violation, invalid_plan};
 use crate::error::Result;
 use crate::graph::Footprint;
-use crate::plan::{Schedule, Visibility};
+use crate::plan::{Plan, Visibility};
 use crate::runtime::clock::{Pending, Stamps};
 use crate::runtime::engine::Engine;
 use crate::runtime::events::Event;
@@ -19,6 +19,9 @@ use crate::runtime::ledger::{Fence, InFlight, Mark, Timeline};
 use crate::runtime::list::List;
 use crate::runtime::progress::Urgency;
 use crate::runtime::ticket::{Receipt, Submitted, SubmittedBatch};
+use crate::telemetry::plan::{Setting, Stretch};
+use crate::telemetry::work::Label;
+use crate::telemetry::{self, Audience};
 
 /// A lane forgets its waits when they are for more timelines than this, most of which have ended.
 const REMEMBERED_WAITS: usize = 128;
@@ -27,12 +30,13 @@ const REMEMBERED_WAITS: usize = 128;
 pub(in crate::runtime) struct SealedBatch {
     pub(super) queue: Arc<Shared>,
     pub(super) program: Arc<Program>,
-    pub(super) schedule: Arc<Schedule>,
+    pub(super) plan: Plan,
     /// By batch.
     pub(super) footprints: Vec<Arc<Footprint>>,
     pub(super) barriers: Requested,
     pub(super) receipt: Arc<Receipt>,
     pub(super) violation: Option<Violation>,
+    pub(super) audience: Audience,
 }
 
 /// What a queue remembers from one submission to the next.
@@ -41,11 +45,17 @@ pub(super) struct History {
     /// By lane, the latest position on each timeline that it has waited for.
     waited: Vec<BTreeMap<Timeline, u64>>,
     checker: Option<Stream>,
+    tasks_so_far: u64,
 }
 
 impl History {
     pub fn new(lanes: usize, checker: Option<Stream>) -> Self {
-        Self { barrier: Active::default(), waited: vec![BTreeMap::new(); lanes], checker }
+        Self {
+            barrier: Active::default(),
+            waited: vec![BTreeMap::new(); lanes],
+            checker,
+            tasks_so_far: 0,
+        }
     }
 }
 
@@ -66,14 +76,14 @@ struct Submission<'a> {
 impl SealedBatch {
     /// The caller holds the turn. A failure goes to the handles of the tasks that did not run.
     pub fn submit(self, engine: &Engine) {
-        let _span = tracing::debug_span!(
-            "submit",
-            tasks = self.program.graph.len(),
-            batches = self.footprints.len()
-        )
-        .entered();
+        self.audience.address(|| self.submit_addressed(engine));
+    }
+
+    fn submit_addressed(&self, engine: &Engine) {
+        let (queue, plan) = (self.queue.id, self.plan.id);
+        let _span = tracing::debug_span!(target: "kernweave::run", "submit", queue, plan).entered();
         let mut history = self.queue.history.lock();
-        let mut submission = Submission::prepare(engine, &self, &mut history);
+        let mut submission = Submission::prepare(engine, self, &mut history);
         submission.submit_or_fail();
         let submitted = submission.submitted;
         self.receipt.get_or_init(|| submitted);
@@ -85,7 +95,7 @@ impl SealedBatch {
 impl<'a> Submission<'a> {
     fn prepare(engine: &'a Engine, sealed: &'a SealedBatch, history: &'a mut History) -> Self {
         let (queue, schedule, task_count) =
-            (&*sealed.queue, &*sealed.schedule, sealed.program.graph.len());
+            (&*sealed.queue, &*sealed.plan.schedule, sealed.program.graph.len());
         let ledger = engine.ledger.lock();
         let mut after: Vec<_> = sealed
             .footprints
@@ -101,6 +111,20 @@ impl<'a> Submission<'a> {
         if let Some(checker) = history.checker.as_mut().filter(|_| sealed.barriers.after_all) {
             checker.barrier();
         }
+
+        let stretch = Stretch {
+            queue: queue.id,
+            first_task: history.tasks_so_far,
+            after_barrier: sealed.barriers.name(),
+            lanes: &placed,
+        };
+        history.tasks_so_far += task_count as u64;
+        let device = Some((engine.id, engine.backend.info()));
+        telemetry::plan::describe(
+            &sealed.plan,
+            &[],
+            Setting { device, executable: None, stretch: Some(stretch) },
+        );
 
         let lanes: Vec<_> =
             schedule.batches.iter().map(|batch| placed[schedule.lane_of(batch)]).collect();
@@ -162,14 +186,14 @@ impl<'a> Submission<'a> {
             return Err(invalid_plan(violation));
         }
         self.engine.ledger.lock().check_fault()?;
-        self.events = self.engine.events_for(&self.sealed.schedule)?;
+        self.events = self.engine.events_for(&self.sealed.plan.schedule)?;
         Ok(())
     }
 
     /// The outcomes that the batch fails with. Its lane's last batch is among them, so that the
     /// latest conflict on a timeline speaks for the earlier ones.
     fn upstream(&self, number: usize) -> Vec<Arc<Outcome>> {
-        let (schedule, ledger) = (&self.sealed.schedule, self.engine.ledger.lock());
+        let (schedule, ledger) = (&self.sealed.plan.schedule, self.engine.ledger.lock());
         let own = ledger.latest(self.submitted.batches[number].mark.timeline);
         let in_flight =
             self.after[number].iter().chain(own).map(|fence| fence.mark.outcome.clone());
@@ -186,8 +210,9 @@ impl<'a> Submission<'a> {
     }
 
     fn submit_batch(&mut self, number: usize) -> Result<()> {
-        let (engine, SealedBatch { queue, program, schedule, footprints, .. }) =
+        let (engine, SealedBatch { queue, program, plan, footprints, audience, .. }) =
             (self.engine, self.sealed);
+        let schedule = &*plan.schedule;
         let (batch, lane, mark) = (
             &schedule.batches[number],
             self.lanes[number],
@@ -216,19 +241,15 @@ impl<'a> Submission<'a> {
                 list.follow(fence);
             }
         }
-        let base = queue.options.timing.then(|| engine.observe(engine.clock_base())).transpose()?;
-        let mut timed = Vec::new();
+        let label = Label { work: mark.position(), plan: plan.id, run: None };
+        let tasks = (&*program.graph, || schedule.tasks_of(batch));
+        engine.explain_waits(label, &self.after[number], tasks, "a barrier stands between them");
+        let traced_as = telemetry::work::wants_timing(plan.id).then_some(label);
+        let is_timed = queue.options.timing || traced_as.is_some();
+        let mut pending =
+            is_timed.then(|| Pending::new(engine, &program.graph, traced_as)).transpose()?;
         list.push_steps(schedule, batch, &self.events, |list, task| {
-            if base.is_some() {
-                let take = || engine.observe(engine.events.take(EventKind::Timing));
-                let (_, events) = timed.push_mut((task, [take()?, take()?]));
-                list.commands.push(Command::Timed(
-                    task,
-                    events.each_ref().map(|event| event.handle.clone()),
-                ));
-            } else {
-                list.commands.push(Command::Task(task));
-            }
+            list.launch(task, pending.as_mut().map(|pending| (pending, lane)))?;
             let (kind, visibility) = match queue.options.events {
                 EventMode::BatchEnd => return Ok(()),
                 EventMode::EveryTask => (EventKind::HostVisible, Visibility::Host),
@@ -244,14 +265,7 @@ impl<'a> Submission<'a> {
         list.complete(&end);
         self.check(number, &list.commands)?;
 
-        let stamps = base.map(|base_at_submission| {
-            Arc::new(Stamps::new(Pending {
-                graph: program.graph.clone(),
-                lane,
-                base_at_submission,
-                tasks: timed,
-            }))
-        });
+        let (stamps, task_count) = (pending.map(Stamps::new), list.tasks);
         // SAFETY: the list follows all work in flight that it conflicts with, and the schedule
         // orders it with its siblings. The turn is held until the ledger keeps what it uses.
         let result = unsafe { list.submit(&work) };
@@ -266,12 +280,14 @@ impl<'a> Submission<'a> {
         for event in schedule.steps_of(batch).iter().filter_map(|step| step.signal) {
             self.signallers[event.index()] = Some(mark.outcome.clone());
         }
-        self.submitted.batches[number].stamps = stamps.clone();
+        label.submitted(number, lane, || task_count, true, &*engine.backend);
+        self.submitted.batches[number].stamps = stamps.clone().filter(|_| queue.options.timing);
         let fence = Fence { mark, event: end, lane: queue.lanes[lane].clone() };
         engine.track(InFlight {
             fence,
             footprint: footprints[number].clone(),
             stamps,
+            audience: audience.clone(),
             _resources: resources,
         });
         Ok(())
@@ -291,7 +307,7 @@ impl<'a> Submission<'a> {
             Command::Barrier => Some(Op::Barrier),
             Command::Signal(event) => Some(Op::Signal(event.id())),
             Command::Complete(event) => Some(Op::Complete(event.id())),
-            Command::Reset(_) | Command::Recorded(_) => None,
+            Command::Reset(_) | Command::Recorded(_) | Command::TimedGraph(..) => None,
         };
         let ops: Vec<_> = commands.iter().filter_map(op).collect();
         // Besides the work of others, that is work which has completed since it was looked up.

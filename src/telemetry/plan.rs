@@ -1,0 +1,239 @@
+//! Describes plans: their tasks, arguments, barriers and edges.
+
+use tracing::{Level, debug, trace};
+
+use super::{is_heard, value};
+use crate::backend::Info;
+use crate::graph::{Access, Dag, Graph, Mode, Node, Operation, ScalarBytes, Task};
+use crate::plan::{Action, LaneKind, Plan, Start, Step};
+
+const TARGET: &str = "kernweave::plan";
+
+/// Whose plan it is.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Setting<'a> {
+    pub device: Option<(u64, &'a Info)>,
+    pub executable: Option<u64>,
+    pub stretch: Option<Stretch<'a>>,
+}
+
+/// A queue's plan is for a stretch of its tasks.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch<'a> {
+    pub queue: u64,
+    pub first_task: u64,
+    pub after_barrier: Option<&'static str>,
+    /// By planned lane, the queue's lane.
+    pub lanes: &'a [usize],
+}
+
+/// `params` are the values of the graph's parameters. Returns whether anyone took note.
+#[inline]
+pub(crate) fn describe(plan: &Plan, params: &[ScalarBytes], setting: Setting<'_>) -> bool {
+    let (Setting { device, executable, stretch }, counts) = (setting, &plan.counts());
+    let is_heard = is_heard!(
+        name: "planned", target: TARGET, Level::DEBUG,
+        plan = plan.id,
+        executable,
+        queue = stretch.map(|stretch| stretch.queue),
+        first_task = stretch.map(|stretch| stretch.first_task),
+        after_barrier = stretch.and_then(|stretch| stretch.after_barrier),
+        tasks = counts.tasks,
+        edges = counts.reduced_edges,
+        lanes = counts.lanes,
+        batches = counts.batches,
+        barriers = counts.barriers,
+        waits = counts.waits,
+        early_launches = counts.early_launches,
+        device_id = device.map(|(id, _)| id),
+        device = device.map(|(_, info)| &*info.name),
+        hardware = device.map(|(_, info)| &*info.hardware),
+        "planned"
+    );
+    if is_heard && wants_details(plan) {
+        Details { plan, params, lanes: stretch.map(|stretch| stretch.lanes) }.of_all();
+    }
+    is_heard
+}
+
+/// Later runs of an executable's plan have new arguments in `tasks`.
+#[inline]
+pub(crate) fn describe_patch(plan: &Plan, params: &[ScalarBytes], tasks: &[u32]) {
+    if !tasks.is_empty() {
+        debug!(name: "patched", target: TARGET, plan = plan.id, tasks = tasks.len(), "patched");
+        if wants_details(plan) {
+            let details = Details { plan, params, lanes: None };
+            let places = details.places();
+            tasks.iter().for_each(|&task| details.of_task(task, places[task as usize]));
+        }
+    }
+}
+
+#[inline]
+fn wants_details(plan: &Plan) -> bool {
+    is_heard!(name: "describing", target: TARGET, Level::TRACE, plan = plan.id, "its tasks follow")
+}
+
+struct Details<'a> {
+    plan: &'a Plan,
+    params: &'a [ScalarBytes],
+    lanes: Option<&'a [usize]>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Place {
+    batch: usize,
+    step: usize,
+}
+
+impl Details<'_> {
+    fn steps(&self) -> impl Iterator<Item = (Place, &Step)> {
+        let schedule = &*self.plan.schedule;
+        schedule.batches.iter().enumerate().flat_map(move |(batch, steps)| {
+            steps.steps.clone().map(move |step| (Place { batch, step }, &schedule.steps[step]))
+        })
+    }
+
+    /// By task.
+    fn places(&self) -> Vec<Place> {
+        let mut places = vec![Place::default(); self.plan.graph.len()];
+        for (place, step) in self.steps() {
+            if let Action::Task(task) = step.action {
+                places[task as usize] = place;
+            }
+        }
+        places
+    }
+
+    fn lane(&self, place: Place) -> usize {
+        let planned = self.plan.schedule.steps[place.step].lane as usize;
+        self.lanes.map_or(planned, |lanes| lanes[planned])
+    }
+
+    #[cold]
+    fn of_all(&self) {
+        let (plan, places) = (self.plan.id, self.places());
+        for (scope, record) in (1u32..).zip(&self.plan.graph.scopes) {
+            let (parent, name) = (record.parent, record.name);
+            trace!(name: "scope", target: TARGET, plan, scope, parent, name, "scope");
+        }
+        (0..).zip(&places).for_each(|(task, &place)| self.of_task(task, place));
+        for (place, _) in self.steps().filter(|(_, step)| step.action == Action::Barrier) {
+            let (lane, Place { batch, step }) = (self.lane(place), place);
+            trace!(name: "barrier", target: TARGET, plan, lane, batch, step, "barrier");
+        }
+        self.plan.with_needed_edges(|dag| self.of_edges(dag, &places));
+    }
+
+    #[cold]
+    fn of_task(&self, number: u32, place: Place) {
+        let Plan { graph, schedule, target, id: plan, .. } = self.plan;
+        let (task, step) = (&graph.tasks[number as usize], &schedule.steps[place.step]);
+        let (kind, name, launch) = match task.operation {
+            Operation::Kernel(kernel) => {
+                ("kernel", graph.kernels[kernel as usize].name(), value::launch(task.geometry))
+            }
+            Operation::Copy => ("copy", "copy", String::new()),
+            Operation::Fill => ("fill", "fill", String::new()),
+        };
+        trace!(
+            name: "task", target: TARGET,
+            plan,
+            task = number,
+            name,
+            kind,
+            launch,
+            file = task.location.file(),
+            line = task.location.line(),
+            scope = task.scope,
+            lane = self.lane(place),
+            copy_lane = schedule.lanes[step.lane as usize] == LaneKind::Copy,
+            batch = place.batch,
+            step = place.step,
+            early = step.start != Start::Ordinary,
+            cost_us = (f64::from(target.cost(graph, task)) * 1e3).round() / 1e3,
+            "task"
+        );
+        self.of_arguments(number, task);
+    }
+
+    fn of_arguments(&self, number: u32, task: &Task) {
+        let (plan, graph) = (self.plan.id, &*self.plan.graph);
+        let scalar = |parameter: &str, value: &str| {
+            trace!(name: "argument", target: TARGET, plan, task = number, parameter, value, "argument");
+        };
+        let buffer = |parameter: &str, access: &Access| {
+            let Some(storage) = graph.buffers.get(access.buffer as usize) else {
+                return scalar(parameter, "None");
+            };
+            let size = storage.description.element_size;
+            trace!(
+                name: "argument", target: TARGET,
+                plan,
+                task = number,
+                parameter,
+                mode = match access.mode {
+                    Mode::READ => "read",
+                    Mode::WRITE => "write",
+                    _ => "read-write",
+                },
+                buffer = value::buffer(&storage.name()),
+                start = access.start / size,
+                end = access.end / size,
+                buffer_id = storage.id,
+                "argument"
+            );
+        };
+        let mut accesses = graph.accesses_of(task).iter();
+        let mut next_buffer = |parameter| accesses.next().map(|access| buffer(parameter, access));
+        match task.operation {
+            Operation::Copy => ["from", "to"].into_iter().for_each(|side| _ = next_buffer(side)),
+            Operation::Fill => {
+                next_buffer("to");
+                scalar("value", &value::scalar(None, graph.scalars_of(task)));
+            }
+            Operation::Kernel(kernel) => {
+                let mut offset = task.scalars.start as usize;
+                for parameter in graph.kernels[kernel as usize].parameters() {
+                    if parameter.mode.is_some() {
+                        next_buffer(&parameter.name);
+                        continue;
+                    }
+                    let bytes = graph.scalar(offset..offset + parameter.size, self.params);
+                    scalar(&parameter.name, &value::scalar(Some(parameter.type_id), bytes));
+                    offset += parameter.size;
+                }
+                while next_buffer("(further)").is_some() {}
+            }
+        }
+    }
+
+    fn of_edges(&self, dag: &Dag, places: &[Place]) {
+        let graph: &Graph = &self.plan.graph;
+        let task_at = |node| match dag.node(node) {
+            Node::Task(task) => Some(task as usize),
+            Node::Join => None,
+        };
+        for node in 0..dag.node_count() as u32 {
+            for &parent in dag.parents(node) {
+                let (from, to) = (task_at(parent), task_at(node));
+                let reason = from.zip(to).and_then(|(from, to)| graph.dependency(from, to));
+                let reason = reason.as_ref();
+                trace!(
+                    name: "edge", target: TARGET,
+                    plan = self.plan.id,
+                    from,
+                    from_join = from.is_none().then_some(parent),
+                    to,
+                    to_join = to.is_none().then_some(node),
+                    hazard = reason.map(|reason| reason.hazard.to_string()),
+                    buffer = reason.map(|reason| value::buffer(&reason.buffer)),
+                    start = reason.map(|reason| reason.range.start),
+                    end = reason.map(|reason| reason.range.end),
+                    crosses_lanes = from.zip(to).map(|(a, b)| self.lane(places[a]) != self.lane(places[b])),
+                    "edge"
+                );
+            }
+        }
+    }
+}
