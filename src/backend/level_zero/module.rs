@@ -70,11 +70,8 @@ fn build(
     spirv: &Spirv,
     options: &[String],
 ) -> Result<Owned<_ze_module_handle_t>, LoadError> {
-    // Options such as `-cl-mad-enable` also steer the driver's half of the compilation.
-    let concerns_driver = |option: &&str| option.starts_with("-cl-") || option.starts_with("-ze-");
-    let flags: Vec<_> = options.iter().map(String::as_str).filter(concerns_driver).collect();
-    let flags = CString::new(flags.join(" "))
-        .map_err(|_| LoadError::Build { log: "an option holds a NUL character".to_owned() })?;
+    let flags =
+        CString::new(ocloc::driver_options(options)).expect("compiling refuses options with a NUL");
     let description = ze_module_desc_t {
         stype: ZE_STRUCTURE_TYPE_MODULE_DESC,
         format: ZE_MODULE_FORMAT_IL_SPIRV,

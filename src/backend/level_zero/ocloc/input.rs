@@ -57,6 +57,13 @@ impl Input {
     }
 }
 
+/// The options that steer the driver's half of a compilation, which SPIR-V does not record.
+pub(in super::super) fn driver_options(options: &[String]) -> String {
+    let given = options.iter().map(|option| option.trim());
+    let relevant = given.filter(|option| option.starts_with("-cl-") || option.starts_with("-ze-"));
+    Vec::from_iter([DEFAULT_OPTION].into_iter().chain(relevant)).join(" ")
+}
+
 /// Macros go into the source, because no quoting gets every value through the options.
 fn directive(flag: &str, value: &str) -> Result<String, String> {
     if value.ends_with('\\') {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::spirv::Spirv;
 use cache::{Cache, Key};
+pub(super) use input::driver_options;
 use input::{FILE_NAME, Input};
 use library::Output;
 
