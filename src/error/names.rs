@@ -29,6 +29,16 @@ pub struct BufferName {
     pub location: &'static Location<'static>,
 }
 
+impl BufferName {
+    /// Its name, or the file and line that made it.
+    pub(crate) fn brief(&self) -> String {
+        let file = self.location.file().rsplit(['/', '\\']).next().unwrap_or_default();
+        self.name
+            .as_deref()
+            .map_or_else(|| format!("{file}:{}", self.location.line()), str::to_owned)
+    }
+}
+
 impl fmt::Display for BufferName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.name {

@@ -60,7 +60,7 @@ pub(crate) fn capture(
         }
     }
 
-    let _span = tracing::trace_span!("record").entered();
+    let _span = tracing::trace_span!(target: "kernweave::plan", "record").entered();
     let mut recording = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_default();
     recording.begin(into, previous.cloned());
     let outer = Outer(replace_current(Some(recording)));

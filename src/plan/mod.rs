@@ -57,7 +57,8 @@ impl Plan {
 
     /// `can_wait` says, by kernel, whether its loaded code can be launched early.
     pub(crate) fn for_kernels(graph: Arc<Graph>, target: &Target, can_wait: &[bool]) -> Self {
-        let _span = tracing::debug_span!("plan", tasks = graph.len()).entered();
+        let _span =
+            tracing::debug_span!(target: "kernweave::plan", "plan", tasks = graph.len()).entered();
         let dag = Dag::infer(&graph);
         let reduced = reduce::reduce(&dag);
         let reduced = reduced.as_ref().unwrap_or(&dag);

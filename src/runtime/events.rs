@@ -127,7 +127,7 @@ impl EventPools {
         // Timing events are mostly the subscriber's own doing, and would drown the rest.
         if id.0 != EventKind::Timing {
             let (device_id, live) = (self.device_id, state.live[id.0 as usize]);
-            tracing::trace!(name: "taken", target: TARGET, device_id, kind = id.0.name(), live, "taken");
+            tracing::trace!(name: "taken", target: TARGET, device_id, kind = id.0.name(), live, "took an event");
         }
         let mut stats = self.meter.count();
         stats.live_events += 1;
@@ -151,7 +151,7 @@ impl EventPools {
         state.live[id.0 as usize] -= 1;
         if id.0 != EventKind::Timing {
             let (device_id, live) = (self.device_id, state.live[id.0 as usize]);
-            tracing::trace!(name: "returned", target: TARGET, device_id, kind = id.0.name(), live, "returned");
+            tracing::trace!(name: "returned", target: TARGET, device_id, kind = id.0.name(), live, "returned an event");
         }
         if pool.lent == 0
             && let Some(other) = state.spares.insert(id.0, id)

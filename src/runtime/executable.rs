@@ -63,7 +63,7 @@ pub enum Update {
 
 impl Executable {
     pub(super) fn compile(engine: &Arc<Lease>, body: impl FnOnce()) -> Result<Self> {
-        let _span = tracing::info_span!("compile", device = engine.backend.info().name).entered();
+        let _span = tracing::info_span!(target: "kernweave::plan", "compile", device = engine.backend.info().name).entered();
         Self::build(engine, engine.record(Graph::default(), None, body)?, None)
     }
 
@@ -158,7 +158,9 @@ impl Executable {
     ///
     /// As [`Device::compile`](crate::Device::compile). The executable then keeps its old graph.
     pub fn update(&mut self, body: impl FnOnce()) -> Result<Update> {
-        let _span = tracing::debug_span!("update", executable = self.story.id).entered();
+        let _span =
+            tracing::debug_span!(target: "kernweave::plan", "update", executable = self.story.id)
+                .entered();
         let previous = self.program.graph.clone();
         let graph = self.engine.record(std::mem::take(&mut self.spare), Some(&previous), body)?;
         let update = match self.plan.revise(&graph) {

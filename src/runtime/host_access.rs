@@ -51,7 +51,7 @@ impl HostAccess {
             Arc::new(Footprint::of_range(&place.storage, place.bytes.clone(), usage == Use::Write));
         let hold =
             Hold { footprint: footprint.clone(), guarded: guarded.then(|| place.storage.clone()) };
-        let _span = tracing::debug_span!(target: "kernweave::run", "host_access", buffer = %place.storage.name()).entered();
+        let _span = tracing::debug_span!(target: "kernweave::run", "host_access", buffer = place.storage.name().brief()).entered();
         let access = Self { place, footprint };
         access.place.engine.hold(hold)?;
         Ok(access)

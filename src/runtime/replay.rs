@@ -58,7 +58,7 @@ impl Replay {
         is_timed: bool,
     ) -> Result<Self> {
         let schedule = &plan.schedule;
-        let _span = tracing::debug_span!("instantiate").entered();
+        let _span = tracing::debug_span!(target: "kernweave::plan", "instantiate").entered();
         let native = engine.observe(engine.backend.instantiate(program, schedule, is_timed))?;
         let early_launches_undone = plan.counts().early_launches;
         let timing = is_timed

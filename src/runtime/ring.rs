@@ -117,7 +117,8 @@ impl Ring {
         events: &[Arc<Event>],
         old: Option<Handle>,
     ) -> Result<Handle> {
-        let _span = tracing::debug_span!("record_list", batch = number).entered();
+        let _span = tracing::debug_span!(target: "kernweave::plan", "record_list", batch = number)
+            .entered();
         let (batch, lane, mut held) = (&self.schedule.batches[number], &self.lanes[number], vec![]);
         let mut list = List::new(engine, lane, &mut held);
         list.push_steps(&self.schedule, batch, events, |list, task| list.launch(task, None))?;

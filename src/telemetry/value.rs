@@ -5,7 +5,6 @@ use std::fmt::Write;
 
 use half::{bf16, f16};
 
-use crate::error::BufferName;
 use crate::graph::Geometry;
 
 const MOST_BYTES_SHOWN: usize = 32;
@@ -23,12 +22,6 @@ pub(super) fn scalar(type_id: Option<TypeId>, bytes: &[u8]) -> String {
     let mut text = "bytes".to_owned();
     bytes.iter().take(MOST_BYTES_SHOWN).for_each(|byte| _ = write!(text, " {byte:02x}"));
     if bytes.len() > MOST_BYTES_SHOWN { text + " …" } else { text }
-}
-
-/// Its name, or the file and line that made it.
-pub(super) fn buffer(BufferName { name, location }: &BufferName) -> String {
-    let file = location.file().rsplit(['/', '\\']).next().unwrap_or_default();
-    name.as_deref().map_or_else(|| format!("{file}:{}", location.line()), str::to_owned)
 }
 
 pub(super) fn launch(Geometry { grid, block, shared_bytes }: Geometry) -> String {

@@ -43,8 +43,7 @@ impl Label {
             early_launches_undone = timing.map(|timing| timing.early_launches_undone),
             timing_nodes = timing.map(|timing| timing.timing_nodes),
             at_ns = nanoseconds(backend.now()),
-            "queued"
-        );
+            "queued a run" );
     }
 
     #[inline]
@@ -52,27 +51,25 @@ impl Label {
         self,
         batch: usize,
         lane: usize,
-        tasks: impl FnOnce() -> usize,
+        tasks: impl Fn() -> usize,
         signals_host: bool,
         backend: &dyn Backend,
     ) {
-        let mut tasks = Some(tasks);
         debug!(
             name: "submitted", target: "kernweave::batch",
             work = self.work,
             plan = self.plan,
             batch,
             lane,
-            tasks = tasks.take().map(|count| count()),
+            tasks = tasks(),
             signals_host,
             at_ns = nanoseconds(backend.now()),
-            "submitted"
-        );
+            "submitted a batch" );
     }
 
     #[inline]
     pub fn follows(self, earlier: u64, reason: impl Fn() -> String) {
-        debug!(name: "follows", target: RUN, work = self.work, earlier, reason = reason(), "follows");
+        debug!(name: "follows", target: RUN, work = self.work, earlier, reason = reason(), "follows earlier work");
     }
 
     pub fn ran(self, task: u32, timing: &Timing) {

@@ -1,6 +1,7 @@
 //! Plans for devices that need not be at hand, through the public API.
 
 mod copy_lanes;
+mod explain;
 mod scale;
 mod shapes;
 

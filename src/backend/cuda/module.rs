@@ -58,7 +58,7 @@ impl Modules {
         if let Some(module) = loaded.get(image).and_then(Weak::upgrade) {
             return Ok(module);
         }
-        let _span = tracing::debug_span!("load_module").entered();
+        let _span = tracing::debug_span!(target: "kernweave::device", "load_module").entered();
         let module = Arc::new(match image {
             CudaImage::Source { text, options } => {
                 self.load_ptx(self.compile(text, options, &[])?.ptx)?

@@ -38,7 +38,7 @@ impl Modules {
         if let Some(module) = loaded.get(image).and_then(Weak::upgrade) {
             return Ok(module);
         }
-        let _span = tracing::debug_span!("load_module").entered();
+        let _span = tracing::debug_span!(target: "kernweave::device", "load_module").entered();
         let (spirv, options) = match image {
             LevelZeroImage::Source { text, options } => {
                 (compile(text, options, device)?, &options[..])

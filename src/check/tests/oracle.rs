@@ -8,7 +8,19 @@ type Tasks = u128;
 
 /// Whether every conflict is ordered, and the host is told only after every task.
 pub fn is_correct(program: &Program, schedule: &Schedule, lanes: Lanes) -> bool {
-    let mut ended_before: Vec<Tasks> = vec![0; program.0.len()];
+    let (ended_before, seen_by_host) = follow(schedule, lanes);
+    seen_by_host.count_ones() as usize == program.0.len()
+        && program.conflicts().all(|(earlier, later)| ended_before[later] >> earlier & 1 == 1)
+}
+
+/// Whether `later` starts only once `earlier` has ended.
+pub fn orders(schedule: &Schedule, lanes: Lanes, earlier: usize, later: usize) -> bool {
+    follow(schedule, lanes).0[later] >> earlier & 1 == 1
+}
+
+/// By task, what has ended before it starts. And what the host is told has ended.
+fn follow(schedule: &Schedule, lanes: Lanes) -> (Vec<Tasks>, Tasks) {
+    let mut ended_before: Vec<Tasks> = vec![0; Tasks::BITS as usize];
     let mut known_ended: Vec<Tasks> = vec![0; schedule.lanes.len()];
     let mut started: Vec<Tasks> = vec![0; schedule.lanes.len()];
     let mut events: Vec<Tasks> = vec![0; schedule.events.len()];
@@ -36,6 +48,5 @@ pub fn is_correct(program: &Program, schedule: &Schedule, lanes: Lanes) -> bool 
             seen_by_host |= known_ended[step.lane as usize] | started[step.lane as usize];
         }
     }
-    seen_by_host.count_ones() as usize == program.0.len()
-        && program.conflicts().all(|(earlier, later)| ended_before[later] >> earlier & 1 == 1)
+    (ended_before, seen_by_host)
 }

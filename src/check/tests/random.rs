@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 
-use super::oracle::is_correct;
+use super::oracle::{is_correct, orders};
 use super::programs::{any_program, any_target, any_use, buffers, seeded};
 use super::without_wait;
 use crate::check::check;
@@ -31,6 +31,25 @@ proptest! {
         let plan = Plan::new(program.record(&buffers()), &target);
         prop_assert!(is_correct(&program, &plan.schedule, target.lanes), "{plan}");
         prop_assert_eq!(plan.check(), Ok(()));
+    }
+
+    #[test]
+    fn explanations_agree_with_brute_force(program in any_program(16), target in any_target()) {
+        let plan = Plan::new(program.record(&buffers()), &target);
+        let mut needs = vec![0u32; program.0.len()];
+        for (earlier, later) in program.conflicts() {
+            needs[later] |= needs[earlier] | 1 << earlier;
+        }
+        for (b, a) in (0..needs.len()).flat_map(|b| (0..b).map(move |a| (b, a))) {
+            let why = plan.explain(b, a).unwrap();
+            let is_ordered = |a, b| orders(&plan.schedule, target.lanes, a, b);
+            let expected = [(a, b), (b, a)].into_iter().find(|&(a, b)| is_ordered(a, b));
+            prop_assert_eq!(why.order(), expected, "{}\n{}", why, plan);
+            let reached = why.dependencies().iter().try_fold(a, |at, link| {
+                (link.earlier == at && program.conflict(at, link.later)).then_some(link.later)
+            });
+            prop_assert_eq!(reached, Some(if needs[b] >> a & 1 == 1 { b } else { a }), "{}", why);
+        }
     }
 
     #[test]

@@ -71,7 +71,8 @@ impl Recording {
             return Err(error);
         }
         NOBODY.take_stray()?;
-        tracing::trace!(tasks = ended.graph.len(), buffers = ended.graph.buffers.len(), "recorded");
+        let (tasks, buffers) = (ended.graph.len(), ended.graph.buffers.len());
+        tracing::trace!(name: "recorded", target: "kernweave::plan", tasks, buffers, "recorded");
         Ok(ended.graph)
     }
 

@@ -269,7 +269,7 @@ impl Queue {
         drop((gathering, intake));
         engine.meter.count().barriers += 1;
         let (queue, runs) = (self.shared.id, runs.len());
-        tracing::debug!(name: "raised", target: "kernweave::barrier", queue, all = after_all, runs, "raised");
+        tracing::debug!(name: "raised", target: "kernweave::barrier", queue, all = after_all, runs, "raised a barrier");
         if any_sealed {
             engine.submit_sealed();
         }
