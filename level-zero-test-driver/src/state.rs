@@ -47,6 +47,7 @@ impl State {
         if context.loss.is_none() || matches!(loss, Loss::Violation) {
             context.loss = Some(loss);
         }
+        context.host_cache.discard();
         self.scheduler.abandon(handle);
         HOST_WAKER.notify_all();
     }

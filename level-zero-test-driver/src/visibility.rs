@@ -90,6 +90,11 @@ impl HostCache {
         self.publish_if(|it| it.addresses.start < range.end && range.start < it.addresses.end);
     }
 
+    /// After a loss the client may free its own memory at once.
+    pub fn discard(&mut self) {
+        self.hidden.clear();
+    }
+
     pub fn begin_coherent_kernel(&mut self) {
         self.publish_if(|_| true);
         self.coherent_kernels_running += 1;

@@ -33,10 +33,24 @@ in_bed! {
     fn a_checkers_warning_fails_the_run() {
         let start = fork(|| {
             let client = Client::new(0);
-            let event = client.event(0, DEVICE);
-            client.list(COPY).signal(event).signal(event);
+            let (first, second) = (client.event(0, DEVICE), client.event(0, DEVICE));
+            client.list(COPY).barrier_with(first, &[second]).barrier_with(second, &[first]);
         });
-        assert_fails_for(&start(&[], &through(&["test"])), "Warning:");
+        assert_fails_for(&start(&[], &through(&["test"])), "potential event deadlock");
+    }
+
+    fn the_checkers_objection_to_a_right_program_does_not() {
+        let start = fork(|| {
+            let client = Client::new(0);
+            let (queue, event) = (client.queue(COPY), client.event(0, DEVICE));
+            let (resets, work) = (client.list(COPY).reset(event).barrier().close(), client.list(COPY));
+            for _ in 0..2 {
+                queue.execute(resets).execute(work.signal(event).close()).synchronize();
+                ze!(zeCommandListReset(work.0));
+            }
+        });
+        let run = start(&[], &through(&["test"]));
+        assert!(run.code == Some(0) && run.stderr.contains("Warning:"), "{}", run.stderr);
     }
 
     fn a_violation_that_the_command_ignores_fails_the_run() {
