@@ -46,7 +46,10 @@ macro_rules! entry_points {
             $($argument:ident: $kind:ty),*);)*
     })*) => {$(
         #[unsafe(no_mangle)]
-        unsafe extern "C" fn $get_table(version: ze_api_version_t, table: *mut $table) -> ze_result_t {
+        unsafe extern "C" fn $get_table(
+            version: ze_api_version_t,
+            table: *mut $table,
+        ) -> ze_result_t {
             if table.is_null() {
                 return ZE_RESULT_ERROR_INVALID_NULL_POINTER;
             } else if version >> 16 != 1 {
@@ -100,11 +103,13 @@ entry_points! {
             device: ze_device_handle_t, compute_properties: *mut ze_device_compute_properties_t);
         pfnGetModuleProperties = device::module_properties as zeDeviceGetModuleProperties(
             device: ze_device_handle_t, module_properties: *mut ze_device_module_properties_t);
-        pfnGetCommandQueueGroupProperties = device::queue_groups as zeDeviceGetCommandQueueGroupProperties(
+        pfnGetCommandQueueGroupProperties = device::queue_groups
+            as zeDeviceGetCommandQueueGroupProperties(
             device: ze_device_handle_t, count: *mut u32,
             queue_group_properties: *mut ze_command_queue_group_properties_t);
         pfnGetStatus = device::status as zeDeviceGetStatus(device: ze_device_handle_t);
-        pfnGetGlobalTimestamps since ZE_API_VERSION_1_1 = device::global_timestamps as zeDeviceGetGlobalTimestamps(
+        pfnGetGlobalTimestamps since ZE_API_VERSION_1_1 = device::global_timestamps
+            as zeDeviceGetGlobalTimestamps(
             device: ze_device_handle_t, host_timestamp: *mut u64, device_timestamp: *mut u64);
     }
     zeGetContextProcAddrTable(ze_context_dditable_t) {

@@ -36,83 +36,115 @@ fn assert_hidden_without_host_scope(client: &Client, write_sevens: impl Fn(List,
     }
 }
 
-in_bed! {
-    fn a_dropped_wait_shows_within_a_list() {
-        passes(5, |client| assert_both_orders(client, |first, second| {
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_dropped_wait_shows_within_a_list() {
+    passes(5, |client| {
+        assert_both_orders(client, |first, second| {
             let list = list_of(client, first).launch(second, NO_EVENT, &[]).close();
             let queue = client.queue(COMPUTE);
             Box::new(move || _ = queue.execute(list).synchronize())
-        }));
-    }
+        })
+    });
+}
 
-    fn a_dropped_wait_shows_between_lists() {
-        passes(5, |client| assert_both_orders(client, |first, second| {
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_dropped_wait_shows_between_lists() {
+    passes(5, |client| {
+        assert_both_orders(client, |first, second| {
             let [first, second] = [first, second].map(|kernel| list_of(client, kernel).close());
             let queue = client.queue(COMPUTE);
             Box::new(move || _ = queue.execute(first).execute(second).synchronize())
-        }));
-    }
+        })
+    });
+}
 
-    fn a_dropped_wait_shows_between_queues() {
-        passes(5, |client| assert_both_orders(client, |first, second| {
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_dropped_wait_shows_between_queues() {
+    passes(5, |client| {
+        assert_both_orders(client, |first, second| {
             let lists = [first, second].map(|kernel| list_of(client, kernel).close());
             let lanes = lists.map(|list| (client.queue(COMPUTE), list));
-            Box::new(move || _ = lanes.map(|(queue, list)| queue.execute(list)).map(Queue::synchronize))
-        }));
-    }
+            Box::new(move || {
+                _ = lanes.map(|(queue, list)| queue.execute(list)).map(Queue::synchronize)
+            })
+        })
+    });
+}
 
-    fn a_barrier_with_a_wait_list_awaits_nothing_else() {
-        passes(5, |client| assert_both_orders(client, |first, second| {
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_barrier_with_a_wait_list_awaits_nothing_else() {
+    passes(5, |client| {
+        assert_both_orders(client, |first, second| {
             let unrelated = client.event(VISIBLE, HOST);
             ze!(zeEventHostSignal(unrelated));
             let list = list_of(client, first).barrier_with(NO_EVENT, &[unrelated]);
             list.launch(second, NO_EVENT, &[]).close();
             let queue = client.queue(COMPUTE);
             Box::new(move || _ = queue.execute(list).synchronize())
-        }));
-    }
+        })
+    });
+}
 
-    fn a_kernels_write_is_hidden_without_host_scope() {
-        passes(3, |client| assert_hidden_without_host_scope(client, |list, output, done| {
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_kernels_write_is_hidden_without_host_scope() {
+    passes(3, |client| {
+        assert_hidden_without_host_scope(client, |list, output, done| {
             list.launch(client.multiply_add(output, 0, 7), done, &[]);
-        }));
-    }
+        })
+    });
+}
 
-    fn a_copys_write_is_hidden_without_host_scope() {
-        passes(3, |client| assert_hidden_without_host_scope(client, |list, output, done| {
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_copys_write_is_hidden_without_host_scope() {
+    passes(3, |client| {
+        assert_hidden_without_host_scope(client, |list, output, done| {
             list.copy(output, client.host_buffer([7; WORDS]), done, &[]);
-        }));
-    }
+        })
+    });
+}
 
-    fn a_fills_write_is_hidden_without_host_scope() {
-        passes(3, |client| assert_hidden_without_host_scope(client, |list, output, done| {
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_fills_write_is_hidden_without_host_scope() {
+    passes(3, |client| {
+        assert_hidden_without_host_scope(client, |list, output, done| {
             list.fill(output, 7u32, done);
-        }));
-    }
+        })
+    });
+}
 
-    fn a_fence_may_signal_after_its_lists_last_event() {
-        passes(3, |client| {
-            let (queue, done) = (client.queue(COMPUTE), client.event(VISIBLE, HOST));
-            let (list, fence) = (client.list(COMPUTE).signal(done).close(), client.fence(queue));
-            let is_late = |_| {
-                queue.execute_with(&[list], fence);
-                ze!(zeEventHostSynchronize(done, FOREVER));
-                let status = try_ze!(zeFenceQueryStatus(fence));
-                queue.synchronize();
-                ze!(zeFenceReset(fence));
-                ze!(zeEventHostReset(done));
-                status == ZE_RESULT_NOT_READY
-            };
-            assert!((0..500).any(is_late));
-        });
-    }
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn a_fence_may_signal_after_its_lists_last_event() {
+    passes(3, |client| {
+        let (queue, done) = (client.queue(COMPUTE), client.event(VISIBLE, HOST));
+        let (list, fence) = (client.list(COMPUTE).signal(done).close(), client.fence(queue));
+        let is_late = |_| {
+            queue.execute_with(&[list], fence);
+            ze!(zeEventHostSynchronize(done, FOREVER));
+            let status = try_ze!(zeFenceQueryStatus(fence));
+            queue.synchronize();
+            ze!(zeFenceReset(fence));
+            ze!(zeEventHostReset(done));
+            status == ZE_RESULT_NOT_READY
+        };
+        assert!((0..500).any(is_late));
+    });
+}
 
-    fn fresh_memory_is_garbage() {
-        passes(3, |client| {
-            let output = client.host_buffer([0; WORDS]);
-            let list = client.list(COPY).copy(output, client.device_buffer(), NO_EVENT, &[]);
-            client.queue(COPY).execute(list.close()).synchronize();
-            assert!(!read(output).contains(&0));
-        });
-    }
+#[test]
+#[ignore = "needs `scripts/with-level-zero test`"]
+fn fresh_memory_is_garbage() {
+    passes(3, |client| {
+        let output = client.host_buffer([0; WORDS]);
+        let list = client.list(COPY).copy(output, client.device_buffer(), NO_EVENT, &[]);
+        client.queue(COPY).execute(list.close()).synchronize();
+        assert!(!read(output).contains(&0));
+    });
 }

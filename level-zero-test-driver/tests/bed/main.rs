@@ -3,15 +3,6 @@
 
 #![cfg(target_os = "linux")]
 
-/// Marks tests as needing the test bed.
-macro_rules! in_bed {
-    ($($test:item)*) => {$(
-        #[test]
-        #[ignore = "needs `scripts/with-level-zero test`"]
-        $test
-    )*};
-}
-
 /// Calls a function of the API, and gives its result.
 macro_rules! try_ze {
     ($function:ident($($argument:expr),* $(,)?)) => {{
