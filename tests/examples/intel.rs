@@ -63,7 +63,7 @@ fn solve_is_accepted_with_f64_and_refused_clearly_without() -> Result<()> {
         assert_eq!(device.stats().tasks, 3);
     } else {
         let outcome = solve::solve("level-zero", solve::SMALL);
-        outcome.assert_refused("the kernel needs f64, which level-zero:0 does not have");
+        outcome.assert_refused("needs `f64` arithmetic, which level-zero:0 does not have");
     }
     Ok(())
 }
