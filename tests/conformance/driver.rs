@@ -43,7 +43,21 @@ pub fn has_f64() -> bool {
     properties.flags & ZE_DEVICE_MODULE_FLAG_FP64 != 0
 }
 
-/// The library's context is private, but a driver knows the allocations of all its contexts.
+/// Of the largest group that computes.
+pub fn compute_engines() -> usize {
+    let stype = ZE_STRUCTURE_TYPE_COMMAND_QUEUE_GROUP_PROPERTIES;
+    let blank = ze_command_queue_group_properties_t { stype, ..Default::default() };
+    // SAFETY: the device is the driver's, and `list` passes null or room for `count` structs.
+    let groups = list(blank, |count, to| unsafe {
+        API.zeDeviceGetCommandQueueGroupProperties(device().1, count, to)
+    });
+    let computing =
+        groups.iter().filter(|it| it.flags & ZE_COMMAND_QUEUE_GROUP_PROPERTY_FLAG_COMPUTE != 0);
+    computing.map(|group| group.numQueues as usize).max().unwrap_or(0)
+}
+
+/// The library's context is private, but Intel's driver and the test driver answer for all of
+/// their contexts. With one that does not, tests fail where they expect memory to be allocated.
 pub fn is_allocated(address: u64) -> bool {
     let stype = ZE_STRUCTURE_TYPE_CONTEXT_DESC;
     let description = ze_context_desc_t { stype, ..Default::default() };

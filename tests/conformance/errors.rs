@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 
 use kernweave::prelude::*;
-use kernweave::{Arg, Error, Kernel, Parameter, Result};
+use kernweave::{Arg, DeviceKind, Error, Kernel, Parameter, Result};
 
 use crate::harness::{Open, assert_mentions};
 use crate::kernels::{add, assign, mix, sleep};
@@ -214,11 +214,17 @@ fn impossible_launch_sizes_are_refused(open: Open) -> Result<()> {
     };
     check("add", "no threads", |x| line_of!(add(1, x).block(0).over(1)));
     check("add", "1025", |x| line_of!(add(1, x).block(1025).over(1)));
-    check("add", "2147483648", |x| line_of!(add(1, x).grid(1 << 31)));
     check("add", "no device", |x| line_of!(add(1, x).over(usize::MAX)));
     check("add", "shared", |x| line_of!(add(1, x).shared_bytes(1 << 20).over(1)));
-    check("sleep", "65536", |x| line_of!(sleep(0, x).grid([1, 65_536])));
     check("sleep", "block is [1, 1, 1]", |x| line_of!(sleep(0, x).block(2).over(1)));
+    // Level Zero devices count up to 2³² - 1 blocks along each axis.
+    if device.kind() == DeviceKind::LevelZero {
+        check("add", "4294967296", |x| line_of!(add(1, x).grid(1 << 32)));
+        check("sleep", "4294967296", |x| line_of!(sleep(0, x).grid([1, 1 << 32])));
+    } else {
+        check("add", "2147483648", |x| line_of!(add(1, x).grid(1 << 31)));
+        check("sleep", "65536", |x| line_of!(sleep(0, x).grid([1, 65_536])));
+    }
     Ok(())
 }
 

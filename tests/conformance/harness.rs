@@ -97,10 +97,16 @@ macro_rules! conformance {
     (@test cuda $test:ident $company:ident) => {
         conformance!(@test #[ignore = "needs a CUDA GPU"] cuda $test $company);
     };
+    (@test level_zero $test:ident Alone) => {
+        conformance!(@level_zero level_zero_alone $test Alone);
+    };
     (@test level_zero $test:ident $company:ident) => {
+        conformance!(@level_zero level_zero $test $company);
+    };
+    (@level_zero $name:ident $test:ident $company:ident) => {
         #[test]
         #[ignore = "needs a Level Zero device"]
-        fn level_zero() {
+        fn $name() {
             use $crate::harness;
             harness::run_on_level_zero(super::$test, harness::Company::$company, module_path!());
         }

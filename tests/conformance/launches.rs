@@ -4,7 +4,9 @@ use std::{ptr, slice};
 
 use bytemuck::{Pod, Zeroable};
 use kernweave::prelude::*;
-use kernweave::{Arg, CudaCode, Extent, Kernel, LevelZeroCode, Parameter, Result, bf16, f16};
+use kernweave::{
+    Arg, CudaCode, DeviceKind, Extent, Kernel, LevelZeroCode, Parameter, Result, bf16, f16,
+};
 
 use crate::harness::{Open, assert_same, pattern};
 use crate::kernels::{add, delay};
@@ -183,13 +185,15 @@ fn over_covers_one_two_and_three_dimensions(open: Open) -> Result<()> {
 
 fn a_kernel_sees_the_grid_and_block_that_were_asked_for(open: Open) -> Result<()> {
     let device = open();
+    // Many Intel GPUs allow only 512 threads in a block.
+    let depth = if device.kind() == DeviceKind::LevelZero { 32 } else { 64 };
     let mut shapes = device.zeros(5 * 6)?;
     let mut exe = device.compile(|| {
         report_shape(&mut shapes[..6]).over(257);
         report_shape(&mut shapes[6..12]).over([17, 33]);
         report_shape(&mut shapes[12..18]).over([8, 9, 9]);
         report_shape(&mut shapes[18..24]).block([32, 2]).over([33, 5]);
-        report_shape(&mut shapes[24..]).block([4, 4, 64]).grid([2, 3, 4]);
+        report_shape(&mut shapes[24..]).block([4, 4, depth]).grid([2, 3, 4]);
     })?;
     exe.run()?;
     let expected = [
@@ -197,7 +201,7 @@ fn a_kernel_sees_the_grid_and_block_that_were_asked_for(open: Open) -> Result<()
         [2, 3, 1, 16, 16, 1],
         [1, 2, 3, 8, 8, 4],
         [2, 3, 1, 32, 2, 1],
-        [2, 3, 4, 4, 4, 64],
+        [2, 3, 4, 4, 4, depth as u32],
     ];
     assert_eq!(shapes.to_vec()?, expected.as_flattened());
     Ok(())

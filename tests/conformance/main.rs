@@ -9,6 +9,10 @@
 //! ```
 //!
 //! `KERNWEAVE_TEST_ORDINAL=N` picks another Level Zero device than the first.
+//!
+//! Tests named `level_zero_alone` may hold a kernel and expect other work to pass it. Level Zero does
+//! not promise that of queues that share an engine, so on a GPU with few engines they can fail with
+//! nothing wrong in the library. `--skip level_zero_alone` leaves them out.
 
 #[macro_use]
 mod harness;

@@ -3,9 +3,10 @@
 //! Each test slows down what must come first, so that a missing wait changes the result.
 
 use kernweave::Hazard::{ReadAfterWrite, WriteAfterRead, WriteAfterWrite};
-use kernweave::Result;
 use kernweave::prelude::*;
+use kernweave::{DeviceKind, Result};
 
+use crate::driver;
 use crate::harness::{Open, assert_same, pattern};
 use crate::kernels::{add, assign, delay, delay_if, mix, serial};
 
@@ -139,6 +140,8 @@ fn three_branches_with_scratch_give_the_serial_bits_whichever_is_slow(open: Open
 
 fn a_join_of_four_lanes_waits_for_whichever_is_slow(open: Open) -> Result<()> {
     let device = open();
+    let lanes =
+        if device.kind() == DeviceKind::LevelZero { driver::compute_engines().min(4) } else { 4 };
     for slow in 0..4 {
         let (mut x, mut y) = (device.zeros(4)?, device.zeros(4)?);
         let mut exe = device.compile(|| {
@@ -148,7 +151,7 @@ fn a_join_of_four_lanes_waits_for_whichever_is_slow(open: Open) -> Result<()> {
             }
             assign(0, &x, &mut y).over(4);
         })?;
-        assert_eq!(exe.plan().counts().lanes, 4);
+        assert_eq!(exe.plan().counts().lanes, lanes);
         for run in 1..=2 {
             exe.run()?;
             assert_eq!(y.to_vec()?, [3, 6, 9, 12].map(|value| value * run));

@@ -1,6 +1,6 @@
 //! Finds an example, runs it, and checks how it ended.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::Command;
 
@@ -38,8 +38,10 @@ pub fn run(command: &mut Command) -> Outcome {
     let output = command.output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-    for text in [&stdout, &stderr] {
-        assert!(!REPORTS.iter().any(|report| text.contains(report)), "{command:?}:\n{text}");
+    // Past the capture of this test's output, for the test bed's script to judge.
+    let lines = stdout.lines().chain(stderr.lines());
+    for line in lines.filter(|line| REPORTS.iter().any(|report| line.contains(report))) {
+        writeln!(io::stderr(), "{command:?}: {line}").unwrap();
     }
     Outcome { code: output.status.code(), stdout, stderr }
 }

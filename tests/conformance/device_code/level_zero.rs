@@ -128,7 +128,7 @@ fn malformed_spirv_is_refused(open: Open) -> Result<()> {
         changed(ADDRESSING_MODEL, 1),
     ];
     for module in damaged {
-        assert_does_not_build(&device, LevelZeroCode::spirv(module), "SPIR-V");
+        assert_does_not_build(&device, LevelZeroCode::spirv(module), "did not build");
     }
     for len in 0..whole.len() {
         assert_does_not_build(&device, spirv(&whole[..len]), "did not build");

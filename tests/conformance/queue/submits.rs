@@ -15,10 +15,11 @@ conformance! {
     a_param_counts_with_its_value_at_the_submit,
     tasks_outlive_their_buffers_handles_and_queue,
     a_failed_submit_queues_nothing,
-    a_submit_is_refused_after_a_forgotten_guard,
     nothing_is_queued_inside_a_recording,
     options_out_of_range_are_refused,
 }
+
+conformance! { on all, leaky: a_submit_is_refused_after_a_forgotten_guard }
 
 fn each_submit_has_scratch_of_its_own(open: Open) -> Result<()> {
     const LEN: usize = 100;
