@@ -72,6 +72,10 @@ static bool grid_sum(private double2* sums, global double2* partials, global Sta
     return item == 0;
 }
 
+// Ends a kernel whose last branch only some work-items take. Where barriers can be skipped, PoCL 7.1
+// otherwise sends the whole group the way of its first work-item.
+static void rejoin(void) { barrier(CLK_LOCAL_MEM_FENCE); }
+
 KERNEL void aim(uint n, global const double* restrict inverse_diagonal,
                 global const double* restrict r, global double* restrict p,
                 global const State* restrict state) {
@@ -105,12 +109,13 @@ KERNEL void multiply(uint n, uint team, global const uint* restrict row_starts,
             sums.x += p[row] * product;
         }
     }
-    if (!grid_sum(&sums, partials, state, slots, &is_last)) return;
-
-    const double p_dot_q = sums.x;
-    state->alpha = state->r_dot_z / p_dot_q;
-    if (!isfinite(p_dot_q)) state->status = OVERFLOWED;
-    else if (p_dot_q <= 0) state->status = INDEFINITE;
+    if (grid_sum(&sums, partials, state, slots, &is_last)) {
+        const double p_dot_q = sums.x;
+        state->alpha = state->r_dot_z / p_dot_q;
+        if (!isfinite(p_dot_q)) state->status = OVERFLOWED;
+        else if (p_dot_q <= 0) state->status = INDEFINITE;
+    }
+    rejoin();
 }
 
 KERNEL void advance(uint n, global const double* restrict inverse_diagonal,
@@ -127,13 +132,14 @@ KERNEL void advance(uint n, global const double* restrict inverse_diagonal,
         r[i] -= alpha * q[i];
         sums += (double2)(r[i] * inverse_diagonal[i] * r[i], r[i] * r[i]);
     }
-    if (!grid_sum(&sums, partials, state, slots, &is_last)) return;
-
-    const double r_dot_z = sums.x, r_dot_r = sums.y;
-    state->beta = r_dot_z / state->r_dot_z;
-    state->r_dot_z = r_dot_z;
-    state->r_norm = sqrt(r_dot_r);
-    state->iterations += 1;
-    if (state->r_norm <= state->tolerance * state->b_norm) state->status = CONVERGED;
-    else if (state->iterations >= state->max_iterations) state->status = OUT_OF_ITERATIONS;
+    if (grid_sum(&sums, partials, state, slots, &is_last)) {
+        const double r_dot_z = sums.x, r_dot_r = sums.y;
+        state->beta = r_dot_z / state->r_dot_z;
+        state->r_dot_z = r_dot_z;
+        state->r_norm = sqrt(r_dot_r);
+        state->iterations += 1;
+        if (state->r_norm <= state->tolerance * state->b_norm) state->status = CONVERGED;
+        else if (state->iterations >= state->max_iterations) state->status = OUT_OF_ITERATIONS;
+    }
+    rejoin();
 }
