@@ -1,0 +1,172 @@
+// What the views need to know about one graph, indexed by node.
+
+/**
+ * @typedef {{node: number, edge: Edge, joined: boolean}} Neighbour
+ * @typedef {{name: string, source: string, nodes: number[], time: number}} KernelShare
+ */
+
+class GraphModel {
+  /** @param {Graph} graph */
+  constructor(graph) {
+    const { nodes } = graph;
+    this.graph = graph;
+    this.nodes = nodes;
+    this.incoming = groupBy(graph.edges, (edge) => edge.to);
+    this.outgoing = groupBy(graph.edges, (edge) => edge.from);
+
+    /** The nodes that are not joins, in the order of recording. */
+    this.tasks = [...nodes.keys()].filter((node) => !this.isJoin(node));
+    this.tasks.sort((a, b) => nodes[a].task - nodes[b].task);
+    this.inStepOrder = [...this.tasks].sort((a, b) => nodes[a].step - nodes[b].step);
+
+    this.path = graph.critical.nodes.filter((node) => !this.isJoin(node));
+    this.pathPosition = new Map(this.path.map((node, position) => [node, position]));
+    this.pathKernels = this.#sharesOfPath();
+    /** Which shade a task of the path has: that of its kernel in the summary. */
+    this.heat = new Uint8Array(nodes.length);
+    this.pathKernels.forEach((kernel, place) => {
+      for (const node of kernel.nodes) this.heat[node] = Math.min(place, palette.heat.length - 1);
+    });
+
+    this.batchEnds = new Set(graph.batches.flatMap((batch) => batch.last ?? []));
+    /** @type {Map<number, number>} */
+    this.previousOnLane = new Map();
+    /** For the first task of a lane after a barrier. @type {Map<number, Barrier>} */
+    this.barrierBefore = new Map();
+    /** How many barriers across all lanes come before a task. */
+    this.stretch = new Int32Array(nodes.length);
+    this.#followLanes();
+  }
+
+  /** @param {number} node */
+  isJoin(node) {
+    return this.nodes[node].kind === "join";
+  }
+
+  /** @param {number} node */
+  isCritical(node) {
+    return this.pathPosition.has(node);
+  }
+
+  /** What the task counts for in the critical path. @param {number} node */
+  weight(node) {
+    return this.graph.critical.measured ? (this.nodes[node].time ?? 0) : this.nodes[node].cost;
+  }
+
+  /** A weight as text, marked if it is only an estimate. @param {number} time */
+  formatWeight(time) {
+    return (this.graph.critical.measured ? "" : "~") + formatTime(time);
+  }
+
+  /** @param {number} node */
+  title(node) {
+    return `#${this.nodes[node].task} ${this.nodes[node].name}`;
+  }
+
+  /** @param {number} node */
+  source(node) {
+    return `${this.graph.files[this.nodes[node].file] ?? "?"}:${this.nodes[node].line}`;
+  }
+
+  /** @param {number} lane */
+  laneName(lane) {
+    return this.graph.lanes[lane]?.name ?? `lane ${lane}`;
+  }
+
+  /** The scopes around a task, outermost first. @param {number} node */
+  scopesOf(node) {
+    const scopes = [];
+    for (let at = this.nodes[node].scope; at !== null; at = this.graph.scopes[at].parent) {
+      scopes.push(at);
+    }
+    return scopes.reverse();
+  }
+
+  /** @param {number} node */
+  scopedName(node) {
+    const scopes = this.scopesOf(node).map((scope) => this.graph.scopes[scope].name);
+    return [...scopes, this.nodes[node].name].join("/");
+  }
+
+  /** @param {Edge} edge */
+  describeEdge({ hazard, buffer, range }) {
+    const slice = buffer === null ? null : formatSlice(this.graph.buffers[buffer], range);
+    return hazard && slice ? `${hazard} on ${slice}` : (hazard ?? slice ?? "");
+  }
+
+  /**
+   * The tasks that a node waits for, or that wait for it, seen through joins.
+   * @param {number} node @param {"from" | "to"} side
+   */
+  neighbours(node, side) {
+    const edgesOf = side === "from" ? this.incoming : this.outgoing;
+    /** @type {Neighbour[]} */
+    const found = [];
+    const seen = new Set([node]);
+    const pending = [node];
+    for (const at of pending) {
+      for (const edge of edgesOf.get(at) ?? []) {
+        const other = edge[side];
+        if (seen.has(other)) continue;
+        seen.add(other);
+        if (this.isJoin(other)) pending.push(other);
+        else found.push({ node: other, edge, joined: at !== node });
+      }
+    }
+    return found;
+  }
+
+  /** The edges that lead from each task of the critical path to the next. */
+  criticalEdges() {
+    /** @type {Set<Edge>} */
+    const critical = new Set();
+    /** @param {number} from @param {number} goal @returns {boolean} */
+    const mark = (from, goal) => {
+      const edges = this.outgoing.get(from) ?? [];
+      const edge =
+        edges.find(({ to }) => to === goal) ??
+        edges.find(({ to }) => this.isJoin(to) && mark(to, goal));
+      if (edge) critical.add(edge);
+      return edge !== undefined;
+    };
+    this.path.slice(1).forEach((goal, before) => mark(this.path[before], goal));
+    return critical;
+  }
+
+  /** @returns {KernelShare[]} */
+  #sharesOfPath() {
+    const groups = groupBy(this.path, (node) => `${this.source(node)} ${this.nodes[node].name}`);
+    const shares = [...groups.values()].map((nodes) => ({
+      name: this.nodes[nodes[0]].name,
+      source: this.source(nodes[0]),
+      nodes,
+      time: sumOf(nodes, (node) => this.weight(node)),
+    }));
+    return shares.sort((a, b) => b.time - a.time);
+  }
+
+  #followLanes() {
+    const barriers = [...this.graph.barriers].sort((a, b) => a.step - b.step);
+    /** @type {Map<number | null, Barrier>} */
+    const latestBarrier = new Map();
+    /** @type {Map<number, number>} */
+    const latestTask = new Map();
+    let [passed, stretch] = [0, 0];
+    for (const node of this.inStepOrder) {
+      const { lane, step } = this.nodes[node];
+      for (; passed < barriers.length && barriers[passed].step < step; passed++) {
+        latestBarrier.set(barriers[passed].lane, barriers[passed]);
+        if (barriers[passed].lane === null) stretch++;
+      }
+      this.stretch[node] = stretch;
+      const previous = latestTask.get(lane);
+      const since = previous === undefined ? -Infinity : this.nodes[previous].step;
+      const barrier = [latestBarrier.get(null), latestBarrier.get(lane)].find(
+        (candidate) => candidate && candidate.step >= since,
+      );
+      if (barrier) this.barrierBefore.set(node, barrier);
+      if (previous !== undefined) this.previousOnLane.set(node, previous);
+      latestTask.set(lane, node);
+    }
+  }
+}
