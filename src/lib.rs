@@ -57,6 +57,7 @@ mod graph;
 mod plan;
 mod runtime;
 mod telemetry;
+pub mod trace;
 
 pub use backend::DeviceKind;
 pub use backend::sim::{SimClock, SimLog};

@@ -2,14 +2,15 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use flate2::read::MultiGzDecoder;
-use kernweave::Device;
+use kernweave::{Device, trace};
 use serde::Serialize;
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::prelude::*;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -21,6 +22,10 @@ pub struct Options {
     /// Print the result as one JSON object
     #[arg(long)]
     json: bool,
+
+    /// Write a trace: a page (.html), a Perfetto timeline (.json), or the plan (.dot, .mmd)
+    #[arg(long, value_name = "PATH")]
+    trace: Option<PathBuf>,
 }
 
 impl Options {
@@ -39,20 +44,39 @@ impl Options {
     }
 }
 
-/// Runs an example with the logging that `RUST_LOG` asks for, and reports its error.
-pub fn run(example: impl FnOnce() -> Result<()>) -> ExitCode {
-    tracing_subscriber::fmt()
-        .with_env_filter(EnvFilter::from_default_env())
+/// Runs an example with the logging that `RUST_LOG` asks for and the trace that `--trace` does, and
+/// reports its errors.
+pub fn run<A: clap::Parser>(
+    example: impl FnOnce(&A) -> Result<()>,
+    options: impl FnOnce(&A) -> &Options,
+) -> ExitCode {
+    let arguments = A::parse();
+    let outcomes = match subscribe(options(&arguments).trace.as_deref()) {
+        // The example closes its device first, so the trace holds all of its work.
+        Ok(trace) => [example(&arguments), trace.map_or(Ok(()), |trace| Ok(trace.finish()?))],
+        Err(error) => [Err(error), Ok(())],
+    };
+    let mut code = ExitCode::SUCCESS;
+    for error in outcomes.into_iter().filter_map(Result::err) {
+        note(format_args!("error: {error:#}"));
+        code = ExitCode::FAILURE;
+    }
+    code
+}
+
+fn subscribe(path: Option<&Path>) -> Result<Option<trace::FileGuard>> {
+    let log = tracing_subscriber::fmt::layer()
         .with_writer(io::stderr)
         .with_ansi(io::stderr().is_terminal())
-        .init();
-    match example() {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            note(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-    }
+        .with_filter(EnvFilter::from_default_env());
+    let subscriber = tracing_subscriber::registry().with(log);
+    let Some(path) = path else {
+        subscriber.init();
+        return Ok(None);
+    };
+    let (layer, guard) = trace::Options::default().file_layer(path)?;
+    subscriber.with(layer).init();
+    Ok(Some(guard))
 }
 
 /// As `eprintln!`, but a closed pipe is no reason to panic.

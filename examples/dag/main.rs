@@ -37,7 +37,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    common::run(|| run(&Arguments::parse()))
+    common::run(run, |arguments| &arguments.common)
 }
 
 fn run(arguments: &Arguments) -> Result<()> {

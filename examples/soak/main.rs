@@ -40,7 +40,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    common::run(|| run(&Arguments::parse()))
+    common::run(run, |arguments| &arguments.common)
 }
 
 fn run(&Arguments { tasks, wait, ref common }: &Arguments) -> Result<()> {

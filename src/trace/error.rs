@@ -1,0 +1,44 @@
+//! Why a trace cannot be made or saved.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::Error;
+
+/// Why a trace cannot be started or saved.
+///
+/// `?` turns it into [`Error::InvalidOption`] in a function that returns the crate's `Result`.
+///
+/// ```
+/// let error = kernweave::trace::to_file("no/such/folder/run.html").unwrap_err();
+/// assert!(error.to_string().starts_with("cannot write the trace to no/such/folder/run.html"));
+/// ```
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TraceError {
+    /// The path's extension names no [`Format`](super::Format).
+    #[error("{} names no trace format: end it in .html, .json, .dot or .mmd", .path.display())]
+    UnknownFormat {
+        /// The path as it was given.
+        path: PathBuf,
+    },
+
+    /// The file cannot be made or replaced.
+    #[error("cannot write the trace to {}: {cause}", .path.display())]
+    Unwritable {
+        /// The path as it was given.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+
+    /// The program already has a global subscriber.
+    #[error("a global subscriber is already set: add `trace::Options::file_layer` to it instead")]
+    SubscriberExists,
+}
+
+impl From<TraceError> for Error {
+    fn from(error: TraceError) -> Self {
+        Self::InvalidOption { option: "trace", problem: format!("failed: {error}") }
+    }
+}

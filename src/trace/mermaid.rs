@@ -1,0 +1,128 @@
+//! Writes the plans as a Mermaid flowchart.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use super::model::Model;
+use super::picture::{
+    CRITICAL_COLOUR, EDGE_COLOUR, Group, GroupKind, Item, ItemKind, Limits, LinkKind, Picture,
+    TEXT_COLOUR,
+};
+
+/// Mermaid's default `maxEdges` is 500.
+const LIMITS: Limits = Limits { nodes: 300, links: 480 };
+/// Its default `maxTextSize`.
+const MOST_CHARACTERS: usize = 50_000;
+
+pub(super) fn write(model: &Model, out: &mut impl Write) -> io::Result<()> {
+    let mut limits = LIMITS;
+    loop {
+        let text = Chart::spell(&Picture::of(model, limits));
+        if text.len() <= MOST_CHARACTERS || limits.nodes == 0 {
+            return out.write_all(text.as_bytes());
+        }
+        limits = Limits { nodes: limits.nodes * 7 / 8, links: limits.links * 7 / 8 };
+    }
+}
+
+#[derive(Default)]
+struct Chart {
+    text: String,
+    groups: usize,
+    /// The members of each class, by its style.
+    classes: BTreeMap<String, Vec<String>>,
+}
+
+impl Chart {
+    fn spell(picture: &Picture) -> String {
+        let mut chart = Self::default();
+        chart.line(0, "---\nconfig:\n  flowchart:\n    wrappingWidth: 800\n    subGraphTitleMargin: {top: 4, bottom: 16}\n---");
+        chart.line(0, "flowchart TB");
+        chart.line(1, &format!("caption[{}]", quote(&picture.caption)));
+        chart.style("caption".to_owned(), ["#ffffff", "none"], ",text-align:left");
+        picture.graphs.iter().for_each(|graph| chart.group(graph, 1));
+        for link in &picture.links {
+            let arrow = match link.kind {
+                LinkKind::Dependency => "-->",
+                LinkKind::Critical => "==>",
+                LinkKind::Order => "-.-",
+            };
+            let label = if link.lines.is_empty() {
+                String::new()
+            } else {
+                format!("|{}|", quote(&link.lines))
+            };
+            chart.line(1, &format!("{} {arrow}{label} {}", link.from, link.to));
+        }
+        chart.line(1, &format!("linkStyle default stroke:{EDGE_COLOUR}"));
+        let critical =
+            picture.links.iter().enumerate().filter(|(_, link)| link.kind == LinkKind::Critical);
+        let critical: Vec<_> = critical.map(|(number, _)| number.to_string()).collect();
+        if !critical.is_empty() {
+            let numbers = critical.join(",");
+            chart
+                .line(1, &format!("linkStyle {numbers} stroke:{CRITICAL_COLOUR},stroke-width:3px"));
+        }
+        for (number, (style, members)) in std::mem::take(&mut chart.classes).into_iter().enumerate()
+        {
+            chart.line(1, &format!("classDef look{number} {style}"));
+            chart.line(1, &format!("class {} look{number}", members.join(",")));
+        }
+        chart.text
+    }
+
+    fn line(&mut self, depth: usize, line: &str) {
+        self.text.extend([&"  ".repeat(depth), line, "\n"]);
+    }
+
+    fn style(&mut self, id: String, [fill, border]: [&str; 2], more: &str) {
+        let style = format!("fill:{fill},stroke:{border},color:{TEXT_COLOUR}{more}");
+        self.classes.entry(style).or_default().push(id);
+    }
+
+    fn group(&mut self, group: &Group, depth: usize) {
+        let id = format!("group{}", self.groups);
+        self.groups += 1;
+        self.line(depth, &format!("subgraph {id}[{}]", quote(&group.lines)));
+        // Or a group with no edge to the outside would be laid out sideways.
+        self.line(depth + 1, "direction TB");
+        group.items.iter().for_each(|item| self.item(item, depth + 1));
+        group.groups.iter().for_each(|inner| self.group(inner, depth + 1));
+        self.line(depth, "end");
+        let dashes =
+            if matches!(group.kind, GroupKind::Batch) { ",stroke-dasharray:4" } else { "" };
+        self.style(id, group.kind.colours(), dashes);
+    }
+
+    fn item(&mut self, item: &Item, depth: usize) {
+        let [open, close] = match item.kind {
+            _ if item.ends_batch => ["[[", "]]"],
+            ItemKind::Kernel | ItemKind::Transfer => ["(", ")"],
+            ItemKind::Join => ["([", "])"],
+            ItemKind::Barrier => ["{{", "}}"],
+            ItemKind::Rest => ["[", "]"],
+        };
+        self.line(depth, &format!("{}{open}{}{close}", item.id, quote(&item.lines)));
+        let width = if item.is_critical { ",stroke-width:2px" } else { "" };
+        self.style(item.id.to_string(), item.colours(), width);
+    }
+}
+
+/// A label is searched for HTML, Markdown, formulas, icons and directives, so nearly all
+/// punctuation is written as Mermaid's entities.
+fn quote(lines: &[String]) -> String {
+    let mut text = String::from('"');
+    for (number, line) in lines.iter().enumerate() {
+        text.push_str(if number > 0 { "<br>" } else { "" });
+        for character in line.chars() {
+            // That ligature starts Mermaid's own stand-in for an entity.
+            if character.is_alphanumeric() && character != 'ﬂ' || " .,-/".contains(character) {
+                text.push(character);
+            } else {
+                _ = write!(text, "#{};", u32::from(character));
+            }
+        }
+    }
+    text + "\""
+}

@@ -1,0 +1,170 @@
+//! Builds the model from the records.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Instant;
+
+use rustc_hash::FxHashMap;
+
+use super::assemble::Assembly;
+use super::runs::{self, Directory};
+use super::{Counter, Device, Graph, GraphKind, Model, Span, critical, notes, order};
+use crate::telemetry::nanoseconds;
+use crate::trace::record::{End, Owner, Plan, Records, Text};
+
+/// Counts from the first record.
+#[derive(Clone, Copy)]
+pub(super) struct Clock {
+    origin: i64,
+}
+
+impl Clock {
+    fn of(records: &Records) -> Self {
+        let works = records.plans.values().flat_map(|plan| &plan.works);
+        let of_works = works.flat_map(|work| {
+            let submitted = work.submissions.iter().map(|submission| submission.at);
+            let started = work.times.iter().map(|time| time.start);
+            submitted.chain(started).chain(work.completed_at).chain([work.queued_at])
+        });
+        let of_spans = records.host.spans.iter().map(|span| span.start);
+        let of_points = records.host.counters.values().flatten().map(|point| point.0);
+        Self { origin: of_works.chain(of_spans).chain(of_points).min().unwrap_or(0) }
+    }
+
+    pub fn micros(self, nanoseconds: i64) -> f64 {
+        nanoseconds.saturating_sub(self.origin) as f64 / 1e3
+    }
+}
+
+/// The plans of one graph, each with its topological order.
+type Plans<'a> = Vec<(&'a Plan, Vec<End>)>;
+
+#[derive(Default)]
+struct Devices {
+    list: Vec<Device>,
+    by_id: BTreeMap<u64, usize>,
+}
+
+impl Devices {
+    fn index(&mut self, id: u64, describe: impl FnOnce() -> Device) -> usize {
+        *self.by_id.entry(id).or_insert_with(|| {
+            self.list.push(describe());
+            self.list.len() - 1
+        })
+    }
+}
+
+impl Model {
+    pub fn of(records: &Records) -> Self {
+        let (clock, mut devices) = (Clock::of(records), Devices::default());
+        let (groups, undescribed_tasks) = group(records);
+        let mut plans_by_name = FxHashMap::default();
+        let mut assemblies: Vec<_> = groups
+            .into_iter()
+            .map(|(id, plans)| {
+                Assembly::of(empty_graph(id, plans[0].0, &mut devices, &mut plans_by_name), &plans)
+            })
+            .collect();
+        let notes = notes::write(&assemblies, records.dropped, undescribed_tasks);
+        let directory = Directory::of(&assemblies);
+        for assembly in &mut assemblies {
+            runs::add(assembly, &directory, clock);
+            critical::set_median_times(&mut assembly.graph);
+            assembly.graph.critical = critical::longest_path(&assembly.graph);
+        }
+        Self {
+            program: program_name(),
+            notes,
+            dropped: records.dropped,
+            graphs: assemblies.into_iter().map(|assembly| assembly.graph).collect(),
+            spans: spans(records, clock),
+            counters: counters(records, clock, &mut devices),
+            devices: devices.list,
+        }
+    }
+}
+
+/// The whole plans by graph, with each graph's first plan id, and how many tasks the others have.
+fn group(records: &Records) -> (Vec<(u64, Plans<'_>)>, usize) {
+    let mut groups: Vec<(u64, Plans<'_>)> = Vec::new();
+    let mut group_of_queue = FxHashMap::default();
+    let mut undescribed_tasks = 0;
+    for (&id, plan) in &records.plans {
+        let Some(order) = plan.is_whole().then(|| order::topological(plan)).flatten() else {
+            undescribed_tasks += plan.declared.tasks;
+            continue;
+        };
+        let index = match plan.owner {
+            Owner::Queue { id, .. } => *group_of_queue.entry(id).or_insert(groups.len()),
+            Owner::Executable(_) | Owner::Nobody => groups.len(),
+        };
+        if index == groups.len() {
+            groups.push((id, Vec::new()));
+        }
+        groups[index].1.push((plan, order));
+    }
+    for (_, plans) in &mut groups {
+        plans.sort_by_key(|(plan, _)| plan.first_task());
+    }
+    (groups, undescribed_tasks)
+}
+
+fn empty_graph(
+    id: u64,
+    plan: &Plan,
+    devices: &mut Devices,
+    plans_by_executable: &mut FxHashMap<u64, usize>,
+) -> Graph {
+    let (kind, name) = match plan.owner {
+        Owner::Nobody => (GraphKind::Plan, format!("plan {id}")),
+        Owner::Queue { id, .. } => (GraphKind::Queue, format!("queue {id}")),
+        Owner::Executable(id) => {
+            let name = match plans_by_executable.entry(id).and_modify(|n| *n += 1).or_default() {
+                0 => format!("executable {id}"),
+                rebuild => format!("executable {id} (rebuild {rebuild})"),
+            };
+            (GraphKind::Executable, name)
+        }
+    };
+    let device = plan.device.as_ref().map(|device| {
+        let describe = || Device { name: device.name.clone(), hardware: device.hardware.clone() };
+        devices.index(device.id, describe)
+    });
+    Graph { name, kind, device, ..Graph::default() }
+}
+
+fn program_name() -> String {
+    let command = std::env::args_os().next().unwrap_or_default();
+    Path::new(&command).file_stem().unwrap_or("kernweave".as_ref()).to_string_lossy().into_owned()
+}
+
+fn spans(records: &Records, clock: Clock) -> Vec<Span> {
+    let mut uses = FxHashMap::default();
+    let names = records.host.threads.iter().map(|thread| {
+        let name = thread.name.as_deref().unwrap_or("thread");
+        match *uses.entry(name).and_modify(|count| *count += 1).or_insert(1_usize) {
+            1 => Text::from(name),
+            count => format!("{name} ({count})").into(),
+        }
+    });
+    let (names, now): (Vec<_>, _) = (names.collect(), nanoseconds(Instant::now()));
+    let spans = records.host.spans.iter().map(|span| Span {
+        name: span.name,
+        thread: names[span.thread as usize].clone(),
+        start: clock.micros(span.start),
+        duration: (span.end.unwrap_or(now) - span.start) as f64 / 1e3,
+        depth: span.depth,
+    });
+    spans.collect()
+}
+
+fn counters(records: &Records, clock: Clock, devices: &mut Devices) -> Vec<Counter> {
+    let counters = records.host.counters.iter().map(|(&(id, ref kind), points)| Counter {
+        // Only a plan tells a device's name.
+        device: devices
+            .index(id, || Device { name: format!("device {id}").into(), hardware: "".into() }),
+        name: format!("live {kind} events"),
+        points: points.iter().map(|&(at, live)| (clock.micros(at), live)).collect(),
+    });
+    counters.collect()
+}

@@ -1,0 +1,133 @@
+//! A plan as its events describe it.
+
+use super::{Text, Work};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Owner {
+    Nobody,
+    Executable(u64),
+    Queue { id: u64, first_task: u64 },
+}
+
+pub struct Plan {
+    pub owner: Owner,
+    pub device: Option<Device>,
+    /// What the queue's barrier before this plan waits for.
+    pub after_barrier: Option<Text>,
+    pub declared: Declared,
+    pub scopes: Vec<Scope>,
+    pub tasks: Vec<Task>,
+    /// In the order of their tasks.
+    pub arguments: Vec<Argument>,
+    pub edges: Vec<Edge>,
+    pub barriers: Vec<Barrier>,
+    pub changes: Vec<Change>,
+    /// An executable's runs, or a queue's batches.
+    pub works: Vec<Work>,
+    pub(super) stage: Stage,
+}
+
+pub struct Device {
+    pub id: u64,
+    pub name: Text,
+    pub hardware: Text,
+}
+
+#[derive(Clone, Copy)]
+pub struct Declared {
+    pub tasks: usize,
+    pub edges: usize,
+    pub barriers: usize,
+    pub batches: usize,
+}
+
+/// What the next `task` and `argument` events mean.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    Describing,
+    /// Described again, for another layer.
+    Repeating,
+    Patching,
+    /// A run or a patch was dropped. Later runs would show the wrong arguments, so they go too.
+    Cut,
+}
+
+pub struct Scope {
+    pub name: Text,
+    /// From 1; 0 is none.
+    pub parent: u32,
+}
+
+pub struct Task {
+    pub kind: Text,
+    pub name: Text,
+    pub file: Text,
+    pub launch: Text,
+    pub line: u32,
+    /// From 1; 0 is none.
+    pub scope: u32,
+    pub lane: u32,
+    pub batch: u32,
+    pub step: u32,
+    pub cost: f32,
+    pub copy_lane: bool,
+    pub early: bool,
+}
+
+pub struct Argument {
+    pub task: u32,
+    pub parameter: Text,
+    /// The value, or the buffer's name.
+    pub text: Text,
+    pub binding: Option<Binding>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Binding {
+    pub buffer: u64,
+    pub range: [u64; 2],
+    pub reads: bool,
+    pub writes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum End {
+    Join(u32),
+    Task(u32),
+}
+
+pub struct Edge {
+    pub from: End,
+    pub to: End,
+    pub hazard: Option<Text>,
+    pub memory: Option<(Text, [u64; 2])>,
+}
+
+pub struct Barrier {
+    pub lane: u32,
+    pub batch: u32,
+    pub step: u32,
+}
+
+pub struct Change {
+    /// An index into the plan's works.
+    pub from_run: usize,
+    pub task: u32,
+    pub launch: Text,
+    pub arguments: Vec<Argument>,
+}
+
+impl Plan {
+    /// The number that its first task has in its graph.
+    pub fn first_task(&self) -> u64 {
+        match self.owner {
+            Owner::Queue { first_task, .. } => first_task,
+            Owner::Executable(_) | Owner::Nobody => 0,
+        }
+    }
+
+    pub fn is_whole(&self) -> bool {
+        let Declared { tasks, edges, barriers, .. } = self.declared;
+        (self.tasks.len(), self.edges.len(), self.barriers.len()) == (tasks, edges, barriers)
+    }
+}
