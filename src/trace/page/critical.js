@@ -80,13 +80,27 @@ function kernelShares(explorer) {
 function compareWithRun({ model, run, times }) {
   const { graph, path } = model;
   if (!graph.critical.measured) return "These are the planner's estimates, marked ~, and not measurements.";
-  const basis = graph.runs.length > 1 ? "The figures above are medians over the runs. " : "";
+  const basis = graph.runs.length > 1 ? "These figures, and those in the graph, are medians over the runs. " : "";
   if (!run || !times || !path.every((node) => times.has(node))) return basis;
   const [whole, busy] = [times.last - times.first, sumOf(path, (node) => times.end[node] - times.start[node])];
   const subject = graph.kind === "queue" ? "The queue" : `Run ${run.number}`;
   const share = formatShare(Math.min(busy, whole), whole);
-  const advice = busy < whole / 2
-    ? "So most of the time went on waits between them: click one to see why it waited."
-    : "So shortening these tasks is the first thing to try.";
-  return `${basis}${subject} took ${formatTime(whole)}, and the path's tasks were running for ${share} of that. ${advice}`;
+  const unsubmitted = timeAwaitingHost(model, times);
+  const host = unsubmitted > whole / 20
+    ? `, and for ${formatShare(unsubmitted, whole)} the host had not yet submitted the next one`
+    : "";
+  let advice = "To speed it up, shorten them.";
+  if (unsubmitted > whole / 2) advice = "So the host set the pace, and not the kernels.";
+  else if (busy < whole / 2) advice = "Most of the time passed between them: click one to see why it waited.";
+  return `${basis}${subject} took ${formatTime(whole)}. For ${share} of that a task of the path was running${host}. ${advice}`;
+}
+
+/** How long the path stood still before a task that was not submitted. @param {GraphModel} model @param {RunTimes} times */
+function timeAwaitingHost({ path, nodes }, times) {
+  return sumOf(path.keys(), (position) => {
+    const node = path[position];
+    const ready = position > 0 ? times.end[path[position - 1]] : times.first;
+    const submitted = times.submitted.get(nodes[node].batch) ?? ready;
+    return Math.max(0, Math.min(submitted, times.start[node]) - ready);
+  });
 }

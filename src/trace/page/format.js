@@ -11,15 +11,18 @@ function timeUnit(microseconds) {
 
 /** @param {number} microseconds */
 function formatTime(microseconds) {
-  if (Math.abs(microseconds) < 5e-4) return "0 ns";
+  if (Math.abs(microseconds) < 5e-4) return "0\u00a0ns";
   const [size, name] = timeUnit(microseconds);
-  return `${Number((microseconds / size).toPrecision(3))} ${name}`;
+  return `${Number((microseconds / size).toPrecision(3))}\u00a0${name}`;
 }
 
-/** With as many digits as tell it from the next tick. @param {number} time @param {number} step */
-function formatTick(time, step) {
+/**
+ * In the unit of the farthest tick, with as many digits as tell it from the next.
+ * @param {number} time @param {number} step @param {number} farthest
+ */
+function formatTick(time, step, farthest) {
   if (Math.abs(time) < step / 2) return "0";
-  const [size, name] = timeUnit(Math.max(Math.abs(time), step));
+  const [size, name] = timeUnit(farthest);
   const digits = clamp(Math.ceil(-Math.log10(step / size) - 1e-9), 0, 9);
   return `${(time / size).toFixed(digits)} ${name}`;
 }

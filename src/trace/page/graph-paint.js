@@ -3,7 +3,8 @@
 const TITLE_STYLE = { size: 12, bold: true };
 /** Below this scale, text is too small to read and boxes are plain colour. */
 const LEGIBLE_SCALE = 0.36;
-const MOST_LINK_LABELS = 8;
+/** Of more links than this on one side of a box, only the most telling is labelled. */
+const MOST_LINK_LABELS = 3;
 
 class GraphPainter {
   /** @param {Pen} pen @param {GraphView} view */
@@ -162,9 +163,10 @@ class GraphPainter {
     /** @type {{x: number, y: number, width: number, height: number}[]} */
     const placed = [];
     const criticalFirst = links.toSorted((a, b) => Number(b.critical) - Number(a.critical));
-    for (const link of criticalFirst) {
+    const sides = [...groupBy(criticalFirst, (link) => link.to === focus).values()];
+    for (const link of sides.flatMap((side) => (side.length > MOST_LINK_LABELS ? side[0] : side))) {
       const text = describeLink(this.model, link)[0];
-      if (!text || placed.length === MOST_LINK_LABELS) continue;
+      if (!text) continue;
       const [a, b] = link.to === focus ? link.points.slice(-2) : link.points.slice(1, 3);
       const middle = view.toCanvas(alongCurve(a, b ?? a, 0.5));
       const width = Math.min(260, pen.measure(text, { size: 10.5 })) + 10;

@@ -6,6 +6,11 @@ const MOST_ARROWS = 40;
 /** How strongly the bars of other runs show. */
 const FAINT = 0.4;
 
+/** To the screen's pixels: edges between them would shimmer. @param {number} x */
+function snap(x) {
+  return Math.round(x * devicePixelRatio) / devicePixelRatio;
+}
+
 class TimelinePainter {
   /** @param {Pen} pen @param {TimelineView} view */
   constructor(pen, view) {
@@ -58,9 +63,11 @@ class TimelinePainter {
     const power = 10 ** Math.floor(Math.log10(least));
     const step = power * ([1, 2, 5].find((multiple) => multiple * power >= least) ?? 10);
     const first = Math.ceil((view.left - view.zero) / step);
-    return Array.from({ length: Math.ceil(this.width / 85) }, (_, index) => {
+    const count = Math.ceil((this.width - GUTTER) / (step * view.scale));
+    const farthest = step * Math.max(Math.abs(first), Math.abs(first + count - 1), 1);
+    return Array.from({ length: count }, (_, index) => {
       const time = (first + index) * step;
-      return { x: view.xOf(view.zero + time), text: formatTick(time, step) };
+      return { x: view.xOf(view.zero + time), text: formatTick(time, step, farthest) };
     });
   }
 
@@ -76,8 +83,8 @@ class TimelinePainter {
     const style = { bold: critical, room: GUTTER - 14 };
     const split = name.lastIndexOf(" ");
     if (kind !== "counter" || split < 0) return void pen.text(name, 10, top + row / 2, colour, style);
-    pen.text(name.slice(0, split), 10, top + 7, colour, { ...style, size: 10.5 });
-    pen.text(name.slice(split + 1), 10, top + 19, colour, { ...style, size: 10.5 });
+    pen.text(name.slice(0, split), 10, top + row / 2 - 6, colour, { ...style, size: 10.5 });
+    pen.text(name.slice(split + 1), 10, top + row / 2 + 6, colour, { ...style, size: 10.5 });
   }
 
   /** @param {Band} band @param {Track} track */
@@ -88,19 +95,16 @@ class TimelinePainter {
     const [top, height] = [track.top + margin, track.height - 2 * margin];
     for (let index = track.indexAt(view.left); index < track.bars.length; ) {
       const bar = track.bars[index];
-      const left = Math.max(view.xOf(bar.start), GUTTER - 2);
+      const left = snap(Math.max(view.xOf(bar.start), GUTTER - 2));
       if (left > this.width) break;
-      const length = Math.min(view.xOf(bar.end), this.width + 2) - left;
-      const width = length > 3 ? length - 1 : Math.max(length, 1);
+      const length = snap(Math.min(view.xOf(bar.end), this.width + 2)) - left;
+      const width = length > 4 ? length - 1 : Math.max(length, 1);
       const { node, run } = bar;
       const current = !run || run === view.run;
       const unfound = node !== undefined && hits.size > 0 && !hits.has(node);
       pen.context.globalAlpha = unfound ? FAINT / 2 : current ? 1 : FAINT;
-      pen.fill(left, top, width, height, this.#colourOf(band, bar));
-      if (width > 26 && height >= 11) {
-        const colour = node === undefined ? palette.ink : palette.onBar;
-        pen.text(bar.label, left + 4, top + height / 2 + 0.5, colour, { room: width - 6, size: 10.5 });
-      }
+      pen.fill(left, top, width, height, this.#colourOf(bar));
+      if (width > 22 && height >= 11) this.#label(bar, left + 3, top + height / 2 + 0.5, width - 5);
       if (node !== undefined && current) {
         // Colour alone does not carry the meaning: the path's tasks are underlined too.
         if (band.kind === "lane" && this.model.isCritical(node)) {
@@ -110,17 +114,26 @@ class TimelinePainter {
           pen.fill(left, top - 1, Math.max(length, 1), 3, palette.accent);
         }
       }
-      // Skip the bars that end within the pixel just drawn.
-      index = length >= 1 ? index + 1 : Math.max(index + 1, track.indexAt(view.timeAt(left + 1)));
+      // Skip the bars that end within the pixels just drawn.
+      index = Math.max(index + 1, length > 1 ? 0 : track.indexAt(view.timeAt(left + 1)));
     }
     pen.context.globalAlpha = 1;
   }
 
-  /** @param {Band} band @param {Bar} bar */
-  #colourOf(band, { node }) {
+  /** @param {Bar} bar @param {number} x @param {number} y @param {number} room */
+  #label({ label, node }, x, y, room) {
+    const style = { size: 10.5, room };
+    if (node === undefined) return void this.pen.text(label, x, y, palette.ink, style);
+    const choices = [this.model.title(node), label, `#${this.model.nodes[node].task}`];
+    const fitting = choices.find((text) => this.pen.measure(text, style) <= room);
+    if (fitting) this.pen.text(fitting, x, y, palette.onBar, style);
+  }
+
+  /** @param {Bar} bar */
+  #colourOf({ node }) {
     if (node === undefined) return palette.host;
     if (!this.model.isCritical(node)) return laneColour(this.model.nodes[node].lane);
-    return palette.heat[band.kind === "critical" ? this.model.heat[node] : 0];
+    return palette.heat[this.model.heat[node]];
   }
 
   /** Each pixel shows the highest value within it. @param {Counter} counter @param {Track} track */
@@ -158,7 +171,7 @@ class TimelinePainter {
       this.#eachInSight(times, 8, (x) => pen.barrier({ x: x - 1, y: from }, { x: x - 1, y: to }, 1.5));
     }
     for (const { batchEnds, top: y } of lanes) {
-      this.#eachInSight(batchEnds, 9, (x) => pen.triangle({ x, y: y + 4 }, "down", 6, palette.ink));
+      this.#eachInSight(batchEnds, 9, (x) => pen.triangle({ x, y: y + 4 }, "down", 5.5, palette.ink));
     }
   }
 
@@ -181,13 +194,13 @@ class TimelinePainter {
     if (selected === null || !target) return;
     const sources = view.waitedFor.flatMap((node) => view.areaOf(node) ?? []);
     const tip = { x: target.x, y: target.y + target.height / 2 };
-    for (const source of sources.slice(0, MOST_ARROWS)) {
+    for (const source of sources.slice(0, MOST_ARROWS).reverse()) {
       const [x, y] = [source.x + source.width, source.y + source.height / 2];
       const bow = clamp(Math.abs(tip.y - y) / 2, 0, 22);
       pen.context.beginPath();
       pen.context.arc(x - 1, y, 1.5, 0, 2 * Math.PI);
       pen.context.bezierCurveTo(x + bow, y, tip.x - bow - 5, tip.y, tip.x - 5, tip.y);
-      pen.stroke(palette.accent, 1.5);
+      pen.stroke(palette.accent, source === sources[0] ? 2 : 0.6);
     }
     if (sources.length > 0) pen.triangle(tip, "right", 7, palette.accent);
     pen.panel(target, { stroke: palette.accent, weight: 2.5, radius: 1, grow: 1.5 });

@@ -2,6 +2,9 @@
 
 /** In pixels for each µs. */
 const CLOSEST_ZOOM = 20000;
+/** The height of the pane's title and axis. */
+const PANE_CHROME = 64;
+const COMFORTABLE_ROW = 38;
 
 /** @implements {View} */
 class TimelineView {
@@ -23,7 +26,13 @@ class TimelineView {
     /** @type {Surface} */
     this.surface = new Surface("timeline", this);
     this.timeline = new Timeline({ ...explorer.trace, spans: [] }, explorer.model);
-    explorer.on("graph", () => (this.timeline = new Timeline(explorer.trace, explorer.model)));
+    explorer.on("graph", () => {
+      this.timeline = new Timeline(explorer.trace, explorer.model);
+      // A timeline of few rows leaves its room to the panes below.
+      const rows = sumOf(this.timeline.bands, ({ tracks }) => tracks.length);
+      const wanted = PANE_CHROME + rows * COMFORTABLE_ROW;
+      document.body.style.setProperty("--timeline-height", `${wanted}px`);
+    });
     explorer.on("run", () => this.#showRun());
     explorer.on("selection", () => this.#showSelection());
     explorer.on("highlight", () => this.surface.invalidate());
@@ -132,7 +141,7 @@ class TimelineView {
     const time = (this.timeline.estimate ? "~" : "") + formatTime(bar.end - bar.start);
     if (!bar.run) return { lines: [bar.label, `${time} on ${band?.name}`], clickable: false };
     const lines = bar.node === undefined
-      ? [bar.label, `${time} from being queued until the host saw it end`, "A tick marks each batch's submission."]
+      ? [runName(model.graph, bar.run), `${time} from being queued until the host saw it end`, "A tick marks each batch's submission."]
       : summarizeTask(model, bar.node, time);
     if (bar.run !== this.run) lines.push(`Click to show run ${bar.run.number}`);
     return { lines, clickable: true };

@@ -63,9 +63,15 @@
  * @typedef {[start: number, end: number]} Interval
  * @typedef {{name: string, value?: string, buffer?: number, range?: Interval, mode?: string}} Argument
  * @typedef {{from: number, to: number, hazard: string | null, buffer: number | null, range: Interval | null}} Edge
- * @typedef {{lane: number | null, step: number}} Barrier With no lane, it holds on all of them.
  * @typedef {{name: string, thread: string, start: number, duration: number, depth: number}} HostSpan
  * @typedef {{device: number, name: string, points: [time: number, value: number][]}} Counter
+ */
+
+/**
+ * @typedef {object} Barrier
+ * @property {number | null} lane With none, it holds on all of them.
+ * @property {number} step It stands before the tasks with a greater step.
+ * @property {"all" | "runs" | null} after What a queue's barrier waits for.
  */
 
 /** @returns {Trace} */

@@ -113,13 +113,16 @@ class Timeline {
     this.end = tracks.reduce((most, { end }) => Math.max(most, end), this.start + 1e-3);
   }
 
-  /** Gives each row its place, and returns the height of all. @param {number} top @param {number} bottom */
+  /** Gives each row its place, and returns where the last ends. @param {number} top @param {number} bottom */
   arrange(top, bottom) {
-    const heights = { runs: 17, critical: 24, host: 15, counter: 26, lane: 0 };
+    const roomy = sumOf(this.bands, ({ tracks }) => tracks.length) * 36 < bottom - top;
+    const heights = roomy
+      ? { runs: 20, critical: 36, host: 18, counter: 32, lane: 0 }
+      : { runs: 17, critical: 24, host: 15, counter: 26, lane: 0 };
     const gap = 5;
     const fixed = sumOf(this.bands, ({ kind, tracks }) => heights[kind] * tracks.length + gap);
     const rows = sumOf(this.bands, ({ kind, tracks }) => (kind === "lane" ? tracks.length : 0));
-    heights.lane = clamp(Math.floor((bottom - top - fixed - gap) / rows), 10, 40);
+    heights.lane = clamp(Math.floor((bottom - top - fixed - gap) / rows), 10, 72);
     let y = top + gap;
     for (const { kind, tracks } of this.bands) {
       for (const track of tracks) {
@@ -136,9 +139,9 @@ class Timeline {
     const bars = graph.runs.map((run) => {
       const last = greatest(run.times, ([, start, duration]) => start + duration);
       const end = Math.max(run.queued, run.completed ?? (last ? last[1] + last[2] : 0));
-      return { start: run.queued, end, label: runName(graph, run), run };
+      return { start: run.queued, end, label: graph.kind === "queue" ? "" : runName(graph, run), run };
     });
-    const name = graph.kind === "queue" ? "queue" : "runs";
+    const name = graph.kind === "queue" ? "submissions" : "runs";
     this.bands.push({ kind: "runs", name, tracks: stackBars(bars, 3) });
     this.submissions = graph.runs.flatMap((run) => run.submitted.map(([, time]) => time));
     this.submissions.sort((a, b) => a - b);
@@ -207,7 +210,7 @@ class Timeline {
 /** @param {Graph} graph @param {Run} run */
 function runName(graph, run) {
   const state = run.failed ? " (failed)" : run.completed === null ? " (unfinished)" : "";
-  return (graph.kind === "queue" ? "all its batches" : `run ${run.number}`) + state;
+  return (graph.kind === "queue" ? "the queue" : `run ${run.number}`) + state;
 }
 
 /** The index of the counter's last point up to a time, or -1. @param {Counter} counter @param {number} time */

@@ -3,6 +3,13 @@
 /** A longer gap, in µs, is more than it takes to start a task. */
 const ORDINARY_GAP = 20;
 
+/** @type {Map<string | null | undefined, string>} */
+const HAZARD_MEANINGS = new Map([
+  ["read-after-write", "it reads what that task wrote"],
+  ["write-after-read", "it overwrites what that task read"],
+  ["write-after-write", "it overwrites what that task wrote"],
+]);
+
 /**
  * @typedef {object} Cause Something that had to happen before a task could start.
  * @property {"dependency" | "lane" | "barrier" | "host"} kind
@@ -20,7 +27,8 @@ function lastCause(model, times, node) {
 
   const others = [];
   const barrier = model.barrierBefore.get(node);
-  if (barrier) {
+  // The trace does not say which tasks a barrier after chosen runs waited for.
+  if (barrier && barrier.after !== "runs") {
     const earlier = model.tasks.filter((other) => {
       const { step, lane } = model.nodes[other];
       return step <= barrier.step && (barrier.lane ?? lane) === lane;
@@ -58,12 +66,13 @@ function explainWait(explorer, node) {
 
   const gap = times.start[node] - cause.time;
   const sentences = describeCause(explorer, node, cause, dependencies);
-  if (gap >= -CLOCK_SLACK) sentences.push(` This task started ${formatTime(Math.max(gap, 0))} later.`);
-  else if (cause.kind === "host") sentences.push(" This task started at once.");
+  if (gap > CLOCK_SLACK) sentences.push(` This task started ${formatTime(gap)} later.`);
+  else if (gap >= -CLOCK_SLACK || cause.kind === "host") sentences.push(" This task started at once.");
   else if (model.nodes[node].early) sentences.push(` This task was launched early, ${formatTime(-gap)} before that end.`);
   else sentences.push(` Their timestamps overlap by ${formatTime(-gap)}.`);
   if (gap > ORDINARY_GAP) {
-    sentences.push(followedWork(explorer, node).length > 0
+    const more = followedWork(explorer, node).length > 0 || model.barrierBefore.get(node)?.after === "runs";
+    sentences.push(more
       ? " It also had to wait for other work, listed below, which may explain that gap."
       : " The trace does not show what filled that gap.");
   }
@@ -82,7 +91,7 @@ function describeCause(explorer, node, cause, dependencies) {
   switch (cause.kind) {
     case "dependency": {
       const edge = dependencies.find((other) => other.node === cause.node)?.edge;
-      const reason = edge ? model.describeEdge(edge) : "";
+      const reason = HAZARD_MEANINGS.get(edge?.hazard);
       const which = dependencies.length > 1
         ? `the last of its ${formatCount(dependencies.length)} dependencies to end`
         : "its only dependency";
@@ -105,13 +114,6 @@ function followedWork({ model, run }, node) {
   return inherited ? [] : (run?.follows ?? []).filter((work) => (work.batch ?? batch) === batch);
 }
 
-/** @type {Record<string, string>} */
-const HAZARD_MEANINGS = {
-  "read-after-write": "it reads what that task wrote",
-  "write-after-read": "it overwrites what that task read",
-  "write-after-write": "it overwrites what that task wrote",
-};
-
 /** Everything that a task had to wait for, one item each. @param {Explorer} explorer @param {number} node @returns {(() => Content[])[]} */
 function listWaits(explorer, node) {
   const { model, times } = explorer;
@@ -121,11 +123,9 @@ function listWaits(explorer, node) {
   /** @type {(() => Content[])[]} */
   const waits = dependencies.map((other) => () => {
     const reason = model.describeEdge(other.edge);
-    const meaning = HAZARD_MEANINGS[other.edge.hazard ?? ""];
     const before = times ? times.start[node] - times.end[other.node] : NaN;
     const remarks = [
       ...(other.joined ? ["through a join"] : []),
-      ...(meaning && other === dependencies[0] ? [meaning] : []),
       ...(before >= 0 && dependencies.length > 1 ? [`ended ${formatTime(before)} before`] : []),
     ];
     const remark = element("span.quiet", remarks.length > 0 ? ` (${remarks.join("; ")})` : "");
@@ -134,7 +134,8 @@ function listWaits(explorer, node) {
   const barrier = model.barrierBefore.get(node);
   if (barrier) {
     const where = barrier.lane === null ? "all lanes" : model.laneName(barrier.lane);
-    waits.unshift(() => [`A barrier on ${where} stands before it.`]);
+    const what = barrier.after === "runs" ? ", and waits for runs that the program chose" : "";
+    waits.unshift(() => [`A barrier on ${where} stands before it${what}.`]);
   }
   for (const { batch, what, reason } of followedWork(explorer, node)) {
     waits.push(() => [`Its ${batch === null ? "run" : "batch"} waited for ${what}: ${reason}`]);
