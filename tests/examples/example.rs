@@ -38,10 +38,10 @@ pub fn run(command: &mut Command) -> Outcome {
     let output = command.output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());
-    // Past the capture of this test's output, for the test bed's script to judge.
+    // For the test bed's script to judge. The test harness would capture an `eprintln!`.
     let lines = stdout.lines().chain(stderr.lines());
     for line in lines.filter(|line| REPORTS.iter().any(|report| line.contains(report))) {
-        writeln!(io::stderr(), "{command:?}: {line}").unwrap();
+        io::stderr().write_all(format!("{command:?}: {line}\n").as_bytes()).unwrap();
     }
     Outcome { code: output.status.code(), stdout, stderr }
 }
