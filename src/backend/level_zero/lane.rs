@@ -53,6 +53,8 @@ impl Lane {
             stype: ZE_STRUCTURE_TYPE_COMMAND_QUEUE_DESC,
             ordinal: engine.ordinal,
             index: engine.index,
+            // Without this flag the index must be zero, and the driver chooses.
+            flags: if engine.index > 0 { ZE_COMMAND_QUEUE_FLAG_EXPLICIT_ONLY } else { 0 },
             mode: ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS,
             ..<_>::default()
         };
