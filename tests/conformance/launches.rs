@@ -333,6 +333,6 @@ fn a_kernel_built_at_run_time_takes_many_arguments(open: Open) -> Result<()> {
         unsafe { dot.launch(&arguments) }.block(1).grid(1);
     })?;
     exe.run()?;
-    assert_eq!(sum.to_vec()?, [values.iter().map(|value| value * value).sum()]);
+    assert_eq!(sum.to_vec()?, [values.iter().map(|value| value * value).sum::<u32>()]);
     Ok(())
 }

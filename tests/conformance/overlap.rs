@@ -91,7 +91,7 @@ fn runs_and_updates_queue_without_blocking(open: Open) -> Result<()> {
         assert!(!exe.run()?.poll()?);
     }
     gate.open();
-    assert_eq!(x.to_vec()?, [(1..=runs).sum()]);
+    assert_eq!(x.to_vec()?, [(1..=runs).sum::<u32>()]);
     Ok(())
 }
 

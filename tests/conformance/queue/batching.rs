@@ -37,7 +37,7 @@ fn polling_alone_finishes_any_number_of_tasks(open: Open) -> Result<()> {
                 last = queue.submit(|| add(1, &mut x).over(1))?;
             }
             assert!(eventually(|| last.poll().unwrap()), "{count} tasks with {mode:?}");
-            assert_eq!(device.stats().tasks - before, count.into());
+            assert_eq!(device.stats().tasks - before, u64::from(count));
             assert_eq!(x.to_vec()?, [count]);
         }
     }
