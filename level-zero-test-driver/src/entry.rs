@@ -33,7 +33,11 @@ macro_rules! behind_front {
         front::BUILD_LOGS.pfnGetString.unwrap_or($loader.zeModuleBuildLogGetString)
     };
     ($loader:ident.zeModuleBuildLogDestroy) => {
-        front::BUILD_LOGS.pfnDestroy.unwrap_or($loader.zeModuleBuildLogDestroy)
+        // The checker counts the log of a build that succeeded against its context.
+        |log| match ($loader.zeModuleBuildLogDestroy)(log) {
+            ZE_RESULT_SUCCESS => ZE_RESULT_SUCCESS,
+            refusal => front::BUILD_LOGS.pfnDestroy.map_or(refusal, |destroy| destroy(log)),
+        }
     };
     ($loader:ident.$function:ident) => {
         $loader.$function

@@ -23,7 +23,7 @@ static LOADER: LazyLock<Api> = LazyLock::new(|| {
 });
 
 /// The handle checker never learns of the log of a build that failed, and so refuses to read or
-/// destroy it. Calls on logs therefore go straight to the driver.
+/// destroy it. Those calls therefore go straight to the driver.
 pub static BUILD_LOGS: LazyLock<ze_module_build_log_dditable_t> = LazyLock::new(|| {
     type GetTable =
         unsafe extern "C" fn(ze_api_version_t, *mut ze_module_build_log_dditable_t) -> ze_result_t;

@@ -102,7 +102,7 @@ fn runs_overlap_up_to_the_size_of_the_ring_each_with_its_own_values() {
             thread::sleep(Duration::from_millis(100));
             let in_flight = submissions();
             drop(paused);
-            assert_eq!(in_flight, INSTANCES.into());
+            assert_eq!(in_flight, u64::from(INSTANCES));
             runner.join().unwrap()
         })?;
         assert_eq!(y.to_vec()?, [stirred(0, 1..=3 * INSTANCES)]);

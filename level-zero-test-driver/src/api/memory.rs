@@ -97,7 +97,8 @@ pub fn properties(
     device: Option<Out<ze_device_handle_t>>,
 ) -> Outcome {
     expect_stype(out.stype, ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES)?;
-    let allocation = call.context()?.memory.containing(address.addr());
+    let allocation =
+        call.state.contexts.values().find_map(|it| it.memory.containing(address.addr()));
     out.type_ = allocation.map_or(ZE_MEMORY_TYPE_UNKNOWN, |it| it.kind);
     out.id = allocation.map_or(0, |it| it.addresses.start as u64);
     out.pageSize = PAGE as u64;
