@@ -10,6 +10,7 @@ use parking_lot::MutexGuard;
 use crate::context::{Context, Loss};
 use crate::front;
 use crate::handle::Handle;
+use crate::hardware::Device;
 use crate::state::{HOST_WAKER, STATE, State};
 
 pub enum Failure {
@@ -84,11 +85,16 @@ impl Call {
         }
     }
 
-    fn admit(&mut self, function: &'static str) -> Outcome {
+    fn admit(&mut self, function: &'static str, first_argument: Handle) -> Outcome {
         let destroys = function.ends_with("Destroy") || function == "zeMemFree";
         if let Some(code) = self.state.control.note_call(function, destroys) {
             if code == ZE_RESULT_ERROR_DEVICE_LOST {
-                self.state.lose(self.context_handle, Loss::Device { told: Vec::new() });
+                match Device::from_handle(first_argument) {
+                    Ok(device) => self.state.lose_users_of(device.index),
+                    Err(_) => {
+                        self.state.lose(self.context_handle, Loss::Device { told: Vec::new() })
+                    }
+                }
             }
             return Err(Failure::Code(code));
         }
@@ -136,7 +142,7 @@ pub fn dispatch(
     body: impl FnOnce(&mut Call) -> Outcome,
 ) -> ze_result_t {
     let mut call = Call { state: STATE.lock(), context_handle: first_argument.context() };
-    let outcome = call.admit(function).and_then(|()| body(&mut call));
+    let outcome = call.admit(function, first_argument).and_then(|()| body(&mut call));
     let code = call.conclude(function, outcome);
     drop(call);
     front::take_turn();

@@ -6,7 +6,6 @@ use std::ffi::{CStr, c_char, c_void};
 use level_zero_sys::ze_result_t;
 use rustc_hash::FxHashMap;
 
-use crate::context::Loss;
 use crate::state::{STATE, State};
 
 #[derive(Default)]
@@ -98,9 +97,6 @@ extern "C" fn zeTestDriverLoseDevice(device: usize) -> bool {
     let mut state = STATE.lock();
     let Some(is_lost) = state.is_device_lost.get_mut(device) else { return false };
     *is_lost = true;
-    let users = state.contexts.values().filter(|context| context.uses_device[device]);
-    for context in users.map(|context| context.handle).collect::<Vec<_>>() {
-        state.lose(context, Loss::Device { told: Vec::new() });
-    }
+    state.lose_users_of(device);
     true
 }

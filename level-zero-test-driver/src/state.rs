@@ -52,6 +52,13 @@ impl State {
         HOST_WAKER.notify_all();
     }
 
+    pub fn lose_users_of(&mut self, device: usize) {
+        let users = self.contexts.values().filter(|context| context.uses_device[device]);
+        for context in users.map(|context| context.handle).collect::<Vec<_>>() {
+            self.lose(context, Loss::Device { told: Vec::new() });
+        }
+    }
+
     pub fn report_violation(&mut self, context: Handle, rule: String) {
         // One write keeps the line whole. If stderr is closed, the lost context still tells.
         _ = std::io::stderr().write_all(format!("VIOLATION: {rule}\n").as_bytes());
