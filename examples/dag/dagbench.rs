@@ -8,6 +8,7 @@ use petgraph::prelude::*;
 use serde::Deserialize;
 
 pub struct Task {
+    pub name: String,
     /// In the file's list, from 1.
     pub position: u32,
     pub cost: f32,
@@ -59,7 +60,7 @@ pub fn parse(text: &str) -> Result<Vec<Task>> {
             graph.neighbors_directed(node, Incoming).map(|parent| indices[&parent]).collect();
         parents.sort_unstable();
         parents.dedup();
-        Ok(Task { position: node.index() as u32 + 1, cost, parents })
+        Ok(Task { name: name.clone(), position: node.index() as u32 + 1, cost, parents })
     };
     order.iter().map(task).collect()
 }

@@ -47,9 +47,9 @@ fn run(arguments: &Arguments) -> Result<()> {
         .with_context(|| arguments.file.display().to_string())?;
 
     let table: Vec<u32> = tasks.iter().flat_map(|task| &task.parents).copied().collect();
-    let table = device.upload(&table)?;
-    let mut values = device.zeros(tasks.len())?;
-    let mut checksum = device.zeros(1)?;
+    let table = device.upload(&table)?.named("parents");
+    let mut values = device.zeros(tasks.len())?.named("values");
+    let mut checksum = device.zeros(1)?.named("checksum");
 
     let address = values.address()?;
     // SAFETY: the table and the address were made just above, from `tasks` and `values`.
@@ -85,6 +85,6 @@ unsafe fn evaluate_all(
         for &parent in &task.parents {
             launch = launch.reads(&earlier[parent as usize..][..1]);
         }
-        launch.cost(task.cost).grid(1);
+        launch.named(&task.name).cost(task.cost).grid(1);
     }
 }

@@ -63,7 +63,8 @@ fn initial_values() -> Values {
 /// Runs `tasks` tasks on the device. At each barrier, `progress` is told how many are submitted.
 pub fn queued(device: &Device, tasks: u64, wait: Wait, progress: impl Fn(u64)) -> Result<Values> {
     let mut values = initial_values();
-    let mut chains = values.iter().map(|chain| device.upload(chain)).collect::<Result<Vec<_>>>()?;
+    let upload = |chain: usize| Ok(device.upload(&values[chain])?.named(&format!("chain {chain}")));
+    let mut chains = (0..CHAINS).map(upload).collect::<Result<Vec<_>>>()?;
     let queue = device.queue()?;
     let mut handles = VecDeque::new();
 

@@ -87,16 +87,16 @@ impl System {
         let inverse_diagonal: Vec<_> = (0..a.rows()).map(|i| 1.0 / a.get(i, i)).collect();
         let state = State::new(b, &inverse_diagonal, TOLERANCE, max_iterations);
         Ok(Self {
-            row_starts: device.upload(&a.row_starts)?,
-            columns: device.upload(&a.columns)?,
-            values: device.upload(&a.values)?,
-            inverse_diagonal: device.upload(&inverse_diagonal)?,
-            x: device.zeros(b.len())?,
-            r: device.upload(b)?,
-            p: device.zeros(b.len())?,
-            q: device.zeros(b.len())?,
-            partials: device.zeros(MAX_BLOCKS)?,
-            state: device.upload(&[state])?,
+            row_starts: device.upload(&a.row_starts)?.named("row_starts"),
+            columns: device.upload(&a.columns)?.named("columns"),
+            values: device.upload(&a.values)?.named("values"),
+            inverse_diagonal: device.upload(&inverse_diagonal)?.named("inverse_diagonal"),
+            x: device.zeros(b.len())?.named("x"),
+            r: device.upload(b)?.named("r"),
+            p: device.zeros(b.len())?.named("p"),
+            q: device.zeros(b.len())?.named("q"),
+            partials: device.zeros(MAX_BLOCKS)?.named("partials"),
+            state: device.upload(&[state])?.named("state"),
         })
     }
 

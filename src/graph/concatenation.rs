@@ -29,7 +29,8 @@ impl Concatenation {
         let (first_task, first_access) = (whole.len() as u32, whole.accesses.len() as u32);
         let (first_scalar, first_scope) = (whole.scalars.len() as u32, whole.scopes.len() as u32);
         let shift = |range: &Range<u32>, by: u32| range.start + by..range.end + by;
-        let scope = |scope: u32| if scope == 0 { 0 } else { scope + first_scope };
+        let from_one = |number: u32, by: u32| if number == 0 { 0 } else { number + by };
+        let scope = |scope| from_one(scope, first_scope);
 
         // Only what a task uses is taken over: the rest has no code or memory bound to it.
         let mut buffers: SmallVec<[u32; 8]> = SmallVec::from_elem(u32::MAX, part.buffers.len());
@@ -65,6 +66,7 @@ impl Concatenation {
                 accesses,
                 scalars,
                 scope: scope(task.scope),
+                label: from_one(task.label, whole.labels.len() as u32),
                 ..*task
             });
         }
@@ -73,6 +75,7 @@ impl Concatenation {
                 .iter()
                 .map(|record| ScopeRecord { parent: scope(record.parent), ..*record }),
         );
+        whole.labels.extend_from_slice(&part.labels);
         whole.scalars.extend(&part.scalars);
         let values = part.param_values();
         for used in &part.param_uses {

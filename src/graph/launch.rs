@@ -135,6 +135,12 @@ impl<'a> Launch<'a> {
         self
     }
 
+    /// Has plans, errors and traces call the task this, in place of its kernel's name.
+    pub fn named(self, name: &str) -> Self {
+        self.resume(|recording| recording.set_label(name));
+        self
+    }
+
     /// Tells the planner how long the task takes, in microseconds. Without it, the planner guesses
     /// from the number of threads. It moves tasks between lanes and never changes a result.
     #[inline]

@@ -73,6 +73,7 @@ pub struct Graph {
     /// In order of offset.
     pub(crate) param_uses: Vec<ParamUse>,
     pub(crate) scopes: Vec<ScopeRecord>,
+    labels: Vec<Box<str>>,
 }
 
 impl Graph {
@@ -91,7 +92,8 @@ impl Graph {
 
     /// Empties the graph and keeps its memory, for the next recording.
     pub(crate) fn clear(&mut self) {
-        let Self { tasks, accesses, scalars, buffers, kernels, params, param_uses, scopes } = self;
+        let Self { tasks, accesses, scalars, buffers, kernels, params, param_uses, scopes, labels } =
+            self;
         tasks.clear();
         accesses.clear();
         scalars.clear();
@@ -100,6 +102,7 @@ impl Graph {
         params.clear();
         param_uses.clear();
         scopes.clear();
+        labels.clear();
     }
 
     /// The number of tasks. It counts the fills of scratch memory, and no task of size zero.
@@ -122,7 +125,15 @@ impl Graph {
     }
 
     pub(crate) fn name_of(&self, task: &Task) -> TaskName {
-        self.name_in_scope(self.work(task.operation).name(), task.scope, task.location)
+        self.name_in_scope(self.own_name(task.operation, task.label), task.scope, task.location)
+    }
+
+    /// Without the scopes around it.
+    pub(crate) fn own_name(&self, operation: Operation, label: u32) -> &str {
+        match label.checked_sub(1) {
+            Some(index) => &self.labels[index as usize],
+            None => self.work(operation).name(),
+        }
     }
 
     fn work(&self, operation: Operation) -> Work<'_> {

@@ -80,8 +80,8 @@ pub(super) enum Work<'a> {
     Fill,
 }
 
-impl Work<'_> {
-    pub fn name(&self) -> &str {
+impl<'a> Work<'a> {
+    pub fn name(self) -> &'a str {
         match self {
             Self::Kernel(kernel) => kernel.name(),
             Self::Copy => "copy",

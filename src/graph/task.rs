@@ -76,6 +76,8 @@ pub(crate) struct Task {
     pub cost: f32,
     /// Index into the graph's scopes, plus one; 0 outside all of them.
     pub scope: u32,
+    /// Index into the graph's labels, plus one; 0 if it goes by its kernel's name.
+    pub label: u32,
     pub location: &'static Location<'static>,
 }
 

@@ -129,18 +129,20 @@ impl Details<'_> {
     fn of_task(&self, number: u32, place: Place) {
         let Plan { graph, schedule, target, id: plan, .. } = self.plan;
         let (task, step) = (&graph.tasks[number as usize], &schedule.steps[place.step]);
-        let (kind, name, launch) = match task.operation {
-            Operation::Kernel(kernel) => {
-                ("kernel", graph.kernels[kernel as usize].name(), value::launch(task.geometry))
+        let (kind, launch) = match task.operation {
+            Operation::Kernel(_) if task.label == 0 => ("kernel", value::launch(task.geometry)),
+            Operation::Kernel(_) => {
+                let kernel = graph.own_name(task.operation, 0);
+                ("kernel", format!("{kernel}, on {}", value::launch(task.geometry)))
             }
-            Operation::Copy => ("copy", "copy", String::new()),
-            Operation::Fill => ("fill", "fill", String::new()),
+            Operation::Copy => ("copy", String::new()),
+            Operation::Fill => ("fill", String::new()),
         };
         trace!(
             name: "task", target: TARGET,
             plan,
             task = number,
-            name,
+            name = graph.own_name(task.operation, task.label),
             kind,
             launch,
             file = task.location.file(),

@@ -36,5 +36,6 @@ mod overlap;
 mod panics;
 mod queue;
 mod random;
+mod traces;
 mod transfers;
 mod updates;

@@ -32,6 +32,7 @@ pub(super) struct Draft {
     pub ticket: Ticket,
     pub operation: Operation,
     pub scope: u32,
+    pub label: u32,
     pub location: &'static Location<'static>,
     pub cost: f32,
     pub first_access: usize,
@@ -44,6 +45,7 @@ impl Default for Draft {
             ticket: Ticket::default(),
             operation: Operation::Fill,
             scope: 0,
+            label: 0,
             location: Location::caller(),
             cost: 0.0,
             first_access: 0,
@@ -54,7 +56,7 @@ impl Default for Draft {
 
 impl Draft {
     pub fn name(&self, graph: &Graph) -> TaskName {
-        graph.name_in_scope(graph.work(self.operation).name(), self.scope, self.location)
+        graph.name_in_scope(graph.own_name(self.operation, self.label), self.scope, self.location)
     }
 
     #[inline(always)]
@@ -66,6 +68,7 @@ impl Draft {
             scalars: self.first_scalar as u32..graph.scalars.len() as u32,
             cost: self.cost,
             scope: self.scope,
+            label: self.label,
             location: self.location,
         });
     }

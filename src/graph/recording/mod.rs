@@ -135,6 +135,7 @@ impl Recording {
             ticket: Ticket::next(),
             operation,
             scope: self.scope,
+            label: 0,
             location,
             cost: 0.0,
             first_access: self.graph.accesses.len(),
@@ -237,6 +238,11 @@ impl Recording {
     #[inline]
     pub fn set_cost(&mut self, cost: f32) {
         self.draft.cost = cost;
+    }
+
+    pub fn set_label(&mut self, label: &str) {
+        self.graph.labels.push(label.into());
+        self.draft.label = self.graph.labels.len() as u32;
     }
 
     pub fn add_condition(&mut self, condition: SizeCondition) {
@@ -348,6 +354,7 @@ impl Recording {
                 scalars: first_scalar..first_scalar + 1,
                 cost: 0.0,
                 scope,
+                label: 0,
                 location: graph.buffers[access.buffer as usize].description.location,
             });
         }

@@ -1,0 +1,126 @@
+//! What a trace says of work that really ran.
+
+use kernweave::Result;
+use kernweave::prelude::*;
+use kernweave::trace::{Format, Options};
+use serde_json::Value;
+use tracing_subscriber::prelude::*;
+
+use crate::harness::{Open, assert_same, pattern};
+use crate::kernels::{add, delay, mix, serial};
+
+// While there is one subscriber, `tracing` lets whichever thread first meets an event decide for all.
+conformance!(
+    on all, alone:
+    three_replays_show_each_task_with_its_name_line_lane_run_and_device_time,
+    a_queue_is_timed_for_a_trace_and_not_for_its_handles,
+    tracing_can_begin_and_end_between_runs,
+);
+
+/// The tasks in the Perfetto trace of `program`, in the order of their starts.
+fn traced(program: impl FnOnce() -> Result<()>) -> Result<Vec<Value>> {
+    let (layer, trace) = Options::default().layer();
+    tracing::subscriber::with_default(tracing_subscriber::registry().with(layer), program)?;
+    let mut json = Vec::new();
+    trace.write(Format::Perfetto, &mut json).unwrap();
+    let json: Value = serde_json::from_slice(&json).unwrap();
+    let is_task = |event: &&Value| event["ph"] == "X" && event["args"]["source"].is_string();
+    let mut tasks =
+        Vec::from_iter(json["traceEvents"].as_array().unwrap().iter().filter(is_task).cloned());
+    tasks.sort_by(|a, b| span(a).0.total_cmp(&span(b).0));
+    Ok(tasks)
+}
+
+/// Start and end, in µs.
+fn span(task: &Value) -> (f64, f64) {
+    let start = task["ts"].as_f64().unwrap();
+    (start, start + task["dur"].as_f64().unwrap())
+}
+
+/// ```text
+/// delay  left
+///    \   /
+///     mix
+///      |
+///     add
+/// ```
+fn three_replays_show_each_task_with_its_name_line_lane_run_and_device_time(
+    open: Open,
+) -> Result<()> {
+    let (mut lines, mut plan) = ([0; 3], String::new());
+    let tasks = traced(|| {
+        let device = open();
+        let (mut x, mut y) = (device.zeros(256)?, device.zeros(256)?);
+        let mut exe = device.compile(|| {
+            delay(&mut y);
+            lines = [
+                line_of!(add(1, &mut x).named("left").cost(50.0).over(256)),
+                line_of!(mix(2, &x, &mut y).over(256)),
+                line_of!(add(3, &mut y).over(256)),
+            ];
+        })?;
+        plan = exe.plan().to_string();
+        (0..3).try_for_each(|_| exe.run().map(drop))
+    })?;
+    assert_eq!(tasks.len(), 3 * 4);
+    let mut previous_end = f64::MIN;
+    for run in 1..=3 {
+        let find = |name: &str| {
+            tasks.iter().find(|task| task["name"] == name && task["args"]["run"] == run).unwrap()
+        };
+        for (name, line) in ["left", "mix", "add"].into_iter().zip(lines) {
+            let arguments = &find(name)["args"];
+            assert_eq!(arguments["source"], format!("{}:{line}", file!()));
+            let step = format!("lane {}: #{} {name}", arguments["lane"], arguments["task"]);
+            assert!(plan.contains(&step), "`{step}` is not in {plan}");
+        }
+        // Each start is placed by itself, to within the step of the device's clock.
+        let follows = |start: f64, end: f64| assert!(start + 2.0 >= end, "{start} is before {end}");
+        let [slow, left, mix, add] = ["sleep", "left", "mix", "add"].map(|name| span(find(name)));
+        follows(slow.0.min(left.0), previous_end);
+        follows(mix.0, slow.1.max(left.1));
+        follows(add.0, mix.1);
+        assert!(slow.1 > slow.0, "the delay took no time");
+        previous_end = add.1;
+    }
+    Ok(())
+}
+
+fn a_queue_is_timed_for_a_trace_and_not_for_its_handles(open: Open) -> Result<()> {
+    let tasks = traced(|| {
+        let device = open();
+        let (queue, mut y) = (device.queue()?, device.zeros(4)?);
+        for amount in 0..100 {
+            queue.submit(|| add(amount, &mut y).named(&format!("add {amount}")).over(4))?;
+        }
+        let error = queue.submit(|| fill(&mut y, 0))?.timings().unwrap_err();
+        assert!(matches!(error, kernweave::Error::InvalidOption { .. }), "{error}");
+        Ok(())
+    })?;
+    let names = (0..100).map(|amount| format!("add {amount}")).chain(["fill".to_owned()]);
+    assert_eq!(
+        Vec::from_iter(tasks.iter().map(|task| &task["name"])),
+        Vec::from_iter(names).iter().collect::<Vec<_>>()
+    );
+    Ok(())
+}
+
+fn tracing_can_begin_and_end_between_runs(open: Open) -> Result<()> {
+    let (device, mut expected, amount) = (open(), pattern(1, 4096), Param::new(1));
+    let mut y = device.upload(&expected)?;
+    let mut exe = device.compile(|| (0..20).for_each(|_| add(&amount, &mut y).over(4096)))?;
+    let mut run_with = |value| {
+        amount.set(value);
+        (0..20).for_each(|_| serial::add(value, &mut expected));
+        exe.run()
+    };
+    run_with(1)?;
+    let tasks = traced(|| {
+        (2..14).try_for_each(|value| run_with(value).map(drop)).and_then(|()| device.synchronize())
+    })?;
+    run_with(14)?;
+    assert_eq!(tasks.len(), 12 * 20);
+    assert_eq!((&tasks[0]["args"]["run"], &tasks[239]["args"]["run"]), (&2.into(), &13.into()));
+    assert_same(&y.to_vec()?, &expected);
+    Ok(())
+}
