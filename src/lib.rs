@@ -54,6 +54,9 @@ mod backend;
 mod check;
 mod error;
 mod graph;
+#[doc(hidden)]
+#[path = "kernel/mod.rs"]
+pub mod __kernel;
 mod plan;
 mod runtime;
 mod telemetry;

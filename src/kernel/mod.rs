@@ -1,0 +1,3 @@
+//! Kernels that are written once, in Rust.
+
+pub mod ir;
