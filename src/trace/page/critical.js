@@ -8,7 +8,9 @@ function installCriticalPath(explorer) {
     const { model, selected } = explorer;
     const position = model.pathPosition.get(selected ?? -1);
     byId("walk-position").textContent =
-      position === undefined ? "" : `${formatCount(position + 1)} of ${formatCount(model.path.length)}`;
+      position === undefined
+        ? ""
+        : `${formatCount(position + 1)} of ${formatCount(model.path.length)}`;
     byId("walk-next").textContent = position === undefined ? "Walk along it →" : "Next →";
     enable("walk-next", model.path.length > 0);
     enable("walk-previous", model.path.length > 0);
@@ -26,18 +28,24 @@ function installCriticalPath(explorer) {
 function summarizePath(explorer) {
   const { model } = explorer;
   const { length, total } = model.graph.critical;
-  if (model.path.length === 0) return [element("p.quiet", "There are no tasks, so there is no critical path.")];
+  if (model.path.length === 0)
+    return [element("p.quiet", "There are no tasks, so there is no critical path.")];
   /** @param {string} value @param {string} meaning */
   const figure = (value, meaning) => element("div", element("b", value), element("span", meaning));
   return [
-    element("p",
+    element(
+      "p",
       "The longest chain of tasks that must run one after another, drawn in ",
       element("span.badge", "◆ orange"),
       ". No number of lanes can finish the graph sooner than this chain.",
     ),
-    element("div.figures",
+    element(
+      "div.figures",
       figure(model.formatWeight(length), "its length"),
-      figure(`${formatCount(model.path.length)} of ${formatCount(model.tasks.length)}`, "tasks are on it"),
+      figure(
+        `${formatCount(model.path.length)} of ${formatCount(model.tasks.length)}`,
+        "tasks are on it",
+      ),
       figure(formatShare(length, total), "of all task time"),
     ),
     element("h3", "Where its time goes"),
@@ -72,30 +80,48 @@ function kernelShares(explorer) {
     addRow([link, element("span.quiet", `${line} × ${formatCount(nodes.length)}`)], time, place);
   });
   const rest = pathKernels.slice(KERNELS_LISTED);
-  if (rest.length > 0) addRow([counted(rest.length, "other")], sumOf(rest, ({ time }) => time), KERNELS_LISTED);
+  if (rest.length > 0)
+    addRow(
+      [counted(rest.length, "other")],
+      sumOf(rest, ({ time }) => time),
+      KERNELS_LISTED,
+    );
   return table;
 }
 
 /** Says how far the path accounts for the run in sight. @param {Explorer} explorer */
 function compareWithRun({ model, run, times }) {
   const { graph, path } = model;
-  if (!graph.critical.measured) return "These are the planner's estimates, marked ~, and not measurements.";
-  const basis = graph.runs.length > 1 ? "These figures, and those in the graph, are medians over the runs. " : "";
+  if (!graph.critical.measured)
+    return "These are the planner's estimates, marked ~, and not measurements.";
+  const basis =
+    graph.runs.length > 1
+      ? "These figures, and those in the graph, are medians over the runs. "
+      : "";
   if (!run || !times || !path.every((node) => times.has(node))) return basis;
-  const [whole, busy] = [times.last - times.first, sumOf(path, (node) => times.end[node] - times.start[node])];
+  const [whole, busy] = [
+    times.last - times.first,
+    sumOf(path, (node) => times.end[node] - times.start[node]),
+  ];
   const subject = graph.kind === "queue" ? "The queue" : `Run ${run.number}`;
   const share = formatShare(Math.min(busy, whole), whole);
   const unsubmitted = timeAwaitingHost(model, times);
-  const host = unsubmitted > whole / 20
-    ? `, and for ${formatShare(unsubmitted, whole)} the host had not yet submitted the next one`
-    : "";
+  const host =
+    unsubmitted > whole / 20
+      ? `, and for ${formatShare(unsubmitted, whole)} the host had not yet submitted the next one`
+      : "";
   let advice = "To speed it up, shorten them.";
   if (unsubmitted > whole / 2) advice = "So the host set the pace, and not the kernels.";
-  else if (busy < whole / 2) advice = "Most of the time passed between them: click one to see why it waited.";
-  return `${basis}${subject} took ${formatTime(whole)}. For ${share} of that a task of the path was running${host}. ${advice}`;
+  else if (busy < whole / 2)
+    advice = "Most of the time passed between its tasks: click one to see why it waited.";
+  const running = `For ${share} of that a task of the path was running${host}.`;
+  return `${basis}${subject} took ${formatTime(whole)}. ${running} ${advice}`;
 }
 
-/** How long the path stood still before a task that was not submitted. @param {GraphModel} model @param {RunTimes} times */
+/**
+ * How long the path stood still before a task that was not submitted.
+ * @param {GraphModel} model @param {RunTimes} times
+ */
 function timeAwaitingHost({ path, nodes }, times) {
   return sumOf(path.keys(), (position) => {
     const node = path[position];

@@ -6,7 +6,9 @@ function installDetails(explorer) {
   const render = () => {
     const { selected } = explorer;
     const hadFocus = pane.contains(document.activeElement);
-    pane.replaceChildren(...(selected === null ? invitation(explorer) : describeTask(explorer, selected)));
+    pane.replaceChildren(
+      ...(selected === null ? invitation(explorer) : describeTask(explorer, selected)),
+    );
     pane.scrollTop = 0;
     // The link that was followed is gone, and the keyboard would lose its place.
     if (hadFocus) pane.querySelector("a")?.focus({ preventScroll: true });
@@ -21,11 +23,19 @@ function invitation(explorer) {
   const slowest = model.path.toSorted((a, b) => model.weight(b) - model.weight(a)).slice(0, 5);
   const content = [
     element("h2", "Click a task"),
-    element("p", "Pick one in the graph or the timeline to see its source line, its arguments, its time and why it waited."),
+    element(
+      "p",
+      "Pick one in the graph or the timeline to see its source line, its arguments, its time ",
+      "and why it waited.",
+    ),
   ];
   if (slowest.length === 0) return content;
   const items = slowest.map((node) => {
-    return element("li", explorer.linkTo(node), element("span.quiet", ` ${model.formatWeight(model.weight(node))}`));
+    return element(
+      "li",
+      explorer.linkTo(node),
+      element("span.quiet", ` ${model.formatWeight(model.weight(node))}`),
+    );
   });
   return [
     ...content,
@@ -45,10 +55,14 @@ function invitation(explorer) {
 function describeTask(explorer, node) {
   const { model, run } = explorer;
   const { launch, args, updatedFor } = launchInForce(model.graph, run, node);
-  const title = element("div.title", element("h2", model.title(node)), element("code.quiet", model.source(node)));
+  const title = element(
+    "div.title",
+    element("h2", model.title(node)),
+    element("code.quiet", model.source(node)),
+  );
   if (model.isCritical(node)) title.append(element("span.badge", "◆ critical"));
   const later = model.neighbours(node, "to").map((other) => () => {
-    const reason = model.describeEdge(other.edge);
+    const reason = model.describeEdge(model.withReason(node, other.node, other.edge));
     return [explorer.linkTo(other.node), element("span.quiet", reason ? ` ${reason}` : "")];
   });
   const content = [
@@ -61,12 +75,17 @@ function describeTask(explorer, node) {
   ];
   if (args.length > 0) {
     content.push(
-      element("h3", updatedFor === null ? "Arguments" : `Arguments, as updated for run ${updatedFor}`),
-      definitionList(args.map(({ name, value, buffer, range, mode }) => {
-        if (typeof buffer !== "number") return [name, element("code", value ?? "")];
-        const slice = formatSlice(model.graph.buffers[buffer], range);
-        return [name, element("code", slice), element("span.quiet", ` ${mode}`)];
-      })),
+      element(
+        "h3",
+        updatedFor === null ? "Arguments" : `Arguments, as updated for run ${updatedFor}`,
+      ),
+      definitionList(
+        args.map(({ name, value, buffer, range, mode }) => {
+          if (typeof buffer !== "number") return [name, element("code", value ?? "")];
+          const slice = formatSlice(model.graph.buffers[buffer], range);
+          return [name, element("code", slice), element("span.quiet", ` ${mode}`)];
+        }),
+      ),
     );
   }
   if (later.length > 0) content.push(element("h3", "What waits for it"), shortList(later));
@@ -89,7 +108,9 @@ function taskFacts({ model, run, times }, node, launch) {
   if (scope !== null) facts.push(["Path", element("code", model.scopedName(node))]);
   const place = [model.laneName(lane), `batch ${batch}`];
   if (model.batchEnds.has(node)) {
-    place[1] += graph.batches[batch]?.signals_host ? " (ends it, and signals the host)" : " (ends it)";
+    place[1] += graph.batches[batch]?.signals_host
+      ? " (ends it, and signals the host)"
+      : " (ends it)";
   }
   if (run && graph.kind !== "queue") place.push(runName(graph, run));
   facts.push(["Where", place.join(", ")]);
@@ -97,17 +118,23 @@ function taskFacts({ model, run, times }, node, launch) {
   return facts;
 }
 
-/** A list that builds its items as they are asked for: a task can have thousands. @param {(() => Content[])[]} items */
+/**
+ * A list that builds its items as they are asked for: a task can have thousands.
+ * @param {(() => Content[])[]} items
+ */
 function shortList(items) {
   const list = element("ul");
   /** @param {number} from @param {number} to */
   const show = (from, to) => {
     list.append(...items.slice(from, to).map((item) => element("li", ...item())));
     if (to >= items.length) return;
-    const more = element("li", actionLink(`${formatCount(items.length - to)} more…`, () => {
-      more.remove();
-      show(to, to + 200);
-    }));
+    const more = element(
+      "li",
+      actionLink(`${formatCount(items.length - to)} more…`, () => {
+        more.remove();
+        show(to, to + 200);
+      }),
+    );
     list.append(more);
   };
   show(0, items.length <= 4 ? 4 : 3);

@@ -69,7 +69,10 @@ class Explorer {
     this.announce("highlight");
   }
 
-  /** Selects the next or previous of some tasks, round and round. @param {number[]} nodes @param {1 | -1} by */
+  /**
+   * Selects the next or previous of some tasks, round and round.
+   * @param {number[]} nodes @param {1 | -1} by
+   */
   stepThrough(nodes, by) {
     if (nodes.length === 0) return;
     const at = this.selected === null ? -1 : nodes.indexOf(this.selected);

@@ -32,7 +32,7 @@ class Folding {
     this.#borrowed = [];
     for (const group of this.#groups) group.open = this.model.tasks.length <= SMALL_GRAPH;
     let shown = 1;
-    for (let group = this.root ?? undefined; group; ) {
+    for (let group = this.root ?? undefined; group;) {
       group.open = true;
       shown += group.children.length - 1;
       const inner = group.children.filter((child) => child.isGroup);
@@ -84,7 +84,9 @@ class Folding {
     const { model } = this;
     const last = greatest(model.neighbours(join.node, "from"), (n) => model.nodes[n.node].task);
     const first = greatest(model.neighbours(join.node, "to"), (n) => -model.nodes[n.node].task);
-    const home = last && first &&
+    const home =
+      last &&
+      first &&
       this.leaves[first.node].ancestors().find((group) => this.contains(group, last.node));
     join.parent = home ?? this.root;
     join.parent?.children.push(join);

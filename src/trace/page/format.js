@@ -1,7 +1,12 @@
 // Numbers, times and ranges as text.
 
 /** @type {[microseconds: number, name: string][]} */
-const TIME_UNITS = [[1e6, "s"], [1e3, "ms"], [1, "µs"], [1e-3, "ns"]];
+const TIME_UNITS = [
+  [1e6, "s"],
+  [1e3, "ms"],
+  [1, "µs"],
+  [1e-3, "ns"],
+];
 const GROUPED_DIGITS = new Intl.NumberFormat("en");
 
 /** @param {number} microseconds */

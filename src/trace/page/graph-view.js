@@ -60,7 +60,10 @@ class GraphView {
   paint(pen) {
     if (this.scene.boxes.length > 0) return new GraphPainter(pen, this).paint();
     const { width, height } = this.surface;
-    pen.text("No tasks were traced.", width / 2, height / 2, palette.quiet, { align: "center", size: 13 });
+    pen.text("No tasks were traced.", width / 2, height / 2, palette.quiet, {
+      align: "center",
+      size: 13,
+    });
   }
 
   /** @param {number} dx @param {number} dy */
@@ -91,6 +94,12 @@ class GraphView {
     // A tall graph starts readable from its top, and not whole but tiny.
     const across = (this.surface.width - GRAPH_MARGIN) / this.scene.width;
     this.#centreAt(Math.max(this.#scaleToFit(), clamp(across, 0.45, 0.9)));
+    // A wide one starts where the critical path does.
+    const first = this.explorer.model.path.at(0);
+    const box = first === undefined ? undefined : this.scene.boxFor(first);
+    const spare = this.surface.width - this.scene.width * this.scale;
+    if (!box || spare >= 0) return;
+    this.origin.x = clamp(this.origin.x + this.surface.width / 2 - this.centreOf(box).x, spare, 0);
   }
 
   /** @param {Point} point */
@@ -125,10 +134,11 @@ class GraphView {
     if (item.isJoin) return ["a join", "Every task after it waits for every task before it."];
     if (!item.isGroup) return summarizeTask(model, item.node, model.formatWeight(item.time));
     const share = formatShare(item.criticalTime, model.graph.critical.length);
+    const tasks = `${counted(item.count, "task")} from #${model.nodes[item.node].task}`;
     const hits = this.hitCounts.get(item);
     return [
       frameTitle(item),
-      `${counted(item.count, "task")} from #${model.nodes[item.node].task}, ${model.formatWeight(item.time)} in all`,
+      `${tasks}, ${model.formatWeight(item.time)} in all`,
       item.criticalCount > 0 ? `◆ ${share} of the critical path` : "Not on the critical path",
       ...(item.batchEnds > 0 ? [`Holds ${counted(item.batchEnds, "batch end")}`] : []),
       ...(hits ? [`Holds ${counted(hits, "hit")} of the search`] : []),
@@ -137,8 +147,13 @@ class GraphView {
   }
 
   #layOut() {
-    const { folding, model: { graph, tasks } } = this.explorer;
-    this.scene = new Scene(folding, this.#criticalEdges, (text) => this.surface.pen.measure(text, TITLE_STYLE));
+    const {
+      folding,
+      model: { graph, tasks },
+    } = this.explorer;
+    this.scene = new Scene(folding, this.#criticalEdges, (text) =>
+      this.surface.pen.measure(text, TITLE_STYLE),
+    );
     this.hoveredLink = undefined;
     this.#countHits();
     byId("graph-refold").hidden = !folding.hasGroups;
@@ -177,7 +192,10 @@ class GraphView {
     this.origin.y = Math.max(GRAPH_MARGIN, (surface.height - scene.height * scale) / 2);
   }
 
-  /** Keeps the group under the pointer, so that a second click undoes the first. @param {Box} box */
+  /**
+   * Keeps the group under the pointer, so that a second click undoes the first.
+   * @param {Box} box
+   */
   #toggle(box) {
     /** @param {Box} of */
     const topOf = (of) => this.toCanvas({ x: of.x + of.width / 2, y: of.y });

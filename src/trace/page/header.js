@@ -19,8 +19,15 @@ function installChoosers(explorer) {
   const graphChooser = /** @type {HTMLSelectElement} */ (byId("graph-chooser"));
   const runChooser = /** @type {HTMLSelectElement} */ (byId("run-chooser"));
   for (const { name, kind, nodes, runs } of graphs) {
-    const tasks = counted(sumOf(nodes, (node) => Number(node.kind !== "join")), "task");
-    graphChooser.add(new Option(`${name}: ${tasks}${kind === "executable" ? `, ${counted(runs.length, "run")}` : ""}`));
+    const tasks = counted(
+      sumOf(nodes, (node) => Number(node.kind !== "join")),
+      "task",
+    );
+    graphChooser.add(
+      new Option(
+        `${name}: ${tasks}${kind === "executable" ? `, ${counted(runs.length, "run")}` : ""}`,
+      ),
+    );
   }
   graphChooser.hidden = graphs.length === 0;
 
@@ -39,6 +46,10 @@ function installChoosers(explorer) {
   explorer.on("run", () => {
     runChooser.selectedIndex = explorer.model.graph.runs.findIndex((run) => run === explorer.run);
   });
-  graphChooser.addEventListener("change", () => explorer.showGraph(graphs[graphChooser.selectedIndex]));
-  runChooser.addEventListener("change", () => explorer.showRun(explorer.model.graph.runs[runChooser.selectedIndex]));
+  graphChooser.addEventListener("change", () =>
+    explorer.showGraph(graphs[graphChooser.selectedIndex]),
+  );
+  runChooser.addEventListener("change", () =>
+    explorer.showRun(explorer.model.graph.runs[runChooser.selectedIndex]),
+  );
 }

@@ -24,9 +24,10 @@ const SWEEPS = 4;
  * @property {number} x Of its centre.
  * @property {Tie[]} above
  * @property {Tie[]} below
- * @typedef {{slot: Slot, shift: number}} Tie The wire is straight when this slot is `shift` from that.
- * @typedef {{x: number, y: number}} Point
  */
+
+/** @typedef {{slot: Slot, shift: number}} Tie Straight when `shift` away from that slot. */
+/** @typedef {{x: number, y: number}} Point */
 
 /**
  * Gives each box a layer below all that it waits for, and below any barrier before it.
@@ -115,9 +116,16 @@ function arrangeLayers(boxes, wires, layerOf) {
   wires.forEach((wire, index) => {
     wire.points = courses[index].flatMap(({ slot, port }) => {
       const [x, { top, bottom }] = [slot.x + port, rows[slot.layer]];
-      if (!slot.box) return [{ x, y: top }, { x, y: bottom }];
+      if (!slot.box)
+        return [
+          { x, y: top },
+          { x, y: bottom },
+        ];
       if (slot.box === wire.to) return [{ x, y: top }];
-      return [{ x, y: top + slot.box.height }, { x, y: bottom }];
+      return [
+        { x, y: top + slot.box.height },
+        { x, y: bottom },
+      ];
     });
   });
   return { width, height: rows.at(-1)?.bottom ?? 0, barriers };
@@ -138,11 +146,13 @@ function untangle(layers) {
   for (const layer of layers) spread(layer, () => 0);
   /** @param {Slot[]} layer @param {(slot: Slot) => Tie[]} tiesOf @param {boolean} reorder */
   const settle = (layer, tiesOf, reorder) => {
-    const wishes = new Map(layer.map((slot) => {
-      const ties = tiesOf(slot);
-      const sum = sumOf(ties, (tie) => tie.slot.x + tie.shift);
-      return [slot, ties.length > 0 ? sum / ties.length : slot.x];
-    }));
+    const wishes = new Map(
+      layer.map((slot) => {
+        const ties = tiesOf(slot);
+        const sum = sumOf(ties, (tie) => tie.slot.x + tie.shift);
+        return [slot, ties.length > 0 ? sum / ties.length : slot.x];
+      }),
+    );
     /** @param {Slot} slot */
     const wish = (slot) => wishes.get(slot) ?? 0;
     // Rounded, so that equal wishes keep the order of their lanes.
@@ -171,7 +181,7 @@ function spread(layer, wish) {
     slot.x = edge + halfWidth(slot);
     edge += 2 * halfWidth(slot);
     const pool = { sum: wanted - slot.x, size: 1 };
-    for (let last; (last = pools.at(-1)) && last.sum / last.size > pool.sum / pool.size; ) {
+    for (let last; (last = pools.at(-1)) && last.sum / last.size > pool.sum / pool.size;) {
       pool.sum += last.sum;
       pool.size += last.size;
       pools.pop();

@@ -1,6 +1,9 @@
 // Puts the page together.
 
-/** The keys that work wherever the focus is. @param {Explorer} explorer @param {GraphView} graphView */
+/**
+ * The keys that work wherever the focus is.
+ * @param {Explorer} explorer @param {GraphView} graphView
+ */
 function installShortcuts(explorer, graphView) {
   /** @param {number} by */
   const stepRun = (by) => {

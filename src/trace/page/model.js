@@ -116,6 +116,27 @@ class GraphModel {
     return found;
   }
 
+  /**
+   * The edge between two tasks. An edge of a join gives no reason, so that is found from what the
+   * two tasks access.
+   * @param {number} from @param {number} to @param {Edge} edge @returns {Edge}
+   */
+  withReason(from, to, edge) {
+    if (edge.from === from && edge.to === to && edge.hazard) return edge;
+    for (const earlier of this.nodes[from].args) {
+      for (const { buffer, range, mode } of this.nodes[to].args) {
+        if (buffer === undefined || buffer !== earlier.buffer || !range || !earlier.range) continue;
+        const start = Math.max(range[0], earlier.range[0]);
+        const end = Math.min(range[1], earlier.range[1]);
+        if (start >= end || (mode === "read" && earlier.mode === "read")) continue;
+        const first = earlier.mode === "read" ? "read" : "write";
+        const second = first === "read" || mode === "write" ? "write" : "read";
+        return { from, to, hazard: `${second}-after-${first}`, buffer, range: [start, end] };
+      }
+    }
+    return { from, to, hazard: null, buffer: null, range: null };
+  }
+
   /** The edges that lead from each task of the critical path to the next. */
   criticalEdges() {
     /** @type {Set<Edge>} */

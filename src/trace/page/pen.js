@@ -5,6 +5,15 @@ const LONGEST_LABEL = 120;
 
 /** @typedef {{size?: number, bold?: boolean, align?: CanvasTextAlign, room?: number}} TextStyle */
 
+/**
+ * @typedef {object} PanelStyle
+ * @property {string} [fill]
+ * @property {string} [stroke]
+ * @property {number} [weight]
+ * @property {number} [radius]
+ * @property {number} [grow] How far it reaches beyond its area.
+ */
+
 class Pen {
   /** @param {HTMLCanvasElement} canvas */
   constructor(canvas) {
@@ -13,7 +22,13 @@ class Pen {
     this.context = context;
   }
 
-  /** @param {number} x @param {number} y @param {number} width @param {number} height @param {string} colour */
+  /**
+   * @param {number} x
+   * @param {number} y
+   * @param {number} width
+   * @param {number} height
+   * @param {string} colour
+   */
   fill(x, y, width, height, colour) {
     this.context.fillStyle = colour;
     this.context.fillRect(x, y, width, height);
@@ -21,7 +36,7 @@ class Pen {
 
   /**
    * @param {{x: number, y: number, width: number, height: number}} area
-   * @param {{fill?: string, stroke?: string, weight?: number, radius?: number, grow?: number}} style
+   * @param {PanelStyle} style
    */
   panel({ x, y, width, height }, { fill, stroke, weight = 1, radius = 5, grow = 0 }) {
     const { context } = this;
@@ -52,7 +67,12 @@ class Pen {
     context.setLineDash([]);
   }
 
-  /** @param {Point} tip @param {"down" | "right"} direction @param {number} size @param {string} colour */
+  /**
+   * @param {Point} tip
+   * @param {"down" | "right"} direction
+   * @param {number} size
+   * @param {string} colour
+   */
   triangle({ x, y }, direction, size, colour) {
     const { context } = this;
     context.beginPath();
@@ -93,7 +113,10 @@ class Pen {
     return context.measureText(shown).width;
   }
 
-  /** Shows where a tall view is scrolled to. @param {Surface} surface @param {number} top @param {number} total */
+  /**
+   * Shows where a tall view is scrolled to.
+   * @param {Surface} surface @param {number} top @param {number} total
+   */
   scrollMark({ width, height }, top, total) {
     if (total <= height + 1) return;
     const length = Math.max(20, (height * height) / total);

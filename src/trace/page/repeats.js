@@ -3,7 +3,9 @@
 // A group holds consecutive tasks, or an independent strand of them. So no path leaves a group and
 // comes back, and the graph stays acyclic however it is folded.
 
-/** Up to this many tasks, only what is plainly repetitive is grouped: the rest has a shape to show. */
+/**
+ * Up to this many tasks, only what is plainly repetitive is grouped: the rest has a shape to show.
+ */
 const SHAPE_LIMIT = 600;
 const LONGEST_PERIOD = 128;
 const FEWEST_FLAT_REPEATS = 4;
@@ -86,9 +88,10 @@ class Grouper {
   topItems() {
     const { tasks, stretch } = this.model;
     const stretches = [...groupBy(tasks, (node) => stretch[node]).values()];
-    const parts = this.large && stretches.length > 1
-      ? stretches.map((nodes) => this.#wrap("between barriers", this.#partsByScope(nodes, null)))
-      : stretches.flatMap((nodes) => this.#partsByScope(nodes, null));
+    const parts =
+      this.large && stretches.length > 1
+        ? stretches.map((nodes) => this.#wrap("between barriers", this.#partsByScope(nodes, null)))
+        : stretches.flatMap((nodes) => this.#partsByScope(nodes, null));
     return this.#fold(parts);
   }
 
@@ -99,7 +102,7 @@ class Grouper {
     const calls = [];
     for (const node of nodes) {
       let scope = null;
-      for (let at = model.nodes[node].scope; at !== outer && at !== null; ) {
+      for (let at = model.nodes[node].scope; at !== outer && at !== null;) {
         [scope, at] = [at, model.graph.scopes[at].parent];
       }
       const last = calls.at(-1);
@@ -128,7 +131,7 @@ class Grouper {
   /** @param {Part[]} parts @returns {Item[]} */
   #fold(parts) {
     // Repeats can themselves repeat.
-    for (let before = Infinity; parts.length < before; ) {
+    for (let before = Infinity; parts.length < before;) {
       before = parts.length;
       parts = this.#foldRepeats(parts);
     }
@@ -142,7 +145,7 @@ class Grouper {
   #foldRepeats(parts) {
     /** @type {Part[]} */
     const folded = [];
-    for (let at = 0; at < parts.length; ) {
+    for (let at = 0; at < parts.length;) {
       const { period, times } = longestRepeat(parts, at);
       const covered = parts.slice(at, at + period * times);
       const repeat = times > 1 ? this.#repeat(covered, period) : null;

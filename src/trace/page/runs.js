@@ -52,7 +52,10 @@ function typicalRun({ runs }) {
   return lengths.at((lengths.length - 1) >> 1)?.run ?? runs.at(0);
 }
 
-/** A task's launch size and arguments. @param {Graph} graph @param {Run | undefined} run @param {number} node */
+/**
+ * A task's launch size and arguments.
+ * @param {Graph} graph @param {Run | undefined} run @param {number} node
+ */
 function launchInForce(graph, run, node) {
   const soFar = run ? graph.runs.slice(0, graph.runs.indexOf(run) + 1) : [];
   for (const { changes, number } of soFar.reverse()) {
@@ -89,5 +92,14 @@ function estimatedRun(model) {
     latestEnd = Math.max(latestEnd, start + cost);
     return [node, start, cost];
   });
-  return { number: 0, queued: 0, completed: latestEnd, failed: false, submitted: [], times, follows: [], changes: [] };
+  return {
+    number: 0,
+    queued: 0,
+    completed: latestEnd,
+    failed: false,
+    submitted: [],
+    times,
+    follows: [],
+    changes: [],
+  };
 }

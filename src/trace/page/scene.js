@@ -85,7 +85,9 @@ class Scene {
   boxAt({ x, y }) {
     return this.boxes.findLast((box) => {
       const height = box.isFrame ? FRAME_TITLE : box.height;
-      return box.parent && x >= box.x && x <= box.x + box.width && y >= box.y && y <= box.y + height;
+      return (
+        box.parent && x >= box.x && x <= box.x + box.width && y >= box.y && y <= box.y + height
+      );
     });
   }
 
@@ -119,7 +121,10 @@ class Scene {
   }
 }
 
-/** Gives a wire to each frame that a link passes through, and lists them in order. @param {Link} link */
+/**
+ * Gives a wire to each frame that a link passes through, and lists them in order.
+ * @param {Link} link
+ */
 function routeThroughFrames({ from, to }) {
   /** @type {{frame: Box, wire: Wire}[][]} */
   const [leaving, entering] = [[], []];
@@ -143,9 +148,9 @@ function routeThroughFrames({ from, to }) {
 
 /** @param {Box} box @param {(text: string) => number} titleWidth */
 function sizeBox(box, titleWidth) {
-  const { isJoin, isGroup, label } = box.item;
+  const { isJoin, isGroup, label, place } = box.item;
   if (isJoin) [box.width, box.height] = [12, 12];
-  else if (isGroup) [box.width, box.height] = [clamp(titleWidth(label) + 36, 132, 260), 52];
+  else if (isGroup) [box.width, box.height] = [clamp(titleWidth(label + place) + 36, 132, 260), 52];
   else [box.width, box.height] = [clamp(titleWidth(label) + 38, 132, 230), 36];
 }
 

@@ -49,7 +49,9 @@ class Surface {
   }
 
   #paint() {
-    const [width, height] = [this.width, this.height].map((size) => Math.round(size * devicePixelRatio));
+    const [width, height] = [this.width, this.height].map((size) =>
+      Math.round(size * devicePixelRatio),
+    );
     if (this.canvas.width !== width || this.canvas.height !== height) {
       Object.assign(this.canvas, { width, height });
     }
@@ -91,16 +93,20 @@ class Surface {
     });
     canvas.addEventListener("pointercancel", () => (this.#press = null));
     canvas.addEventListener("pointerleave", () => hover());
-    canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
-      const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
-      // With Shift held, some systems report the wheel as sideways.
-      if (event.shiftKey) view.pan(0, -(dy || dx));
-      else if (Math.abs(dx) > Math.abs(dy)) view.pan(-dx, 0);
-      else view.zoom(ZOOM_STEP ** clamp(-dy / (event.ctrlKey ? 40 : 150), -1, 1), pointOf(event));
-      hover();
-    }, { passive: false });
+    canvas.addEventListener(
+      "wheel",
+      (event) => {
+        event.preventDefault();
+        const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 30;
+        const [dx, dy] = [event.deltaX * unit, event.deltaY * unit];
+        // With Shift held, some systems report the wheel as sideways.
+        if (event.shiftKey) view.pan(0, -(dy || dx));
+        else if (Math.abs(dx) > Math.abs(dy)) view.pan(-dx, 0);
+        else view.zoom(ZOOM_STEP ** clamp(-dy / (event.ctrlKey ? 40 : 150), -1, 1), pointOf(event));
+        hover();
+      },
+      { passive: false },
+    );
   }
 
   /** @param {string} id */

@@ -26,7 +26,8 @@ class TimelinePainter {
     const { bands } = view.timeline;
     const ticks = this.#ticks();
     /** @param {Track} track */
-    const inSight = ({ top, height: tall }) => top + tall > view.scroll && top < view.scroll + height;
+    const inSight = ({ top, height: tall }) =>
+      top + tall > view.scroll && top < view.scroll + height;
 
     pen.context.save();
     pen.context.translate(0, -view.scroll);
@@ -52,7 +53,7 @@ class TimelinePainter {
     pen.text(view.axisName(), 10, 12, palette.quiet, { size: 10.5, room: GUTTER - 10 });
     for (const { x, text } of ticks) {
       pen.fill(Math.round(x), 6, 1, AXIS_HEIGHT - 6, palette.rule);
-      pen.text(text, x + 5, 12, palette.quiet);
+      if (x + 5 + pen.measure(text) < width) pen.text(text, x + 5, 12, palette.quiet);
     }
     pen.scrollMark(view.surface, view.scroll, view.contentHeight);
   }
@@ -82,7 +83,8 @@ class TimelinePainter {
     const colour = critical ? palette.criticalInk : kind === "lane" ? palette.ink : palette.quiet;
     const style = { bold: critical, room: GUTTER - 14 };
     const split = name.lastIndexOf(" ");
-    if (kind !== "counter" || split < 0) return void pen.text(name, 10, top + row / 2, colour, style);
+    if (kind !== "counter" || split < 0)
+      return void pen.text(name, 10, top + row / 2, colour, style);
     pen.text(name.slice(0, split), 10, top + row / 2 - 6, colour, { ...style, size: 10.5 });
     pen.text(name.slice(split + 1), 10, top + row / 2 + 6, colour, { ...style, size: 10.5 });
   }
@@ -93,7 +95,7 @@ class TimelinePainter {
     const { hits, hovered, folding } = view.explorer;
     const margin = track.height > 20 ? 3 : 1;
     const [top, height] = [track.top + margin, track.height - 2 * margin];
-    for (let index = track.indexAt(view.left); index < track.bars.length; ) {
+    for (let index = track.indexAt(view.left); index < track.bars.length;) {
       const bar = track.bars[index];
       const left = snap(Math.max(view.xOf(bar.start), GUTTER - 2));
       if (left > this.width) break;
@@ -152,7 +154,10 @@ class TimelinePainter {
     }
     pen.context.fillStyle = palette.host;
     pen.context.fill();
-    pen.text(`peak ${formatCount(peak)}`, this.width - 10, top + 8, palette.quiet, { align: "right", size: 10.5 });
+    pen.text(`peak ${formatCount(peak)}`, this.width - 10, top + 8, palette.quiet, {
+      align: "right",
+      size: 10.5,
+    });
   }
 
   #marks() {
@@ -161,25 +166,35 @@ class TimelinePainter {
     const lanes = bands.flatMap((band) => (band.kind === "lane" ? band.tracks : []));
     const runs = bands.find((band) => band.kind === "runs")?.tracks[0];
     if (runs) {
-      this.#eachInSight(submissions, 3, (x) => pen.fill(x, runs.top + runs.height - 5, 1, 4, palette.quiet));
+      this.#eachInSight(submissions, 3, (x) =>
+        pen.fill(x, runs.top + runs.height - 5, 1, 4, palette.quiet),
+      );
     }
     if (lanes.length === 0) return;
     const [top, last] = [lanes[0].top, lanes[lanes.length - 1]];
     for (const [track, marks] of groupBy(barriers, (barrier) => barrier.track)) {
-      const [from, to] = track ? [track.top, track.top + track.height] : [top - 3, last.top + last.height + 3];
+      const [from, to] = track
+        ? [track.top, track.top + track.height]
+        : [top - 3, last.top + last.height + 3];
       const times = marks.map(({ time }) => time);
-      this.#eachInSight(times, 8, (x) => pen.barrier({ x: x - 1, y: from }, { x: x - 1, y: to }, 1.5));
+      this.#eachInSight(times, 8, (x) =>
+        pen.barrier({ x: x - 1, y: from }, { x: x - 1, y: to }, 1.5),
+      );
     }
     for (const { batchEnds, top: y } of lanes) {
-      this.#eachInSight(batchEnds, 9, (x) => pen.triangle({ x, y: y + 4 }, "down", 5.5, palette.ink));
+      this.#eachInSight(batchEnds, 9, (x) =>
+        pen.triangle({ x, y: y + 4 }, "down", 5.5, palette.ink),
+      );
     }
   }
 
   /** @param {number[]} times In order. @param {number} spacing @param {(x: number) => void} draw */
   #eachInSight(times, spacing, draw) {
-    for (let x = GUTTER - spacing; ; ) {
+    for (let x = GUTTER - spacing; ;) {
       const from = this.view.timeAt(x + spacing);
-      x = this.view.xOf(times[firstIndex(times.length, (index) => times[index] >= from)] ?? Infinity);
+      x = this.view.xOf(
+        times[firstIndex(times.length, (index) => times[index] >= from)] ?? Infinity,
+      );
       if (x > this.width) return;
       draw(x);
     }
@@ -189,7 +204,8 @@ class TimelinePainter {
     const { pen, view } = this;
     const { selected, hovered } = view.explorer;
     const hoveredArea = hovered && !hovered.isGroup ? view.areaOf(hovered.node) : undefined;
-    if (hoveredArea) pen.panel(hoveredArea, { stroke: palette.accent, weight: 1.5, radius: 1, grow: 1 });
+    if (hoveredArea)
+      pen.panel(hoveredArea, { stroke: palette.accent, weight: 1.5, radius: 1, grow: 1 });
     const target = selected === null ? undefined : view.areaOf(selected);
     if (selected === null || !target) return;
     const sources = view.waitedFor.flatMap((node) => view.areaOf(node) ?? []);

@@ -74,14 +74,22 @@ class TimelineView {
     // Far outside the canvas, coordinates would lose their precision.
     const [x, right] = [bar.start, bar.end].map((time) => clamp(this.xOf(time), -1e4, 1e4));
     const margin = bar.track.height > 20 ? 3 : 1;
-    return { x, y: bar.track.top + margin, width: Math.max(right - x, 1), height: bar.track.height - 2 * margin };
+    return {
+      x,
+      y: bar.track.top + margin,
+      width: Math.max(right - x, 1),
+      height: bar.track.height - 2 * margin,
+    };
   }
 
   /** @param {Pen} pen */
   paint(pen) {
     if (this.timeline.bands.length > 0) return new TimelinePainter(pen, this).paint();
     const { width, height } = this.surface;
-    pen.text("Nothing was traced.", width / 2, height / 2, palette.quiet, { align: "center", size: 13 });
+    pen.text("Nothing was traced.", width / 2, height / 2, palette.quiet, {
+      align: "center",
+      size: 13,
+    });
   }
 
   /** @param {number} dx @param {number} dy */
@@ -103,7 +111,11 @@ class TimelineView {
   }
 
   fit() {
-    const { run, timeline, explorer: { times } } = this;
+    const {
+      run,
+      timeline,
+      explorer: { times },
+    } = this;
     if (times) {
       // A long wait for the device would squeeze the tasks into a corner.
       const soon = times.first - this.zero < (times.last - times.first) / 4;
@@ -137,12 +149,18 @@ class TimelineView {
       const live = band.counter.points[pointAt(band.counter, this.timeAt(point.x))]?.[1] ?? 0;
       return { lines: [`${band.name}: ${formatCount(live)}`], clickable: false };
     }
-    if (!bar) return { lines: band && point && point.x < GUTTER ? [band.name] : [], clickable: false };
+    if (!bar)
+      return { lines: band && point && point.x < GUTTER ? [band.name] : [], clickable: false };
     const time = (this.timeline.estimate ? "~" : "") + formatTime(bar.end - bar.start);
     if (!bar.run) return { lines: [bar.label, `${time} on ${band?.name}`], clickable: false };
-    const lines = bar.node === undefined
-      ? [runName(model.graph, bar.run), `${time} from being queued until the host saw it end`, "A tick marks each batch's submission."]
-      : summarizeTask(model, bar.node, time);
+    const lines =
+      bar.node === undefined
+        ? [
+            runName(model.graph, bar.run),
+            `${time} from being queued until the host saw it end`,
+            "A tick marks each batch's submission.",
+          ]
+        : summarizeTask(model, bar.node, time);
     if (bar.run !== this.run) lines.push(`Click to show run ${bar.run.number}`);
     return { lines, clickable: true };
   }
@@ -153,7 +171,8 @@ class TimelineView {
     const depth = y + this.scroll;
     for (const band of this.timeline.bands) {
       const track = band.tracks.find(({ top, height }) => depth >= top && depth < top + height);
-      if (track) return { band, bar: x < GUTTER ? undefined : track.barAt(this.timeAt(x), 3 / this.scale) };
+      if (track)
+        return { band, bar: x < GUTTER ? undefined : track.barAt(this.timeAt(x), 3 / this.scale) };
     }
     return {};
   }
@@ -175,19 +194,26 @@ class TimelineView {
   }
 
   #showRun() {
-    const { run, times, model: { graph } } = this.explorer;
+    const {
+      run,
+      times,
+      model: { graph },
+    } = this.explorer;
     let warning = "";
     if (this.timeline.estimate) {
       const why = run ? "No task of this graph was timed" : "This graph did not run";
       warning = `${why}, so these are the planner's estimates and not measurements.`;
     } else if (run && !times) warning = "This run has no measured times.";
-    if (run?.failed) warning = `${graph.kind === "queue" ? "A batch" : `Run ${run.number}`} failed. ${warning}`;
+    if (run?.failed)
+      warning = `${graph.kind === "queue" ? "A batch" : `Run ${run.number}`} failed. ${warning}`;
     byId("timeline-warning").textContent = warning;
     byId("timeline-warning").hidden = !warning;
     byId("timeline-all").hidden = this.timeline.estimate !== undefined;
-    byId("timeline-caption").textContent = run && times
-      ? `${runName(graph, run)}: ${formatTime(times.last - times.first)} on the device · scroll to zoom, drag to pan`
-      : "";
+    const hint = "scroll to zoom, drag to pan";
+    byId("timeline-caption").textContent =
+      run && times
+        ? `${runName(graph, run)}: ${formatTime(times.last - times.first)} on the device · ${hint}`
+        : "";
     this.#fitted = !this.#clicking;
     this.resized();
     this.#showSelection();

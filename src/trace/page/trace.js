@@ -60,10 +60,34 @@
  */
 
 /**
+ * @typedef {object} Argument It has a value, or else a buffer, a range and a mode.
+ * @property {string} name
+ * @property {string} [value]
+ * @property {number} [buffer]
+ * @property {Interval} [range]
+ * @property {"read" | "write" | "read-write"} [mode]
+ */
+
+/**
+ * @typedef {object} Edge
+ * @property {number} from
+ * @property {number} to
+ * @property {string | null} hazard
+ * @property {number | null} buffer
+ * @property {Interval | null} range
+ */
+
+/**
+ * @typedef {object} HostSpan
+ * @property {string} name
+ * @property {string} thread
+ * @property {number} start
+ * @property {number} duration
+ * @property {number} depth
+ */
+
+/**
  * @typedef {[start: number, end: number]} Interval
- * @typedef {{name: string, value?: string, buffer?: number, range?: Interval, mode?: string}} Argument
- * @typedef {{from: number, to: number, hazard: string | null, buffer: number | null, range: Interval | null}} Edge
- * @typedef {{name: string, thread: string, start: number, duration: number, depth: number}} HostSpan
  * @typedef {{device: number, name: string, points: [time: number, value: number][]}} Counter
  */
 
@@ -81,7 +105,17 @@ function readTrace() {
 
 /** Stands in when a trace has no graph, so that its host spans are still drawn. @type {Graph} */
 const EMPTY_GRAPH = {
-  name: "no graph", kind: "plan", device: null, lanes: [], scopes: [], buffers: [], files: [],
-  nodes: [], edges: [], batches: [], barriers: [], runs: [],
+  name: "no graph",
+  kind: "plan",
+  device: null,
+  lanes: [],
+  scopes: [],
+  buffers: [],
+  files: [],
+  nodes: [],
+  edges: [],
+  batches: [],
+  barriers: [],
+  runs: [],
   critical: { nodes: [], length: 0, total: 0, measured: false },
 };

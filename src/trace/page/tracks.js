@@ -50,7 +50,10 @@ class Track {
     return firstIndex(this.bars.length, (index) => this.reach[index] >= time);
   }
 
-  /** The bar at a time, or else the nearest within `slack`. @param {number} time @param {number} slack */
+  /**
+   * The bar at a time, or else the nearest within `slack`.
+   * @param {number} time @param {number} slack
+   */
   barAt(time, slack) {
     const index = this.indexAt(time);
     return greatest(this.bars.slice(Math.max(0, index - 1), index + 1), (bar) => {
@@ -84,7 +87,10 @@ function stackBars(bars, most, familyOf) {
 class Timeline {
   /** @type {Band[]} */
   bands = [];
-  /** When the first task after each barrier started. @type {{time: number, track: Track | undefined}[]} */
+  /**
+   * When the first task after each barrier started.
+   * @type {{time: number, track: Track | undefined}[]}
+   */
   barriers = [];
   /** When the host submitted each batch. @type {number[]} */
   submissions = [];
@@ -113,7 +119,10 @@ class Timeline {
     this.end = tracks.reduce((most, { end }) => Math.max(most, end), this.start + 1e-3);
   }
 
-  /** Gives each row its place, and returns where the last ends. @param {number} top @param {number} bottom */
+  /**
+   * Gives each row its place, and returns where the last ends.
+   * @param {number} top @param {number} bottom
+   */
   arrange(top, bottom) {
     const roomy = sumOf(this.bands, ({ tracks }) => tracks.length) * 36 < bottom - top;
     const heights = roomy
@@ -139,7 +148,12 @@ class Timeline {
     const bars = graph.runs.map((run) => {
       const last = greatest(run.times, ([, start, duration]) => start + duration);
       const end = Math.max(run.queued, run.completed ?? (last ? last[1] + last[2] : 0));
-      return { start: run.queued, end, label: graph.kind === "queue" ? "" : runName(graph, run), run };
+      return {
+        start: run.queued,
+        end,
+        label: graph.kind === "queue" ? "" : runName(graph, run),
+        run,
+      };
     });
     const name = graph.kind === "queue" ? "submissions" : "runs";
     this.bands.push({ kind: "runs", name, tracks: stackBars(bars, 3) });
@@ -185,7 +199,10 @@ class Timeline {
     for (const [barrier, after] of groupBy(bars, ([node]) => barrierBefore.get(node))) {
       const first = greatest(after, ([, bar]) => -bar.start)?.[1];
       if (!barrier || !first) continue;
-      this.barriers.push({ time: first.start, track: barrier.lane === null ? undefined : first.track });
+      this.barriers.push({
+        time: first.start,
+        track: barrier.lane === null ? undefined : first.track,
+      });
     }
   }
 
@@ -194,7 +211,11 @@ class Timeline {
     for (const [thread, ofThread] of groupBy(spans, (span) => span.thread)) {
       const depths = [...groupBy(ofThread, (span) => span.depth)].sort(([a], [b]) => a - b);
       const tracks = depths.flatMap(([, level]) => {
-        const bars = level.map(({ name, start, duration }) => ({ start, end: start + duration, label: name }));
+        const bars = level.map(({ name, start, duration }) => ({
+          start,
+          end: start + duration,
+          label: name,
+        }));
         return stackBars(bars, 2);
       });
       this.bands.push({ kind: "host", name: `host: ${thread}`, tracks });
@@ -213,7 +234,10 @@ function runName(graph, run) {
   return (graph.kind === "queue" ? "the queue" : `run ${run.number}`) + state;
 }
 
-/** The index of the counter's last point up to a time, or -1. @param {Counter} counter @param {number} time */
+/**
+ * The index of the counter's last point up to a time, or -1.
+ * @param {Counter} counter @param {number} time
+ */
 function pointAt({ points }, time) {
   return firstIndex(points.length, (index) => points[index][0] > time) - 1;
 }

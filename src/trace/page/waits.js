@@ -17,7 +17,22 @@ const HAZARD_MEANINGS = new Map([
  * @property {number} node The task that ended then, or the task itself for the host.
  */
 
-/** The last thing to happen of all that a task had to wait for. @param {GraphModel} model @param {RunTimes} times @param {number} node */
+/**
+ * Whether no tasks overlapped on a task's lane. Where some did, the lane makes none wait.
+ * @param {GraphModel} model @param {RunTimes} times @param {number} node
+ */
+function ranInOrder({ nodes, previousOnLane }, times, node) {
+  for (const [later, earlier] of previousOnLane) {
+    const overlaps = times.start[later] < times.end[earlier] - CLOCK_SLACK;
+    if (overlaps && nodes[later].lane === nodes[node].lane && !nodes[later].early) return false;
+  }
+  return true;
+}
+
+/**
+ * The last thing to happen of all that a task had to wait for.
+ * @param {GraphModel} model @param {RunTimes} times @param {number} node
+ */
 function lastCause(model, times, node) {
   const start = times.start[node];
   const { batch, early } = model.nodes[node];
@@ -37,44 +52,56 @@ function lastCause(model, times, node) {
     if (last !== undefined) others.push(endOf("barrier", last));
   }
   const previous = model.previousOnLane.get(node);
-  if (previous !== undefined) others.push(endOf("lane", previous));
+  if (previous !== undefined && ranInOrder(model, times, node))
+    others.push(endOf("lane", previous));
   // What was still running when this task started cannot have held it.
   causes.push(...others.filter(({ time }) => time <= start + CLOCK_SLACK));
 
   // The host's clock is read around the submission, so it can trail the device's first task.
   const submitted = times.submitted.get(batch) ?? NaN;
-  if (submitted <= start || (causes.length === 0 && !early)) causes.push({ kind: "host", node, time: submitted });
+  if (submitted <= start || (causes.length === 0 && !early))
+    causes.push({ kind: "host", node, time: submitted });
   return greatest(causes, ({ time }) => time);
 }
 
-/** The sentences that say what held a task up. @param {Explorer} explorer @param {number} node @returns {Content[]} */
+/**
+ * The sentences that say what held a task up.
+ * @param {Explorer} explorer @param {number} node @returns {Content[]}
+ */
 function explainWait(explorer, node) {
   const { model, times } = explorer;
   const dependencies = model.neighbours(node, "from");
   if (!times?.has(node)) {
-    const order = dependencies.length > 0
-      ? `It must wait for ${counted(dependencies.length, "task")}.`
-      : "It depends on no task of this graph.";
+    const order =
+      dependencies.length > 0
+        ? `It must wait for ${counted(dependencies.length, "task")}.`
+        : "It depends on no task of this graph.";
     return [`${order} With no measured time, the trace cannot say what held it up.`];
   }
   const cause = lastCause(model, times, node);
   const untimed = dependencies.filter((other) => !times.has(other.node)).length;
   if (untimed > 0) {
-    return [`${formatCount(untimed)} of its dependencies had no measured time, so the trace cannot say what held it up.`];
+    const missing = `${formatCount(untimed)} of its dependencies had no measured time`;
+    return [`${missing}, so the trace cannot say what held it up.`];
   }
   if (!cause) return ["Nothing in this graph held it up: it depends on no task."];
 
   const gap = times.start[node] - cause.time;
   const sentences = describeCause(explorer, node, cause, dependencies);
   if (gap > CLOCK_SLACK) sentences.push(` This task started ${formatTime(gap)} later.`);
-  else if (gap >= -CLOCK_SLACK || cause.kind === "host") sentences.push(" This task started at once.");
-  else if (model.nodes[node].early) sentences.push(` This task was launched early, ${formatTime(-gap)} before that end.`);
+  else if (gap >= -CLOCK_SLACK || cause.kind === "host")
+    sentences.push(" This task started at once.");
+  else if (model.nodes[node].early)
+    sentences.push(` This task was launched early, ${formatTime(-gap)} before that end.`);
   else sentences.push(` Their timestamps overlap by ${formatTime(-gap)}.`);
   if (gap > ORDINARY_GAP) {
-    const more = followedWork(explorer, node).length > 0 || model.barrierBefore.get(node)?.after === "runs";
-    sentences.push(more
-      ? " It also had to wait for other work, listed below, which may explain that gap."
-      : " The trace does not show what filled that gap.");
+    const more =
+      followedWork(explorer, node).length > 0 || model.barrierBefore.get(node)?.after === "runs";
+    sentences.push(
+      more
+        ? " It also had to wait for other work, listed below, which may explain that gap."
+        : " The trace does not show what filled that gap.",
+    );
   }
   return sentences;
 }
@@ -91,30 +118,43 @@ function describeCause(explorer, node, cause, dependencies) {
   switch (cause.kind) {
     case "dependency": {
       const edge = dependencies.find((other) => other.node === cause.node)?.edge;
-      const reason = HAZARD_MEANINGS.get(edge?.hazard);
-      const which = dependencies.length > 1
-        ? `the last of its ${formatCount(dependencies.length)} dependencies to end`
-        : "its only dependency";
+      const reason = HAZARD_MEANINGS.get(edge && model.withReason(cause.node, node, edge).hazard);
+      const which =
+        dependencies.length > 1
+          ? `the last of its ${formatCount(dependencies.length)} dependencies to end`
+          : "its only dependency";
       return ["It was held up by ", link, `, ${which}${reason ? `: ${reason}` : ""}.`];
     }
     case "lane":
       return [`${ready}, but ${model.laneName(lane)} was busy with `, link, "."];
     case "barrier":
-      return [`${ready}, but a barrier stood before it. The last task to end before the barrier was `, link, "."];
+      return [
+        `${ready}, but a barrier stood before it. The last task to end before the barrier was `,
+        link,
+        ".",
+      ];
     case "host":
       return [`${ready}, but it could not start until the host submitted batch ${batch}.`];
   }
 }
 
-/** The other work that a task's run or batch was made to wait for. @param {Explorer} explorer @param {number} node */
+/**
+ * The other work that a task's run or batch was made to wait for.
+ * @param {Explorer} explorer @param {number} node
+ */
 function followedWork({ model, run }, node) {
   // Behind another task of the same batch, a task has inherited that wait and does not feel it.
   const { batch } = model.nodes[node];
-  const inherited = model.neighbours(node, "from").some((other) => model.nodes[other.node].batch === batch);
+  const inherited = model
+    .neighbours(node, "from")
+    .some((other) => model.nodes[other.node].batch === batch);
   return inherited ? [] : (run?.follows ?? []).filter((work) => (work.batch ?? batch) === batch);
 }
 
-/** Everything that a task had to wait for, one item each. @param {Explorer} explorer @param {number} node @returns {(() => Content[])[]} */
+/**
+ * Everything that a task had to wait for, one item each.
+ * @param {Explorer} explorer @param {number} node @returns {(() => Content[])[]}
+ */
 function listWaits(explorer, node) {
   const { model, times } = explorer;
   /** @param {Neighbour} other */
@@ -122,7 +162,7 @@ function listWaits(explorer, node) {
   const dependencies = model.neighbours(node, "from").sort((a, b) => endOf(b) - endOf(a));
   /** @type {(() => Content[])[]} */
   const waits = dependencies.map((other) => () => {
-    const reason = model.describeEdge(other.edge);
+    const reason = model.describeEdge(model.withReason(other.node, node, other.edge));
     const before = times ? times.start[node] - times.end[other.node] : NaN;
     const remarks = [
       ...(other.joined ? ["through a join"] : []),
