@@ -1,0 +1,161 @@
+// What the page says about a task, and why it waited.
+
+import assert from "node:assert/strict";
+import { pageTest } from "./pages.mjs";
+
+pageTest("a click in the graph gives a task's reason", { name: "solve" }, async (trace) => {
+  await trace.clickInGraph(1);
+  assert.match(await trace.text(".verdict"), /held up by #0 aim, its only dependency/);
+  const details = await trace.text("#details");
+  assert.match(details, /^#1 multiply\s+examples\/solve\/solver\.rs:\d+/);
+  assert.match(details, /#0 aim: \w+-after-\w+ on \S+\[0\.\.\d+\]/);
+  assert.match(details, /Time\s+[\d.]+ [nµm]?s/);
+  assert.match(details, /Path\s+turn\/multiply/);
+  assert.match(details, /lane 0, batch 0, run \d+/);
+  assert.match(details, /Launch\s+\d+ blocks? of \d+ threads/);
+});
+
+pageTest(
+  "a click in the timeline does too, and unfolds the graph",
+  { name: "solve" },
+  async (trace, page) => {
+    await trace.clickInTimeline(100);
+    assert.match(await trace.text("#details"), /^#100 multiply.*held up by #99 aim/s);
+    await page.hover("#graph", { position: await trace.inGraph(100) });
+    assert.match(await trace.text("#tooltip"), /^#100 multiply/);
+    await page.click(".verdict a");
+    assert.match(await trace.text("#details"), /^#99 aim/);
+  },
+);
+
+pageTest("arguments are those in force for the run", { name: "diamond" }, async (trace, page) => {
+  await trace.clickInGraph(0);
+  assert.match(
+    await trace.text("#details"),
+    /as updated for run 2\s+amount\s+70\s+x\s+x\[0\.\.1\] read-write/i,
+  );
+  await page.selectOption("#run-chooser", { index: 0 });
+  assert.match(await trace.text("#details"), /run 1.*arguments\s+amount\s+3\s/is);
+});
+
+pageTest("dependencies are seen through a join", { name: "join" }, async (trace, page) => {
+  assert(await page.evaluate(() => graphView.scene.boxes.some((box) => box.item.isJoin)));
+  await trace.find("#79");
+  await page.click("text=37 more…");
+  const waits = (await trace.text("#details")).match(
+    /#\d+ gather: write-after-read on x\[39\.\.40\] \(through a join/g,
+  );
+  assert.equal(new Set(waits).size, 40);
+});
+
+/** The diamond on one lane and in one batch, with each task's start and end set. */
+function diamond(spans, { submitted = 0, follows = [] } = {}) {
+  const edit = ({ graphs: [graph] }) => {
+    for (const node of graph.nodes) Object.assign(node, { lane: 0, batch: 0, step: node.task });
+    const times = spans.flatMap((span, node) => (span ? [[node, span[0], span[1] - span[0]]] : []));
+    graph.runs = [{ ...graph.runs[0], queued: 0, submitted: [[0, submitted]], times, follows }];
+  };
+  return { name: "diamond", edit };
+}
+
+const inTurn = [
+  [10, 20],
+  [21, 30],
+  [32, 40],
+  [43, 50],
+];
+const earlierRun = [{ batch: null, what: "run 9 of executable 4", reason: "it writes x" }];
+for (const [title, setup, task, expected] of [
+  [
+    "the dependency that ended last",
+    diamond(inTurn),
+    3,
+    /held up by #2 gather, the last of its 2 .* 3 µs later/,
+  ],
+  [
+    "a dependency that was recorded first",
+    diamond([
+      [10, 20],
+      [21, 42],
+      [22, 40],
+      [43, 50],
+    ]),
+    3,
+    /held up by #1 gather/,
+  ],
+  ["a busy lane", diamond(inTurn), 2, /lane 0 was busy with #1 gather/],
+  [
+    "no lane that let tasks overlap",
+    diamond([
+      [10, 20],
+      [21, 42],
+      [22, 40],
+      [43, 50],
+    ]),
+    2,
+    /held up by #0 raise/,
+  ],
+  [
+    "a late submission",
+    diamond(inTurn, { submitted: 9 }),
+    0,
+    /until the host submitted batch 0.* 1 µs later/,
+  ],
+  [
+    "other work",
+    diamond([[500, 510]], { follows: earlierRun }),
+    0,
+    /run waited for run 9 of executable 4: it writes x/,
+  ],
+  [
+    "nothing for a gap that it cannot explain",
+    diamond([
+      [10, 20],
+      [900, 910],
+    ]),
+    1,
+    /does not show what filled that gap/,
+  ],
+  [
+    "nothing when a time is missing",
+    diamond([[10, 20], null, [32, 40], [43, 50]]),
+    3,
+    /cannot say what held it up/,
+  ],
+]) {
+  pageTest(`it blames ${title}`, setup, async (trace) => {
+    await trace.clickInGraph(task);
+    assert.match(await trace.text("#details"), expected);
+  });
+}
+
+const acrossBarrier = ({
+  graphs: [
+    {
+      runs: [run],
+    },
+  ],
+}) => {
+  Object.assign(run, {
+    queued: 0,
+    submitted: [
+      [0, 0],
+      [1, 1],
+    ],
+    times: [
+      [0, 5, 10],
+      [1, 17, 10],
+    ],
+  });
+};
+pageTest(
+  "it blames and draws a barrier",
+  { name: "barrier", edit: acrossBarrier },
+  async (trace) => {
+    await trace.clickInTimeline(1);
+    assert.match(await trace.text(".verdict"), /a barrier stood before it.* was #0 raise/);
+    assert((await trace.inGraph(1)).y > (await trace.inGraph(0)).y);
+    for (const canvas of ["graph", "timeline"])
+      assert((await trace.pixels(canvas, "--barrier")) > 0, canvas);
+  },
+);
