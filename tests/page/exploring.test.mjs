@@ -59,6 +59,27 @@ pageTest("a fanning graph keeps its shape", { name: "dag" }, async (trace, page)
   );
 });
 
+/** As in a CUDA graph, where every branch can have a lane of its own. */
+function laneForEachTask({ graphs: [graph] }) {
+  for (const node of graph.nodes) node.lane = node.task;
+  graph.lanes = graph.nodes.map(({ lane }) => ({ name: `lane ${lane}`, copy: false }));
+  graph.runs = [];
+}
+
+pageTest(
+  "hundreds of lanes share rows",
+  { name: "dag", edit: laneForEachTask },
+  async (trace, page) => {
+    const bands = await page.evaluate(() => {
+      const lanes = timelineView.timeline.bands.filter((band) => band.kind === "lane");
+      return lanes.map(({ name, tracks }) => [name, tracks.length]);
+    });
+    assert.deepEqual(bands, [["326 lanes, packed", 12]]);
+    await trace.clickInTimeline(20);
+    assert.match(await trace.text("#details"), /^#20 .*lane 20,/s);
+  },
+);
+
 pageTest("20,000 nested tasks open step by step", { name: "nested" }, async (trace, page) => {
   assert.match(await trace.text("#graph-caption"), /^20,000 tasks/);
   assert.deepEqual(await trace.groups(true), [

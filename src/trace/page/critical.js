@@ -110,7 +110,7 @@ function compareWithRun({ model, run, times }) {
     unsubmitted > whole / 20
       ? `, and for ${formatShare(unsubmitted, whole)} the host had not yet submitted the next one`
       : "";
-  let advice = "To speed it up, shorten them.";
+  let advice = "To speed it up, shorten those tasks.";
   if (unsubmitted > whole / 2) advice = "So the host set the pace, and not the kernels.";
   else if (busy < whole / 2)
     advice = "Most of the time passed between its tasks: click one to see why it waited.";
