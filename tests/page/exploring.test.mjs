@@ -47,6 +47,7 @@ pageTest(
 
 pageTest("a fanning graph keeps its shape", { name: "dag" }, async (trace, page) => {
   assert.deepEqual(await trace.groups(false), []);
+  assert.match(await trace.text("#critical"), /shard \* × 25/);
   const widths = await page.evaluate(() => {
     const tasks = graphView.scene.boxes.filter((box) => !box.isFrame);
     return [...groupBy(tasks, (box) => box.y)]
@@ -60,7 +61,9 @@ pageTest("a fanning graph keeps its shape", { name: "dag" }, async (trace, page)
 });
 
 /** As in a CUDA graph, where every branch can have a lane of its own. */
-function laneForEachTask({ graphs: [graph] }) {
+function laneForEachTask({ graphs }) {
+  graphs.length = 1;
+  const [graph] = graphs;
   for (const node of graph.nodes) node.lane = node.task;
   graph.lanes = graph.nodes.map(({ lane }) => ({ name: `lane ${lane}`, copy: false }));
   graph.runs = [];

@@ -51,14 +51,21 @@ fn diamond(amount: u32, x: &mut Slice<u32>, y: &mut Slice<u32>) {
 }
 
 /// Two runs of [`diamond`], with an update between them.
-fn run_diamond(device: &Device, x_name: &str) -> Result<()> {
-    let (mut x, mut y) = (device.zeros(1)?.named(x_name), device.zeros(2)?.named("y"));
+fn run_diamond(device: &Device) -> Result<()> {
+    let (mut x, mut y) = (device.zeros(1)?.named("x"), device.zeros(2)?.named("y"));
     let mut executable = device.compile(|| diamond(3, &mut x, &mut y))?;
     executable.run()?;
     executable.update(|| diamond(70, &mut x, &mut y))?;
     executable.run()?.wait()?;
     assert_eq!(y.to_vec()?, [79, 79]);
     Ok(())
+}
+
+fn run_hostile(device: &Device) -> Result<()> {
+    let mut x = device.zeros(1)?.named(HOSTILE);
+    let mut executable =
+        device.compile(|| (0..2).for_each(|_| raise(1, &mut x).named(HOSTILE).over(1)))?;
+    Ok(executable.run()?.wait()?)
 }
 
 #[graph]
@@ -118,9 +125,9 @@ fn plan_only(device: &Device) -> Result<()> {
 fn pages_are_written() -> Result<()> {
     let timed = Options::default;
     let dropped = [
-        write_page("diamond", timed(), |device| run_diamond(device, "x"))?,
-        write_page("hostile", timed(), |device| run_diamond(device, HOSTILE))?,
-        write_page("untimed", timed().timing(false), |device| run_diamond(device, "x"))?,
+        write_page("diamond", timed(), run_diamond)?,
+        write_page("hostile", timed(), run_hostile)?,
+        write_page("untimed", timed().timing(false), run_diamond)?,
         write_page("nested", timed(), run_training)?,
         write_page("join", timed(), run_join)?,
         write_page("barrier", timed(), run_barrier)?,

@@ -6,14 +6,22 @@ import { pageTest } from "./pages.mjs";
 // As in main.rs.
 const HOSTILE = "</script><img src=x onerror=alert(1)>\"'`&amp;\n<!--<script>/*DATA*/\u2028";
 
-pageTest("a hostile buffer name stays text", { name: "hostile" }, async (trace, page) => {
-  await trace.find("onerror");
-  await trace.clickInGraph(1);
-  assert((await page.textContent("#details")).includes(`read-after-write on ${HOSTILE}[0..1]`));
-  assert.equal(await page.locator("img").count(), 0);
-});
+pageTest(
+  "hostile names of tasks and buffers stay text",
+  { name: "hostile" },
+  async (trace, page) => {
+    await trace.find("onerror");
+    await trace.clickInGraph(1);
+    assert(
+      (await page.textContent("#details")).includes(
+        `#0 ${HOSTILE}: read-after-write on ${HOSTILE}[0..1]`,
+      ),
+    );
+    assert.equal(await page.locator("img").count(), 0);
+  },
+);
 
-/** Rust's rules keep such names from kernels and scopes, but any program can emit the events. */
+/** Rust's rules keep such names from scopes and arguments, but any program can emit the events. */
 function renameEverything(trace) {
   const [graph] = trace.graphs;
   const named = [
@@ -34,7 +42,7 @@ function renameEverything(trace) {
 
 pageTest(
   "so does every other name",
-  { name: "hostile", edit: renameEverything },
+  { name: "diamond", edit: renameEverything },
   async (trace, page) => {
     await trace.clickInGraph(0);
     await page.hover("#graph", { position: await trace.inGraph(1) });

@@ -147,7 +147,7 @@ class GraphPainter {
     if (item.isGroup) pen.panel({ x: x + 3, y: y + 3, width, height }, outline);
     pen.panel(box, { ...outline, weight: critical ? 2 : 1.2 });
     if (item.lane !== null) {
-      const stripe = box.compact
+      const stripe = box.abbreviation
         ? { x: x + 4, y: y + height - 6, width: width - 8, height: 3 }
         : { x: x + 4, y: y + 5, width: 4, height: height - 10 };
       pen.panel(stripe, { fill: lane, radius: 1.5 });
@@ -163,13 +163,13 @@ class GraphPainter {
   }
 
   /** @param {Box} box */
-  #taskText({ item, x, y, width, compact }) {
+  #taskText({ item, x, y, width, abbreviation }) {
     const { pen, model } = this;
     const number = `#${model.nodes[item.node].task}`;
     const time = model.formatWeight(item.time);
-    if (compact) {
+    if (abbreviation) {
       const [centre, room] = [x + width / 2, width - 2];
-      pen.text(number, centre, y + 11, palette.ink, { align: "center", bold: true, room });
+      pen.text(abbreviation, centre, y + 11, palette.ink, { align: "center", bold: true, room });
       pen.text(time, centre, y + 23, palette.quiet, { align: "center", size: 9.5, room });
       return;
     }

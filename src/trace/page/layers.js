@@ -1,6 +1,6 @@
 // Lays out the boxes of one frame in layers, from the top down.
 
-const BOX_GAP = 8;
+const BOX_GAP = 7;
 const WIRE_GAP = 5;
 const LAYER_GAP = 20;
 const BARRIER_GAP = 18;

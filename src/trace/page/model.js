@@ -19,6 +19,9 @@ class GraphModel {
     this.tasks.sort((a, b) => nodes[a].task - nodes[b].task);
     this.inStepOrder = [...this.tasks].sort((a, b) => nodes[a].step - nodes[b].step);
 
+    /** A name for each task that its numbered siblings share, such as `shard_*`. */
+    this.family = this.#families();
+
     this.path = graph.critical.nodes.filter((node) => !this.isJoin(node));
     this.pathPosition = new Map(this.path.map((node, position) => [node, position]));
     this.pathKernels = this.#sharesOfPath();
@@ -154,11 +157,22 @@ class GraphModel {
     return critical;
   }
 
+  #families() {
+    const families = this.nodes.map((node) => node.name);
+    const patterns = families.map((name) => name.replace(/\d+([\W_]\d+)*/g, "*"));
+    const siblings = groupBy(this.tasks, (node) => `${this.source(node)} ${patterns[node]}`);
+    for (const nodes of siblings.values()) {
+      if (nodes.every((node) => families[node] === families[nodes[0]])) continue;
+      for (const node of nodes) families[node] = patterns[node];
+    }
+    return families;
+  }
+
   /** @returns {KernelShare[]} */
   #sharesOfPath() {
-    const groups = groupBy(this.path, (node) => `${this.source(node)} ${this.nodes[node].name}`);
+    const groups = groupBy(this.path, (node) => `${this.source(node)} ${this.family[node]}`);
     const shares = [...groups.values()].map((nodes) => ({
-      name: this.nodes[nodes[0]].name,
+      name: this.family[nodes[0]],
       source: this.source(nodes[0]),
       nodes,
       time: sumOf(nodes, (node) => this.weight(node)),

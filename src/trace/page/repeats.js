@@ -8,6 +8,7 @@
  */
 const SHAPE_LIMIT = 600;
 const LONGEST_PERIOD = 128;
+const LONGEST_PLAIN_PERIOD = 8;
 const FEWEST_FLAT_REPEATS = 4;
 const MOST_STRANDS = 16;
 /** How many parts one click may open: a chain takes a row for each, and other shapes far fewer. */
@@ -113,7 +114,8 @@ class Grouper {
       if (scope !== null) {
         return this.#wrap(model.graph.scopes[scope].name, this.#partsByScope(inside, scope));
       }
-      const { name, file, line } = model.nodes[inside[0]];
+      const { file, line } = model.nodes[inside[0]];
+      const name = model.family[inside[0]];
       return { key: `${file}:${line} ${name}`, name, items: [this.leaves[inside[0]]], flat: true };
     });
   }
@@ -168,7 +170,8 @@ class Grouper {
     }
     const chain = chained && strands.length === 1;
     const shape = flat && period === 1 && !chain;
-    if (shape && !this.large) return null;
+    const intricate = flat && period > LONGEST_PLAIN_PERIOD && !chain;
+    if ((shape || intricate) && !this.large) return null;
 
     const turns = Array.from({ length: times }, (_, turn) => {
       const body = parts.slice(turn * period, (turn + 1) * period);

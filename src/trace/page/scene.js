@@ -3,8 +3,9 @@
 
 const FRAME_PADDING = 10;
 const FRAME_TITLE = 26;
-/** In a layer of more like-named tasks than this, each shows only its number and time. */
-const ROOMY_LAYER = 5;
+/** In a layer of more like-named tasks than this, they are abbreviated. */
+const ROOMY_LAYER = 4;
+const LONGEST_ABBREVIATION = 4;
 
 /** @typedef {{from: Box, to: Box, edges: Edge[], critical: boolean, points: Point[]}} Link */
 
@@ -13,7 +14,8 @@ class Box {
   y = 0;
   width = 0;
   height = 0;
-  compact = false;
+  /** What a shrunken task shows in place of its name. */
+  abbreviation = "";
   /** Where a frame's content starts. */
   inset = { x: 0, y: 0 };
   /** @type {Box[]} */
@@ -63,7 +65,7 @@ class Scene {
     const routes = this.links.map(routeThroughFrames);
 
     for (const box of this.boxes.toReversed()) {
-      if (box.isFrame) layOutFrame(box, titleWidth);
+      if (box.isFrame) layOutFrame(box, model, titleWidth);
       else sizeBox(box, titleWidth);
     }
     for (const box of this.boxes) if (box.parent) Object.assign(box, box.parent.toScene(box));
@@ -154,21 +156,36 @@ function sizeBox(box, titleWidth) {
   else [box.width, box.height] = [clamp(titleWidth(label) + 38, 132, 230), 36];
 }
 
-/** @param {Box} frame @param {(text: string) => number} titleWidth */
-function layOutFrame(frame, titleWidth) {
+/** @param {Box} frame @param {GraphModel} model @param {(text: string) => number} titleWidth */
+function layOutFrame(frame, model, titleWidth) {
   const layerOf = assignLayers(frame.children, frame.wires);
   const tasks = frame.children.filter(({ item }) => !item.isGroup && !item.isJoin);
-  for (const layer of groupBy(tasks, (box) => layerOf.get(box)).values()) {
-    if (layer.length <= ROOMY_LAYER) continue;
-    if (layer.some(({ item }) => item.label !== layer[0].item.label)) continue;
-    for (const box of layer) [box.compact, box.width] = [true, 46];
-  }
+  const siblings = groupBy(tasks, (box) => `${layerOf.get(box)} ${model.family[box.item.node]}`);
+  for (const boxes of siblings.values()) if (boxes.length > ROOMY_LAYER) abbreviate(boxes, model);
   const { width, height, barriers } = arrangeLayers(frame.children, frame.wires, layerOf);
   const title = frame.parent ? Math.min(titleWidth(frameTitle(frame.item)) + 16, 280) : 0;
   frame.width = Math.max(width, title) + 2 * FRAME_PADDING;
   frame.inset = { x: (frame.width - width) / 2, y: frame.parent ? FRAME_TITLE + 4 : 0 };
   frame.height = frame.inset.y + height + FRAME_PADDING;
   frame.barriers = barriers;
+}
+
+/**
+ * Shrinks like-named tasks to what tells them apart. Those on the critical path keep their names.
+ * @param {Box[]} boxes @param {GraphModel} model
+ */
+function abbreviate(boxes, model) {
+  const first = boxes[0].item.label;
+  const differsWithin = (/** @type {number} */ length) =>
+    boxes.some(({ item }) => !item.label.startsWith(first.slice(0, length + 1)));
+  const shared = first.slice(0, firstIndex(first.length, differsWithin)).replace(/\d+$/, "");
+  const alike = boxes.every(({ item }) => item.label === first);
+  for (const box of boxes.filter(({ item }) => item.criticalCount === 0)) {
+    const rest = box.item.label.slice(shared.length);
+    const telling = !alike && rest.length <= LONGEST_ABBREVIATION;
+    box.abbreviation = telling ? `…${rest}` : `#${model.nodes[box.item.node].task}`;
+    box.width = Math.max(40, 7.5 * box.abbreviation.length);
+  }
 }
 
 /** @param {Item} group */
