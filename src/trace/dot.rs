@@ -9,14 +9,14 @@ use super::picture::{
 };
 
 /// Graphviz's time grows much faster than the graph, and nobody reads more at a glance.
-const LIMITS: Limits = Limits { nodes: 500, links: 800 };
+const LIMITS: Limits = Limits { nodes: 1000, links: 1500 };
 
 pub(super) fn write(model: &Model, out: &mut impl Write) -> io::Result<()> {
     let picture = Picture::of(model, LIMITS);
     let font = format!(r#"fontname="Helvetica" fontcolor="{TEXT_COLOUR}""#);
     writeln!(out, "digraph kernweave {{")?;
-    // The old ranking fails on clusters with edges in both directions. The limits cap the time.
-    writeln!(out, "  graph [newrank=true nslimit=4 mclimit=0.5 ranksep=0.3 nodesep=0.3 pad=0.2]")?;
+    // The old ranking fails on clusters with edges in both directions.
+    writeln!(out, "  graph [newrank=true ranksep=0.4 nodesep=0.3 pad=0.2]")?;
     writeln!(out, "  graph [{font} fontsize=11 labelloc=t labeljust=l]")?;
     writeln!(out, r#"  node [{font} fontsize=12 shape=box style="filled,rounded" height=0.35]"#)?;
     writeln!(out, r#"  edge [{font} fontsize=9 color="{EDGE_COLOUR}" arrowsize=0.7]"#)?;

@@ -10,7 +10,7 @@ use super::{TraceError, dot, html, mermaid, perfetto};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Format {
-    /// `.dot`: the plans, for Graphviz. It holds the first 500 tasks or so.
+    /// `.dot`: the plans, for Graphviz. It holds up to 1,000 tasks and 1,500 edges.
     Dot,
     /// `.mmd`: the plans as a Mermaid flowchart, cut to fit Mermaid's default limits.
     Mermaid,

@@ -10,10 +10,21 @@ use super::picture::{
     TEXT_COLOUR,
 };
 
-/// Mermaid's default `maxEdges` is 500.
+/// Mermaid's default `maxEdges` is 500, and the caption has one to each graph.
 const LIMITS: Limits = Limits { nodes: 300, links: 480 };
 /// Its default `maxTextSize`.
 const MOST_CHARACTERS: usize = 50_000;
+
+/// Mermaid looks for these after it has read the entities, so an invisible element must part them:
+/// a formula, a line break, an icon, and its own stand-ins for the ends of an entity.
+const LATE_MARKS: [&str; 5] = ["$$", r"\n", ":fa-", "ﬂ°", "¶ß"];
+const PLAIN_TEXT: [&str; 2] = ["#ffffff", "none"];
+const HEADER: &str = "---
+config:
+  flowchart: {wrappingWidth: 800, nodeSpacing: 30, rankSpacing: 40, padding: 10}
+  themeVariables: {edgeLabelBackground: white}
+---
+flowchart TB";
 
 pub(super) fn write(model: &Model, out: &mut impl Write) -> io::Result<()> {
     let mut limits = LIMITS;
@@ -37,11 +48,10 @@ struct Chart {
 impl Chart {
     fn spell(picture: &Picture) -> String {
         let mut chart = Self::default();
-        chart.line(0, "---\nconfig:\n  flowchart:\n    wrappingWidth: 800\n    subGraphTitleMargin: {top: 4, bottom: 16}\n---");
-        chart.line(0, "flowchart TB");
+        chart.line(0, HEADER);
         chart.line(1, &format!("caption[{}]", quote(&picture.caption)));
-        chart.style("caption".to_owned(), ["#ffffff", "none"], ",text-align:left");
-        picture.graphs.iter().for_each(|graph| chart.group(graph, 1));
+        chart.style("caption".to_owned(), PLAIN_TEXT, ",text-align:left");
+        let graphs: Vec<_> = picture.graphs.iter().map(|graph| chart.group(graph, 1)).collect();
         for link in &picture.links {
             let arrow = match link.kind {
                 LinkKind::Dependency => "-->",
@@ -55,6 +65,8 @@ impl Chart {
             };
             chart.line(1, &format!("{} {arrow}{label} {}", link.from, link.to));
         }
+        // Invisible links, which put the caption on top.
+        graphs.iter().for_each(|graph| chart.line(1, &format!("caption ~~~ {graph}")));
         chart.line(1, &format!("linkStyle default stroke:{EDGE_COLOUR}"));
         let critical =
             picture.links.iter().enumerate().filter(|(_, link)| link.kind == LinkKind::Critical);
@@ -81,18 +93,26 @@ impl Chart {
         self.classes.entry(style).or_default().push(id);
     }
 
-    fn group(&mut self, group: &Group, depth: usize) {
+    /// Returns its id.
+    fn group(&mut self, group: &Group, depth: usize) -> String {
         let id = format!("group{}", self.groups);
         self.groups += 1;
-        self.line(depth, &format!("subgraph {id}[{}]", quote(&group.lines)));
+        // A title has room for one line, so the others are a box of their own.
+        let (title, details) = group.lines.split_at(1);
+        self.line(depth, &format!("subgraph {id}[{}]", quote(title)));
         // Or a group with no edge to the outside would be laid out sideways.
         self.line(depth + 1, "direction TB");
+        if !details.is_empty() {
+            self.line(depth + 1, &format!("{id}about[{}]", quote(details)));
+            self.style(format!("{id}about"), PLAIN_TEXT, "");
+        }
         group.items.iter().for_each(|item| self.item(item, depth + 1));
-        group.groups.iter().for_each(|inner| self.group(inner, depth + 1));
+        group.groups.iter().for_each(|inner| _ = self.group(inner, depth + 1));
         self.line(depth, "end");
         let dashes =
             if matches!(group.kind, GroupKind::Batch) { ",stroke-dasharray:4" } else { "" };
-        self.style(id, group.kind.colours(), dashes);
+        self.style(id.clone(), group.kind.colours(), dashes);
+        id
     }
 
     fn item(&mut self, item: &Item, depth: usize) {
@@ -115,14 +135,17 @@ fn quote(lines: &[String]) -> String {
     let mut text = String::from('"');
     for (number, line) in lines.iter().enumerate() {
         text.push_str(if number > 0 { "<br>" } else { "" });
-        for character in line.chars() {
-            // That ligature starts Mermaid's own stand-in for an entity.
-            if character.is_alphanumeric() && character != 'ﬂ' || " .,-/".contains(character) {
+        for (at, character) in line.char_indices() {
+            if character.is_alphanumeric() || " .,-/".contains(character) {
                 text.push(character);
             } else {
                 _ = write!(text, "#{};", u32::from(character));
             }
+            if LATE_MARKS.iter().any(|mark| line[at..].starts_with(mark)) {
+                text.push_str("<wbr>");
+            }
         }
     }
-    text + "\""
+    // Any line that holds "direction LR" is taken for a statement.
+    text.replace("direction", "#100;irection") + "\""
 }

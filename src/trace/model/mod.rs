@@ -10,7 +10,7 @@ mod notes;
 mod order;
 mod runs;
 
-pub(super) use notes::count;
+pub(super) use notes::{count, with_commas};
 use serde::Serialize;
 
 use super::Dropped;

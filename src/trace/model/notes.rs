@@ -10,16 +10,20 @@ const MOST_NAMED: usize = 3;
 /// Such as "1 task" or "12,000 tasks".
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
     let number = number.try_into().unwrap_or(u64::MAX);
-    let mut digits = number.to_string();
-    for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
-        digits.insert(at, ',');
-    }
     let ending = match number {
         1 => "",
         _ if noun.ends_with("ch") => "es",
         _ => "s",
     };
-    format!("{digits} {noun}{ending}")
+    format!("{} {noun}{ending}", with_commas(number))
+}
+
+pub fn with_commas(number: u64) -> String {
+    let mut digits = number.to_string();
+    for at in (1..digits.len().saturating_sub(2)).rev().step_by(3) {
+        digits.insert(at, ',');
+    }
+    digits
 }
 
 pub(super) fn write(graphs: &[Assembly<'_>], dropped: Dropped, undescribed: usize) -> Vec<String> {
@@ -56,6 +60,11 @@ pub(super) fn write(graphs: &[Assembly<'_>], dropped: Dropped, undescribed: usiz
     );
     note("The trace was written with", " still in flight, so their times are missing.", |graph| {
         works_that(graph, |work| work.completed_at.is_none())
+    });
+    note("The times of", " are simulated, and do not line up with the host's spans.", |graph| {
+        let is_simulated = &*graph.plans.first()?.plan.device.as_ref()?.hardware == "simulated";
+        let is_timed = works(graph).any(|work| !work.times.is_empty());
+        (is_simulated && is_timed).then(|| graph.graph.name.clone())
     });
     note("A failure ended", ".", |graph| works_that(graph, |work| work.failed));
     note("The trace lacks", ", and the edges from them.", |graph| {

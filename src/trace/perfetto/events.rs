@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::json;
 
+use super::json::write_json;
+
 /// Thread ids start above all process ids: a viewer takes an equal pair for a main thread.
 const FIRST_THREAD: usize = 1000;
 
@@ -69,19 +71,16 @@ pub(super) struct Events<'a> {
     separator: &'static str,
     tracks: usize,
     flows: usize,
-    line: Vec<u8>,
 }
 
 impl<'a> Events<'a> {
     pub fn new(out: &'a mut dyn Write) -> Self {
-        Self { out, separator: "\n", tracks: 0, flows: 0, line: Vec::new() }
+        Self { out, separator: "\n", tracks: 0, flows: 0 }
     }
 
     fn event(&mut self, event: &impl Serialize) -> io::Result<()> {
-        self.line.clear();
-        self.line.extend(std::mem::replace(&mut self.separator, ",\n").bytes());
-        serde_json::to_writer(&mut self.line, event)?;
-        self.out.write_all(&self.line)
+        self.out.write_all(std::mem::replace(&mut self.separator, ",\n").as_bytes())?;
+        write_json(event, &mut self.out)
     }
 
     fn describe(&mut self, what: &str, track: Track, name: &str, place: usize) -> io::Result<()> {

@@ -2,11 +2,13 @@
 
 mod device;
 mod events;
+mod json;
 mod rows;
 
 use std::io::{self, Write};
 
 use events::{Events, Slice, Track};
+use json::write_json;
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
@@ -16,7 +18,9 @@ const HOST: usize = 1;
 
 pub(super) fn write(model: &Model, out: &mut impl Write) -> io::Result<()> {
     let about = json!({"program": model.program, "notes": model.notes, "dropped": model.dropped});
-    write!(out, r#"{{"displayTimeUnit":"ns","otherData":{about},"traceEvents":["#)?;
+    out.write_all(br#"{"displayTimeUnit":"ns","otherData":"#)?;
+    write_json(&about, &mut *out)?;
+    out.write_all(br#","traceEvents":["#)?;
     let mut events = Events::new(out);
     events.process(HOST, &format!("{} (host)", model.program))?;
     write_notes(model, &mut events)?;

@@ -5,6 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Group, GroupKind, Id, Item, ItemKind, Limits, Link, LinkKind, words};
 use crate::trace::model::{Graph, Model, count};
 
+/// With more, each task names its lane: Graphviz fails on hundreds of boxes side by side.
+const MOST_LANE_BOXES: usize = 64;
+
 pub(super) struct Drawing {
     pub group: Group,
     pub links: Vec<Link>,
@@ -133,6 +136,7 @@ fn add_barriers(
 
 /// Lanes hold batches, but a batch that spans lanes holds them.
 fn arrange(graph: &Graph, placed: Vec<Placed>, whole: &mut Group) {
+    let lanes: BTreeSet<_> = placed.iter().filter_map(|placed| placed.lane).collect();
     let mut cells: BTreeMap<(Option<u32>, u32, u32), Vec<Item>> = BTreeMap::new();
     for Placed { lane, batch, item, .. } in placed {
         match lane.zip(batch) {
@@ -159,9 +163,17 @@ fn arrange(graph: &Graph, placed: Vec<Placed>, whole: &mut Group) {
             None => (lane_group(lane), batch_group(batch)),
         };
         let inner = Group { items, ..inner };
-        match whole.groups.last_mut() {
-            Some(last) if last.lines == outer.lines => last.groups.push(inner),
-            _ => whole.groups.push(Group { groups: vec![inner], ..outer }),
+        if whole.groups.last().is_none_or(|last| last.lines != outer.lines) {
+            whole.groups.push(outer);
+        }
+        let Some(outer) = whole.groups.last_mut() else { continue };
+        if spanning.is_some() && lanes.len() > MOST_LANE_BOXES {
+            outer.items.extend(inner.items.into_iter().map(|mut item| {
+                item.lines.extend_from_slice(&inner.lines);
+                item
+            }));
+        } else {
+            outer.groups.push(inner);
         }
     }
 }

@@ -5,7 +5,7 @@ mod words;
 
 use std::fmt;
 
-use super::model::{Model, count};
+use super::model::{Model, count, with_commas};
 
 const MOST_GRAPHS: usize = 12;
 
@@ -106,11 +106,11 @@ impl Picture {
         if left_out > 0 || drawn.len() < model.graphs.len() {
             let graphs = match model.graphs.len() - drawn.len() {
                 0 => String::new(),
-                rest => format!(", with {} in full", count(rest, "graph")),
+                rest => format!(" and {}", count(rest, "whole graph")),
             };
             sentences.push(format!(
-                "To stay drawable, this picture leaves out {} of {all_tasks}{graphs}. An .html trace shows them.",
-                count(left_out, "task"),
+                "To stay drawable, this picture leaves out {} of {}{graphs}. An .html trace shows them.",
+                with_commas(left_out as u64), count(all_tasks, "task"),
             ));
         }
         let caption = sentences.iter().flat_map(|sentence| words::wrap(sentence)).collect();

@@ -11,7 +11,7 @@ use super::{Fields, Records, Text};
 use crate::telemetry::nanoseconds;
 
 /// More spans of one name than this count as repeats.
-const NEW_SPANS: u32 = 500;
+const NEW_SPANS: u32 = 10;
 const LONGEST_THREAD_NAME: usize = 64;
 
 #[derive(Default)]

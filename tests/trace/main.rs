@@ -1,0 +1,14 @@
+//! The tracing layer and its writers, through the public API.
+
+mod bounds;
+mod composition;
+mod events;
+mod examples;
+mod files;
+mod harness;
+mod hostile;
+mod model;
+mod pictures;
+mod programs;
+mod timeline;
+mod tools;
