@@ -21,7 +21,7 @@ const LATE_MARKS: [&str; 5] = ["$$", r"\n", ":fa-", "ﬂ°", "¶ß"];
 const PLAIN_TEXT: [&str; 2] = ["#ffffff", "none"];
 const HEADER: &str = "---
 config:
-  flowchart: {wrappingWidth: 800, nodeSpacing: 30, rankSpacing: 40, padding: 10}
+  flowchart: {wrappingWidth: 800, rankSpacing: 40}
   themeVariables: {edgeLabelBackground: white}
 ---
 flowchart TB";
