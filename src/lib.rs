@@ -50,13 +50,13 @@ compile_error!("kernweave needs a 64-bit target");
 // Lets the macros' expansions work inside this crate too.
 extern crate self as kernweave;
 
+#[doc(hidden)]
+#[path = "kernel/mod.rs"]
+pub mod __kernel;
 mod backend;
 mod check;
 mod error;
 mod graph;
-#[doc(hidden)]
-#[path = "kernel/mod.rs"]
-pub mod __kernel;
 mod plan;
 mod runtime;
 mod telemetry;

@@ -6,6 +6,8 @@ mod child;
 mod executor;
 #[path = "conformance/gate.rs"]
 mod gate;
+#[path = "conformance/spin.rs"]
+mod spin;
 
 use std::fmt::Debug;
 use std::thread;

@@ -22,6 +22,9 @@ pub enum Failure {
 
 pub type Outcome<T = ()> = Result<T, Failure>;
 
+/// As in Intel's driver, only a call that has waited this long notices a hang.
+const HANG_CHECK: Duration = Duration::from_millis(500);
+
 const LOST: Failure = Failure::Code(ZE_RESULT_ERROR_DEVICE_LOST);
 
 /// Returns a violation with the message unless the condition holds.
@@ -69,13 +72,17 @@ impl Call {
         timeout: u64,
         mut is_ready: impl FnMut(&mut Context) -> Outcome<bool>,
     ) -> Outcome {
-        let deadline = Instant::now() + Duration::from_nanos(timeout);
+        let started = Instant::now();
+        let deadline = started + Duration::from_nanos(timeout);
         loop {
             let context = self.context()?;
             if context.loss.is_some() {
                 return Err(LOST);
             } else if is_ready(context)? {
                 return Ok(());
+            } else if self.state.control.is_hung && started.elapsed() >= HANG_CHECK {
+                self.state.lose(self.context_handle, Loss::Device { told: Vec::new() });
+                return Err(LOST);
             } else if Instant::now() >= deadline {
                 return Err(Failure::Code(ZE_RESULT_NOT_READY));
             }

@@ -13,6 +13,7 @@ pub struct Control {
     calls: FxHashMap<&'static str, u64>,
     pub host_visible_signals: u64,
     pub violations: Vec<String>,
+    pub is_hung: bool,
     injection: Option<Injection>,
 }
 
@@ -69,8 +70,10 @@ extern "C" fn zeTestDriverIsAllocated(address: usize) -> bool {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn zeTestDriverSetPaused(paused: bool) {
-    STATE.lock().scheduler.set_paused(paused);
+extern "C" fn zeTestDriverSetPaused(paused: bool, is_hung: bool) {
+    let mut state = STATE.lock();
+    state.control.is_hung = is_hung;
+    state.scheduler.set_paused(paused);
 }
 
 /// Arranges a failure, or none if `nth` is zero. Tells whether an earlier one was still to come.

@@ -101,6 +101,8 @@ entry_points! {
     zeGetDeviceProcAddrTable(ze_device_dditable_t) {
         pfnGet = device::devices as zeDeviceGet(
             driver: ze_driver_handle_t, count: *mut u32, devices: *mut ze_device_handle_t);
+        pfnGetSubDevices = device::sub_devices as zeDeviceGetSubDevices(
+            device: ze_device_handle_t, count: *mut u32, tiles: *mut ze_device_handle_t);
         pfnGetProperties = device::properties as zeDeviceGetProperties(
             device: ze_device_handle_t, device_properties: *mut ze_device_properties_t);
         pfnGetComputeProperties = device::compute_properties as zeDeviceGetComputeProperties(

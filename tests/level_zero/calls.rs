@@ -191,3 +191,19 @@ fn each_event_mode_makes_the_host_visible_signals_that_it_says() {
         Ok(())
     });
 }
+
+#[test]
+#[ignore = "needs the Level Zero test driver"]
+fn barriers_and_not_tasks_signal_the_events_between_lanes() {
+    alone(|| {
+        let device = Device::level_zero(0)?;
+        let (mut staged, mut plan) = (device.host_buffer(LEN)?, String::new());
+        let log = during(|| {
+            device.compile(|| diamond(7, &mut staged)).map(|exe| plan = exe.plan().to_string())
+        })?;
+        let steps =
+            plan.lines().filter(|line| line.ends_with("barrier") || line.contains(", signal e"));
+        assert_eq!(log.calls_of("zeCommandListAppendBarrier"), steps.count() as u64, "{plan}");
+        Ok(())
+    });
+}

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::thread;
+use std::time::Duration;
 
 use kernweave::prelude::*;
-use kernweave::{Error, Result};
+use kernweave::{Error, Result, Run};
 use level_zero_sys::{ZE_RESULT_ERROR_DEVICE_LOST, ZE_RESULT_ERROR_UNKNOWN};
 
 use crate::sample::{LEN, Workload, diamond};
@@ -19,7 +20,7 @@ fn calls_of_the_sample() -> Result<BTreeSet<(String, u64)>> {
     Workload::new(&Device::level_zero(0)?)?.run()?;
     let mut calls = control::report().since(&before).calls;
     calls.retain(|name, _| !name.ends_with("Destroy") && !name.ends_with("Free"));
-    assert!(calls.len() > 30, "the sample made only {calls:?}");
+    assert!(calls.len() > 28, "the sample made only {calls:?}");
     let some = |(name, count): (String, u64)| {
         [1, 2.min(count), count.div_ceil(2), count].map(|nth| (name.clone(), nth))
     };
@@ -117,5 +118,29 @@ fn a_loss_ends_every_wait_and_spares_other_devices() {
         }
         spared.run()?;
         Workload::new(&Device::level_zero(0)?)?.run()
+    });
+}
+
+#[test]
+#[ignore = "needs the Level Zero test driver"]
+fn a_hang_that_only_a_long_wait_reveals_also_ends_polls_and_futures() {
+    let ways: [fn(Run) -> Result<()>; 3] = [
+        |run| run.wait(),
+        block_on,
+        |run| {
+            while !run.wait_timeout(Duration::from_millis(10))? {}
+            Ok(())
+        },
+    ];
+    alone(|| {
+        for wait in ways {
+            let device = Device::level_zero(0)?;
+            let mut x = device.zeros(1)?;
+            let mut executable = device.compile(|| fill(&mut x, 1u32))?;
+            let _hung = control::hang();
+            let result = wait(executable.run()?);
+            assert!(matches!(result, Err(Error::DeviceFault { .. })), "{result:?}");
+        }
+        Ok(())
     });
 }

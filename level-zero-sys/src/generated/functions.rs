@@ -23,6 +23,11 @@ pub struct Api {
         pCount: *mut u32,
         phDevices: *mut ze_device_handle_t,
     ) -> ze_result_t,
+    pub zeDeviceGetSubDevices: unsafe extern "C" fn(
+        hDevice: ze_device_handle_t,
+        pCount: *mut u32,
+        phSubdevices: *mut ze_device_handle_t,
+    ) -> ze_result_t,
     pub zeDeviceGetProperties: unsafe extern "C" fn(
         hDevice: ze_device_handle_t,
         pDeviceProperties: *mut ze_device_properties_t,
@@ -259,6 +264,8 @@ impl Api {
         let zeDriverGetExtensionProperties =
             unsafe { __library.get(b"zeDriverGetExtensionProperties\0") }.map(|sym| *sym)?;
         let zeDeviceGet = unsafe { __library.get(b"zeDeviceGet\0") }.map(|sym| *sym)?;
+        let zeDeviceGetSubDevices =
+            unsafe { __library.get(b"zeDeviceGetSubDevices\0") }.map(|sym| *sym)?;
         let zeDeviceGetProperties =
             unsafe { __library.get(b"zeDeviceGetProperties\0") }.map(|sym| *sym)?;
         let zeDeviceGetComputeProperties =
@@ -355,6 +362,7 @@ impl Api {
             zeDriverGetProperties,
             zeDriverGetExtensionProperties,
             zeDeviceGet,
+            zeDeviceGetSubDevices,
             zeDeviceGetProperties,
             zeDeviceGetComputeProperties,
             zeDeviceGetModuleProperties,
@@ -449,6 +457,14 @@ impl Api {
         phDevices: *mut ze_device_handle_t,
     ) -> ze_result_t {
         unsafe { (self.zeDeviceGet)(hDriver, pCount, phDevices) }
+    }
+    pub unsafe fn zeDeviceGetSubDevices(
+        &self,
+        hDevice: ze_device_handle_t,
+        pCount: *mut u32,
+        phSubdevices: *mut ze_device_handle_t,
+    ) -> ze_result_t {
+        unsafe { (self.zeDeviceGetSubDevices)(hDevice, pCount, phSubdevices) }
     }
     pub unsafe fn zeDeviceGetProperties(
         &self,

@@ -183,3 +183,14 @@ pub fn global_timestamps(
     on_device.write(device.ticks(now, device.timestamp_bits));
     Ok(())
 }
+
+/// Each device is one tile.
+pub fn sub_devices(
+    _: &mut Call,
+    device: Handle,
+    count: &mut u32,
+    _: *mut ze_device_handle_t,
+) -> Outcome {
+    *count = 0;
+    Device::from_handle(device).map(drop)
+}

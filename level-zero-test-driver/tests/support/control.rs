@@ -98,19 +98,25 @@ pub struct Paused(());
 
 /// Stops commands from taking effect. Kernels that are already running go on to their end.
 pub fn pause() -> Paused {
-    set_paused(true);
+    set_paused(true, false);
+    Paused(())
+}
+
+/// As [`pause`], and a context is lost once a single call has waited in it for half a second.
+pub fn hang() -> Paused {
+    set_paused(true, true);
     Paused(())
 }
 
 impl Drop for Paused {
     fn drop(&mut self) {
-        set_paused(false);
+        set_paused(false, false);
     }
 }
 
-fn set_paused(paused: bool) {
+fn set_paused(paused: bool, is_hung: bool) {
     // SAFETY: this is the function's type.
-    unsafe { function::<extern "C" fn(bool)>("zeTestDriverSetPaused")(paused) }
+    unsafe { function::<extern "C" fn(bool, bool)>("zeTestDriverSetPaused")(paused, is_hung) }
 }
 
 /// Makes the `nth` next call of `function` do nothing and return `code`; 1 is the very next.

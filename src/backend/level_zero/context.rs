@@ -6,14 +6,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
-use parking_lot::Mutex;
 
 use super::library::Gpu;
 use super::status;
 use crate::error::{Error, Result};
 
-/// An event of a lost device just stays unsignalled, so whoever waits asks about the device this often.
-const HEALTH_INTERVAL: Duration = Duration::from_millis(50);
+/// Intel's driver looks for a hang only once a single call has waited for half a second.
+pub(super) const LONG_WAIT: Duration = Duration::from_millis(600);
 
 /// Calls the driver unless the device is lost, and names the call in the error.
 macro_rules! call {
@@ -47,7 +46,6 @@ pub(super) struct Context {
     loss: OnceLock<Error>,
     /// Work may be running that nothing can wait for, so nothing may be destroyed.
     is_adrift: AtomicBool,
-    next_health_check: Mutex<Instant>,
 }
 
 impl Context {
@@ -59,7 +57,6 @@ impl Context {
             name,
             loss: OnceLock::new(),
             is_adrift: AtomicBool::new(false),
-            next_health_check: Mutex::new(Instant::now()),
         };
         let description =
             ze_context_desc_t { stype: ZE_STRUCTURE_TYPE_CONTEXT_DESC, ..<_>::default() };
@@ -127,31 +124,15 @@ impl Context {
     ) -> Result<bool> {
         loop {
             let left = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
-            let timeout = left.unwrap_or(Duration::MAX).min(HEALTH_INTERVAL).as_nanos() as u64;
+            let timeout = left.unwrap_or(Duration::MAX).min(LONG_WAIT).as_nanos() as u64;
             if self.ask(name, &[ZE_RESULT_NOT_READY], |api| synchronize(api, timeout))? {
                 return Ok(true);
             }
-            self.check_health()?;
+
             if timeout == 0 {
                 return Ok(false);
             }
         }
-    }
-
-    fn check_health(&self) -> Result<()> {
-        let (mut due, now) = (self.next_health_check.lock(), Instant::now());
-        if now < *due {
-            return Ok(());
-        }
-        *due = now + HEALTH_INTERVAL;
-        drop(due);
-        let absent = [ZE_RESULT_ERROR_UNSUPPORTED_FEATURE];
-        // SAFETY: both handles are alive.
-        unsafe {
-            self.ask("zeDeviceGetStatus", &absent, |api| api.zeDeviceGetStatus(self.device.0))?;
-            self.ask("zeContextGetStatus", &absent, |api| api.zeContextGetStatus(self.raw.0))?;
-        }
-        Ok(())
     }
 
     /// The one thing that is still done after a loss.

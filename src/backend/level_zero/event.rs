@@ -1,7 +1,7 @@
 //! Pools of events, with the scopes that their kind needs, and their timestamps.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
@@ -14,7 +14,10 @@ pub(super) struct Event {
     // Declared first, so that it is destroyed before its pool.
     event: Owned<_ze_event_handle_t>,
     _pool: Arc<Owned<_ze_event_pool_handle_t>>,
+    kind: EventKind,
     stamp: Mutex<Stamp>,
+    /// When the host first found it unsignalled, or last had it watched.
+    unsignalled_since: Mutex<Option<Instant>>,
 }
 
 /// The time that a timing event stands for.
@@ -66,7 +69,13 @@ pub(super) fn create(context: &Arc<Context>, kind: EventKind, count: usize) -> R
                 call!(context, zeEventCreate(pool.raw(), &description, event))
             })
         }?;
-        Ok(Handle::new(Event { event, _pool: pool.clone(), stamp: Mutex::new(Stamp::End) }))
+        Ok(Handle::new(Event {
+            event,
+            _pool: pool.clone(),
+            kind,
+            stamp: Mutex::new(Stamp::End),
+            unsignalled_since: Mutex::default(),
+        }))
     };
     (0..description.count).map(event).collect()
 }
@@ -76,10 +85,23 @@ pub(super) fn raw(event: &Handle) -> ze_event_handle_t {
     event.get::<Event>().event.raw()
 }
 
+impl Event {
+    /// Whether a task may signal it, and not only a barrier.
+    ///
+    /// On Arc and Ponte Vecchio a task signals in several parts, and driver 22.43 fixes their number in
+    /// each wait and reset as that is appended. A device-only event's signal, waits and reset are
+    /// recorded at different times, so they could disagree. A barrier always signals in one part.
+    #[inline]
+    pub fn suits_tasks(&self) -> bool {
+        self.kind != EventKind::DeviceOnly
+    }
+}
+
 /// The runtime asks these of host-visible events alone.
 impl Event {
     pub fn reset(&self) -> Result<()> {
         *self.stamp.lock() = Stamp::End;
+        *self.unsignalled_since.lock() = None;
         // SAFETY: the event is alive.
         unsafe { call!(self.event.context, zeEventHostReset(self.event.raw())) }
     }
@@ -89,6 +111,13 @@ impl Event {
         self.event.context.wait("zeEventHostSynchronize", deadline, |api, timeout| unsafe {
             api.zeEventHostSynchronize(self.event.raw(), timeout)
         })
+    }
+
+    /// For when it has been found unsignalled. Says yes at most once in each such `period`.
+    pub fn is_overdue(&self, period: Duration) -> bool {
+        let (mut since, now) = (self.unsignalled_since.lock(), Instant::now());
+        let is_overdue = now - *since.get_or_insert(now) >= period;
+        since.take_if(|_| is_overdue).is_some()
     }
 
     pub fn stand_for_start_of(&self, end: &Handle) {

@@ -21,7 +21,11 @@ pub(super) enum Piece<'a> {
 impl<'a> Fill<'a> {
     /// `bytes` is a multiple of the pattern's length, and `longest` a power of two.
     pub fn plan(start: u64, bytes: usize, pattern: &'a [u8], longest: usize) -> Self {
-        let aligned_to = |address: u64| 1 << address.trailing_zeros().min(longest.ilog2());
+        // Driver 22.43 rounds the address of a longer pattern down to a multiple of 4.
+        let aligned_to = |address: u64| match address.trailing_zeros() {
+            0 | 1 => 1,
+            zeros => 1 << zeros.min(longest.ilog2()),
+        };
         let repeats = |&period: &usize| {
             pattern.len().is_multiple_of(period)
                 && pattern[period..] == pattern[..pattern.len() - period]
@@ -55,7 +59,7 @@ mod tests {
     #[test]
     fn a_pattern_shrinks_to_its_period() {
         assert_eq!(Fill::plan(12, 24, &[0; 12], 1), Fill::Whole(&[0]));
-        assert_eq!(Fill::plan(6, 12, &[1, 2, 1, 2, 1, 2], 16), Fill::Whole(&[1, 2]));
+        assert_eq!(Fill::plan(12, 12, &[1, 2, 1, 2, 1, 2], 16), Fill::Whole(&[1, 2]));
         assert_eq!(Fill::plan(4, 8, &[1, 2, 3, 4], 16), Fill::Whole(&[1, 2, 3, 4]));
     }
 
@@ -68,7 +72,7 @@ mod tests {
             let mut memory = vec![0; size * (count + 2)];
             let set = |memory: &mut [u8], at: usize, bytes: usize, pattern: &[u8]| {
                 assert!(pattern.len().is_power_of_two() && pattern.len() <= longest);
-                assert!(at.is_multiple_of(pattern.len()));
+                assert!(pattern.len() == 1 || at.is_multiple_of(pattern.len().max(4)));
                 memory[at..at + bytes].copy_from_slice(&pattern.repeat(bytes / pattern.len()));
             };
             match Fill::plan(size as u64, size * count, &pattern, longest) {

@@ -38,6 +38,8 @@ struct Submission {
     fence: Fence,
     /// `None` where the caller waits at once.
     outcome: Option<Arc<Outcome>>,
+    /// Otherwise its fence may never be signalled.
+    was_accepted: bool,
 }
 
 type Parts = SmallVec<[Part; 3]>;
@@ -150,15 +152,21 @@ impl Lane {
         };
         let mut lists: SmallVec<[_; 3]> = parts.iter().map(raw).collect();
         let (queue, count, raw_fence) = (self.queue.raw(), lists.len() as u32, fence.raw());
-        state.in_flight.push_back(Submission { parts, fence, outcome });
         // SAFETY: the lists were made for this engine, and the unsignalled fence for this queue. They
         // are kept until it is signalled, and the caller vouches for the rest.
-        unsafe {
+        let executed = unsafe {
             call!(
                 self.queue.context,
                 zeCommandQueueExecuteCommandLists(queue, count, lists.as_mut_ptr(), raw_fence)
             )
-        }
+        };
+        state.in_flight.push_back(Submission {
+            parts,
+            fence,
+            outcome,
+            was_accepted: executed.is_ok(),
+        });
+        executed
     }
 
     fn new_fence(&self) -> Result<Fence> {
@@ -174,7 +182,8 @@ impl Lane {
     /// Takes back the submissions whose work has ended. Their fences are at most a moment behind.
     fn recycle(&self, state: &mut State) -> Result<()> {
         let context = &self.queue.context;
-        while let Some(Submission { fence, outcome, .. }) = state.in_flight.front()
+        while let Some(Submission { fence, outcome, was_accepted: true, .. }) =
+            state.in_flight.front()
             && outcome.as_ref().is_none_or(|outcome| outcome.is_settled())
         {
             // SAFETY: the fence is alive.
@@ -198,7 +207,7 @@ impl Lane {
         self.queue.context.wait("zeCommandQueueSynchronize", None, |api, timeout| unsafe {
             api.zeCommandQueueSynchronize(self.queue.raw(), timeout)
         })?;
-        // Not recycled, because the fence of a refused submission is never signalled.
+
         state.in_flight.clear();
         Ok(())
     }

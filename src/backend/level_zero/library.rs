@@ -77,11 +77,25 @@ fn find_gpus(api: &Api) -> Result<Vec<Gpu>, Absence> {
         for device in devices? {
             if is_gpu(api, device)? {
                 check_version(api, driver)?;
-                gpus.push(Gpu { driver: Raw(driver), device: Raw(device) });
+                gpus.extend(
+                    tiles(api, device)?
+                        .into_iter()
+                        .map(|tile| Gpu { driver: Raw(driver), device: Raw(tile) }),
+                );
             }
         }
     }
     Ok(gpus)
+}
+
+/// Each tile counts as a GPU, as it does by default in newer drivers. Work that a driver spreads over
+/// tiles signals its events in parts, which a copy engine cannot reset.
+fn tiles(api: &Api, device: ze_device_handle_t) -> Result<Vec<ze_device_handle_t>, Absence> {
+    // SAFETY: the loader gave the device, and `list` gives room for as many as it says.
+    let tiles = list(ptr::null_mut(), |count, tiles| unsafe {
+        check("zeDeviceGetSubDevices", api.zeDeviceGetSubDevices(device, count, tiles))
+    })?;
+    Ok(if tiles.len() > 1 { tiles } else { vec![device] })
 }
 
 /// Another library in the process may have started the drivers of other kinds of device.

@@ -76,7 +76,8 @@ impl List {
                     self.wait(&mut events)?;
                 }
                 Command::Task(_) | Command::Barrier => {
-                    ended = match commands.next_if(|next| matches!(next, Command::Signal(_))) {
+                    let can_signal = |next: &&Command| matches!(next, Command::Signal(event) if matches!(command, Command::Barrier) || event.get::<Event>().suits_tasks());
+                    ended = match commands.next_if(can_signal) {
                         Some(Command::Signal(event)) => event::raw(event),
                         _ => NO_EVENT,
                     };
@@ -88,6 +89,9 @@ impl List {
                 Command::Timed(task, stamps) => {
                     ended = event::raw(&stamps[1]);
                     self.task(program, *task, Some(stamps), ended)?;
+                }
+                Command::Signal(event) if ended == NO_EVENT => {
+                    self.barrier(&mut [], event::raw(event))?
                 }
                 Command::Signal(event) => self.barrier(&mut [ended], event::raw(event))?,
                 Command::Complete(event) => self.barrier(&mut [], event::raw(event))?,

@@ -18,6 +18,7 @@ mod ocloc;
 mod properties;
 mod spirv;
 mod status;
+mod watchdog;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -31,6 +32,7 @@ pub(crate) use library::device_count;
 use memory::Allocator;
 use module::Modules;
 use properties::Properties;
+use watchdog::Watchdog;
 
 use super::{
     Backend, Command, DeviceKind, Elapsed, EventKind, Function, Handle, Info, LoadError, Memory,
@@ -46,6 +48,7 @@ pub(crate) struct LevelZero {
     properties: Properties,
     allocator: Allocator,
     modules: Modules,
+    watchdog: Watchdog,
     /// By kind. Lanes take the engines in turn, so those made together lie apart.
     lanes_made: [AtomicUsize; 2],
 }
@@ -76,6 +79,7 @@ impl LevelZero {
             context,
             properties,
             modules: Modules::default(),
+            watchdog: Watchdog::default(),
             lanes_made: <_>::default(),
         })
     }
@@ -141,7 +145,11 @@ impl Backend for LevelZero {
     }
 
     fn wait(&self, event: &Handle, deadline: Option<Instant>) -> Result<bool> {
-        event.get::<Event>().wait(deadline)
+        let is_signalled = event.get::<Event>().wait(deadline)?;
+        if !is_signalled {
+            self.watchdog.note_unsignalled(event);
+        }
+        Ok(is_signalled)
     }
 
     fn stamp_now(&self, event: &Handle, _: Option<Instant>) -> Result<Option<Range<Instant>>> {
