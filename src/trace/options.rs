@@ -14,7 +14,7 @@ use super::record::Records;
 use super::{FileGuard, Format, Trace, TraceError, layer};
 use crate::telemetry;
 
-const DEFAULT_MEMORY: usize = 40 << 20;
+const DEFAULT_MEMORY: usize = 48 << 20;
 
 /// How to trace.
 ///
@@ -47,7 +47,7 @@ impl Options {
         Self { timing: Some(on), ..self }
     }
 
-    /// How many bytes the records may take: 40 MiB by default. Writing needs about as much again.
+    /// How many bytes the records may take: 48 MiB by default. Writing makes a copy for a moment.
     ///
     /// Each kind of record has a share to itself, and keeps what comes first:
     ///

@@ -7,7 +7,7 @@ use kernweave::Device;
 use kernweave::trace::{Dropped, Options};
 
 use crate::harness::{FORMATS, list, model, on_host, on_sim, text, untimed};
-use crate::programs::{add, buffers, mix, named, run_diamond, stream};
+use crate::programs::{add, buffers, eager_queue, mix, named, run_diamond, stream};
 
 const SMALL: usize = 200_000;
 
@@ -59,6 +59,16 @@ fn update_often(device: &Device) -> kernweave::Result<()> {
 fn the_defaults_hold_twenty_thousand_tasks_and_eight_runs() {
     let trace = on_host(Options::default(), |device| chain(device, 20_000, 8));
     assert_eq!(trace.dropped(), Dropped::default());
+}
+
+#[test]
+fn the_defaults_hold_twenty_thousand_tasks_that_are_each_a_batch() {
+    let trace = on_host(Options::default(), |device| {
+        let (queue, [mut x]) = (eager_queue(device)?, buffers(device, ["x"]));
+        (0..20_000).try_for_each(|task| queue.submit(|| add(task, &mut x).over(4)).map(drop))?;
+        queue.synchronize()
+    });
+    assert_eq!((trace.dropped().tasks, trace.dropped().times), (0, 0));
 }
 
 #[test]
