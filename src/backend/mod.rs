@@ -8,6 +8,7 @@ pub(crate) mod host;
 pub(crate) mod level_zero;
 mod outcome;
 mod program;
+mod report;
 pub(crate) mod sim;
 
 use std::any::Any;
@@ -15,8 +16,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-pub(crate) use outcome::Outcome;
+pub(crate) use outcome::{Outcome, Watch};
 pub(crate) use program::{Argument, Bindings, Program};
+pub(crate) use report::{Claim, Report, SpareReports};
 
 use crate::error::{Error, Result};
 use crate::graph::{Kernel, Place};
@@ -85,6 +87,8 @@ pub(crate) struct Info {
     pub resets_on_device: bool,
     /// A replay's lists are [recorded](Backend::record) once, and submitted again and again.
     pub records_lists: bool,
+    /// Its kernels are Rust functions, which fail their work themselves.
+    pub runs_host_code: bool,
     /// The device moves only during calls, so no thread may call it unasked.
     pub is_deterministic: bool,
 }
@@ -164,6 +168,8 @@ pub(crate) enum Command {
     Barrier,
     /// Makes a device-only event unsignalled.
     Reset(Handle),
+    /// Writes a `u32` to pinned memory, after all before it and before all after it.
+    Store(u64, u32),
     /// A native graph, or a recorded list.
     Recorded(Handle),
     /// A native graph that was built for timing, and by task the events for its start and its end.

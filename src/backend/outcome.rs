@@ -3,6 +3,9 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use parking_lot::Mutex;
+
+use super::Claim;
 use crate::error::{Error, Result};
 
 static CLOCK: AtomicU64 = AtomicU64::new(0);
@@ -29,6 +32,17 @@ pub(crate) struct Outcome {
     executable: Option<u64>,
     failure: OnceLock<Failure>,
     settled: AtomicBool,
+    watch: Mutex<Option<Arc<Watch>>>,
+}
+
+/// How the host finds out, afterwards, whether work on a GPU has failed.
+#[derive(Debug, Default)]
+pub(crate) struct Watch {
+    pub claim: Option<Claim>,
+    /// Work that has ended before any of its tasks starts.
+    pub awaited: Vec<Arc<Outcome>>,
+    /// Work that has ended once it has.
+    pub preceding: Option<Arc<Outcome>>,
 }
 
 impl Outcome {
@@ -38,6 +52,7 @@ impl Outcome {
             executable,
             failure: OnceLock::new(),
             settled: AtomicBool::new(false),
+            watch: Mutex::default(),
         }
     }
 
@@ -95,8 +110,72 @@ impl Outcome {
         self.peek()
     }
 
+    /// For work that has been submitted, before anyone can see it end.
+    pub fn watch(&self, watch: Watch) {
+        let earlier = || watch.awaited.iter().chain(&watch.preceding);
+        // In this order, because a watch is removed only after its failure has been noted.
+        if watch.claim.is_some() || earlier().any(|work| work.is_watched() || work.has_failed()) {
+            *self.watch.lock() = Some(Arc::new(watch));
+        }
+    }
+
+    /// Of work that is still watched.
+    pub fn awaited(&self) -> Vec<Arc<Self>> {
+        self.watch.lock().as_ref().map_or(Vec::new(), |watch| watch.awaited.clone())
+    }
+
+    fn is_watched(&self) -> bool {
+        self.watch.lock().is_some()
+    }
+
+    /// Notes a failure of those of its tasks that have ended, of which there is at least one.
+    pub fn look(&self) {
+        let Some(watch) = self.watch.lock().clone() else { return };
+        watch.awaited.iter().for_each(|earlier| earlier.conclude());
+        self.take_on(&watch);
+    }
+
+    /// Notes a failure of work that has ended, and of all that came before it.
+    pub fn conclude(self: &Arc<Self>) {
+        if !self.is_watched() {
+            return;
+        }
+        // Without recursion, because thousands of runs can stand in one line.
+        let mut open = vec![self.clone()];
+        while let Some(work) = open.last().cloned() {
+            let watch = work.watch.lock().clone();
+            if let Some(watch) = watch {
+                let before = open.len();
+                open.extend(
+                    watch
+                        .awaited
+                        .iter()
+                        .chain(&watch.preceding)
+                        .filter(|it| it.is_watched())
+                        .cloned(),
+                );
+                if open.len() > before {
+                    continue;
+                }
+                work.inherit(watch.preceding.as_slice());
+                work.take_on(&watch);
+                *work.watch.lock() = None;
+            }
+            open.pop();
+        }
+    }
+
+    /// The earlier failure is the cause of any later one.
+    fn take_on(&self, watch: &Watch) {
+        self.inherit(&watch.awaited);
+        if let Some(error) = watch.claim.as_ref().and_then(Claim::failure) {
+            self.fail(error);
+        }
+    }
+
     /// The work has ended, so the result is final.
     pub fn settle(&self) {
+        *self.watch.lock() = None;
         self.settled.store(true, Ordering::Release);
     }
 

@@ -1,9 +1,10 @@
 //! A graph with everything that it refers to resolved for one device.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::{Function, Memory};
-use crate::graph::{Access, Graph, ScalarBytes, Task};
+use super::{Function, Memory, Report};
+use crate::error::Result;
+use crate::graph::{Access, Graph, ScalarBytes, Value};
 
 /// Owns all that a run uses. It never changes, so each queued run keeps its own values.
 #[derive(Debug, Default)]
@@ -22,12 +23,18 @@ pub(crate) struct Bindings {
     pub functions: Vec<Option<Function>>,
     /// The memory of the graph's scratch buffers, in their order.
     pub scratch: Vec<Memory>,
+    /// These two are set before any `#[kernel]` that needs them reaches a GPU.
+    pub report: OnceLock<Arc<Report>>,
+    /// For each of the graph's accesses, its address and its length in elements.
+    pub tables: OnceLock<Memory>,
 }
 
+/// As a GPU takes it.
 pub(crate) enum Argument<'a> {
     Scalar(&'a [u8]),
-    Buffer { address: u64, bytes: usize, writes: bool },
-    Absent,
+    /// An address, or a `u64`.
+    Word(u64),
+    Null,
 }
 
 impl Program {
@@ -43,32 +50,39 @@ impl Program {
             .expect("binding loads every kernel that has a task")
     }
 
-    /// The arguments of a task that runs `kernel`, one for each parameter.
+    /// Hands over an argument for each of the device parameters of the task's `kernel`.
     #[inline]
-    pub fn arguments<'a>(
+    pub fn pass_arguments<'a>(
         &'a self,
-        task: &'a Task,
+        task: u32,
         kernel: u32,
-    ) -> impl Iterator<Item = Argument<'a>> {
-        let graph = &*self.graph;
-        let (mut next_access, mut next_scalar) =
-            (task.accesses.start as usize, task.scalars.start as usize);
-        graph.kernels[kernel as usize].parameters().iter().map(move |parameter| {
-            if parameter.mode.is_none() {
-                let offset = next_scalar;
-                next_scalar += parameter.size;
-                return Argument::Scalar(graph.scalar(offset..next_scalar, &self.params));
+        mut pass: impl FnMut(Argument<'a>) -> Result<()>,
+    ) -> Result<()> {
+        const ATTACHED: &str = "the runtime attaches what a kernel needs";
+        let (graph, bindings) = (&*self.graph, &*self.bindings);
+        let is_translated = graph.kernels[kernel as usize].0.translation.is_some();
+        for (parameter, value) in graph.arguments(&graph.tasks[task as usize], kernel, &self.params)
+        {
+            match value {
+                Value::Scalar(bytes) => pass(Argument::Scalar(bytes))?,
+                Value::Buffer(access) if access.is_absent() => pass(Argument::Null)?,
+                Value::Buffer(access) => {
+                    pass(Argument::Word(self.address(access)))?;
+                    if is_translated {
+                        pass(Argument::Word((access.range().len() / parameter.size) as u64))?;
+                    }
+                }
+                Value::Table(slices) => {
+                    let offset = (slices.start * size_of::<[u64; 2]>()) as u64;
+                    pass(Argument::Word(bindings.tables.get().expect(ATTACHED).address + offset))?;
+                    pass(Argument::Word(slices.len() as u64))?;
+                }
             }
-            let access = &graph.accesses[next_access];
-            next_access += 1;
-            if access.is_absent() {
-                return Argument::Absent;
-            }
-            Argument::Buffer {
-                address: self.address(access),
-                bytes: access.range().len(),
-                writes: access.writes(),
-            }
-        })
+        }
+        if is_translated {
+            pass(Argument::Word(bindings.report.get().expect(ATTACHED).address()))?;
+            pass(Argument::Word(task.into()))?;
+        }
+        Ok(())
     }
 }

@@ -120,6 +120,10 @@ pub enum Error {
     #[error("the plan is wrong: {violation}")]
     InvalidPlan { violation: String },
 
+    /// A `#[kernel]` met an index out of range, a division by zero or the like. The device stays usable.
+    #[error("{task} failed: {problem}")]
+    KernelFailed { task: TaskName, problem: String },
+
     /// A host kernel panicked. The device stays usable.
     #[error("{task} panicked: {message}")]
     KernelPanicked { task: TaskName, message: String },

@@ -102,6 +102,13 @@ impl Arguments<'_> {
         }
     }
 
+    /// Stands for a table, whose slices are pushed after all parameters.
+    #[inline(always)]
+    pub fn push_table_len(&mut self, slices: usize) {
+        // More than this would also be too many accesses.
+        self.0.push_scalar(&(slices as u32).to_ne_bytes());
+    }
+
     /// Refuses the task if two of its arguments overlap and one is written.
     #[inline(always)]
     pub fn check_overlap(&mut self) {

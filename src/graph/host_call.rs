@@ -3,12 +3,14 @@
 use smallvec::SmallVec;
 
 use super::{Element, Geometry, Scalar};
+use crate::__kernel::ir::Site;
 
 #[derive(Debug)]
 pub(crate) enum HostArg<'a> {
     Scalar(&'a [u8]),
     Read(&'a [u8]),
     Write(&'a mut [u8]),
+    Table(Vec<&'a [u8]>),
     Absent,
 }
 
@@ -24,11 +26,12 @@ pub(crate) enum HostArg<'a> {
 pub struct HostCall<'a> {
     geometry: Geometry,
     arguments: smallvec::IntoIter<[HostArg<'a>; 12]>,
+    pub(crate) failure: Option<Site>,
 }
 
 impl<'a> HostCall<'a> {
     pub(crate) fn new(geometry: Geometry, arguments: impl Iterator<Item = HostArg<'a>>) -> Self {
-        Self { geometry, arguments: arguments.collect::<SmallVec<_>>().into_iter() }
+        Self { geometry, arguments: arguments.collect::<SmallVec<_>>().into_iter(), failure: None }
     }
 
     /// The launch's size.
@@ -52,6 +55,21 @@ impl<'a> HostCall<'a> {
     /// Takes a buffer for writing.
     pub fn slice_mut<T: Element>(&mut self) -> &'a mut [T] {
         self.optional_slice_mut().expect("the next argument is absent")
+    }
+
+    /// For `#[kernel]`.
+    #[doc(hidden)]
+    pub fn table<T: Element>(&mut self) -> Vec<&'a [T]> {
+        match self.arguments.next() {
+            Some(HostArg::Table(slices)) => slices.into_iter().map(bytemuck::cast_slice).collect(),
+            _ => panic!("the next argument is not a table"),
+        }
+    }
+
+    /// For `#[kernel]`.
+    #[doc(hidden)]
+    pub fn __fail(&mut self, site: Site) {
+        self.failure.get_or_insert(site);
     }
 
     /// Takes an optional buffer for reading.

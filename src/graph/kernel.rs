@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::host_call::HostCall;
 use super::task::Mode;
-use super::{CudaCode, Element, Extent, LevelZeroCode, Scalar};
+use super::{CudaCode, CudaImage, Element, Extent, LevelZeroCode, LevelZeroImage, Scalar};
+use crate::__kernel::Translation;
 
 /// A kernel's signature and its code. [`kernels!`](crate::kernels) makes these; build one
 /// yourself for a kernel that is only known at run time.
@@ -46,6 +47,8 @@ pub struct KernelBuilder {
     pub(crate) cuda: Option<CudaCode>,
     pub(crate) level_zero: Option<LevelZeroCode>,
     pub(crate) host: Option<HostFunction>,
+    /// Set for a `#[kernel]`.
+    pub(crate) translation: Option<Translation>,
 }
 
 type HostFunction = Box<dyn Fn(&mut HostCall<'_>) + Send + Sync>;
@@ -60,12 +63,38 @@ impl Kernel {
             cuda: None,
             level_zero: None,
             host: None,
+            translation: None,
         }
     }
 
     /// The name in plans and errors.
     pub fn name(&self) -> &str {
         &self.0.name
+    }
+
+    /// Its CUDA C, if it has such.
+    pub fn cuda_source(&self) -> Option<&str> {
+        match &self.0.cuda.as_ref()?.image {
+            CudaImage::Source { text, .. } => Some(text),
+            CudaImage::Ptx(_) | CudaImage::Cubin(_) => None,
+        }
+    }
+
+    /// Its OpenCL C, if it has such.
+    pub fn opencl_source(&self) -> Option<&str> {
+        match &self.0.level_zero.as_ref()?.image {
+            LevelZeroImage::Source { text, .. } => Some(text),
+            LevelZeroImage::Spirv(_) => None,
+        }
+    }
+
+    /// Those of its code for GPUs.
+    #[inline]
+    pub(crate) fn device_parameters(&self) -> &[Parameter] {
+        self.0
+            .translation
+            .as_ref()
+            .map_or(&self.0.parameters, |translation| &translation.parameters)
     }
 
     pub(crate) fn parameters(&self) -> &[Parameter] {
@@ -132,6 +161,8 @@ pub struct Parameter {
     /// `None` for a scalar.
     pub(crate) mode: Option<Mode>,
     pub(crate) optional: bool,
+    /// A scalar that counts slices, which follow the other parameters' among a task's accesses.
+    pub(crate) is_table: bool,
     /// Of the scalar, or of one element.
     pub(crate) size: usize,
     pub(crate) type_id: TypeId,
@@ -141,7 +172,15 @@ pub struct Parameter {
 impl Parameter {
     fn new<T: 'static>(name: Cow<'static, str>, mode: Option<Mode>) -> Self {
         let (type_id, type_name) = (TypeId::of::<T>(), type_name::<T>());
-        Self { name, mode, optional: false, size: size_of::<T>(), type_id, type_name }
+        Self {
+            name,
+            mode,
+            optional: false,
+            is_table: false,
+            size: size_of::<T>(),
+            type_id,
+            type_name,
+        }
     }
 
     /// A value, written `T` in `kernels!`.
@@ -162,6 +201,13 @@ impl Parameter {
     /// A buffer that the kernel overwrites whole without reading it first, written `Out<T>`.
     pub fn out<T: Element>(name: impl Into<Cow<'static, str>>) -> Self {
         Self::new::<T>(name.into(), Some(Mode::WRITE))
+    }
+
+    /// For `#[kernel]`'s `&[&[T]]`. No [`Arg`](crate::Arg) fits it.
+    #[doc(hidden)]
+    pub fn table<T: Element>(name: impl Into<Cow<'static, str>>) -> Self {
+        let shape = Self::new::<&[T]>(name.into(), None);
+        Self { is_table: true, size: size_of::<u32>(), ..shape }
     }
 
     /// Lets a launch leave this buffer out, in which case device code gets a null pointer.

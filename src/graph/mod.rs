@@ -20,9 +20,10 @@ mod storage;
 mod stray;
 mod task;
 mod transfer;
+mod values;
 
 use std::fmt;
-use std::ops::Range;
+
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -53,6 +54,7 @@ pub(crate) use stray::Owner;
 pub(crate) use task::{Access, Mode, Operation, Task};
 use task::{ParamUse, ScopeRecord};
 pub use transfer::{copy, fill};
+pub(crate) use values::{Value, Values};
 
 use crate::error::{Result, TaskName};
 
@@ -165,13 +167,15 @@ impl Graph {
         &self.accesses[task.accesses.start as usize..task.accesses.end as usize]
     }
 
-    /// The scalar that lies at `bytes`, or the one of `params` that stands in for it.
+    /// One for each parameter of the task's `kernel`. `params` are the values of the graph's parameters.
     #[inline]
-    pub(crate) fn scalar<'a>(&'a self, bytes: Range<usize>, params: &'a [ScalarBytes]) -> &'a [u8] {
-        match self.param_uses.binary_search_by_key(&bytes.start, |used| used.offset as usize) {
-            Ok(used) if !bytes.is_empty() => &params[self.param_uses[used].param as usize],
-            _ => &self.scalars[bytes],
-        }
+    pub(crate) fn arguments<'a>(
+        &'a self,
+        task: &'a Task,
+        kernel: u32,
+        params: &'a [ScalarBytes],
+    ) -> Values<'a> {
+        Values::new(self, task, &self.kernels[kernel as usize], params)
     }
 
     #[inline]

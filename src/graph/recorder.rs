@@ -95,7 +95,11 @@ impl<'a> Work<'a> {
             Self::Kernel(kernel) => {
                 let mut buffers =
                     kernel.parameters().iter().filter(|parameter| parameter.mode.is_some());
-                buffers.nth(index).map(|parameter| parameter.name.to_string()).unwrap_or_default()
+                let tables = kernel.parameters().iter().filter(|parameter| parameter.is_table);
+                match buffers.nth(index) {
+                    Some(parameter) => parameter.name.to_string(),
+                    None => Vec::from_iter(tables.map(|table| &*table.name)).join("` or `"),
+                }
             }
             Self::Copy if index == 0 => "from".to_owned(),
             Self::Copy | Self::Fill => "to".to_owned(),

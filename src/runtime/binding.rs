@@ -48,6 +48,9 @@ impl Engine {
             })?;
         }
         self.bind_buffers(graph, previous, &mut bindings)?;
+        if let Some(previous) = previous {
+            bindings.report.clone_from(&previous.bindings.report);
+        }
         Ok(bindings)
     }
 
@@ -97,7 +100,11 @@ impl Engine {
         if let Some((_, function)) = self.functions.0.lock().get(&kernel.id()) {
             return Ok(function.clone());
         }
-        let function = self.observe(self.backend.load(kernel).map_err(|error| {
+        let refusal =
+            kernel.0.translation.as_ref().and_then(|translation| translation.refusal.clone());
+        let loaded =
+            refusal.map_or_else(|| self.backend.load(kernel), |log| Err(LoadError::Build { log }));
+        let function = self.observe(loaded.map_err(|error| {
             let task = graph.name_of(task);
             match error {
                 LoadError::Missing { attribute } => Error::MissingKernel {

@@ -38,11 +38,11 @@ impl Engine {
         if memory.is_none() && self.finish()? {
             memory = attempt()?;
         }
-        memory.ok_or_else(|| Error::OutOfMemory {
-            buffer: name(),
-            bytes: description.bytes(),
-            device: self.backend.info().name.clone(),
-        })
+        memory.ok_or_else(|| self.out_of_memory(name(), description.bytes()))
+    }
+
+    pub fn out_of_memory(&self, buffer: BufferName, bytes: u128) -> Error {
+        Error::OutOfMemory { buffer, bytes, device: self.backend.info().name.clone() }
     }
 }
 

@@ -15,7 +15,7 @@ use super::intake::Intake;
 use super::ledger::{Fence, InFlight, Ledger, Mark, Timeline};
 use super::progress::Progress;
 use super::stats::Meter;
-use crate::backend::{Backend, Outcome};
+use crate::backend::{Backend, Outcome, SpareReports};
 use crate::error::{Error, Result};
 use crate::graph::{self, Footprint, Graph, Owner};
 use crate::telemetry::work::Label;
@@ -34,6 +34,7 @@ pub(super) struct Engine {
     pub owner: Arc<Owner>,
     pub meter: Meter,
     pub functions: FunctionCache,
+    pub spare_reports: SpareReports,
     pub events: Arc<EventPools>,
     pub clock: Clock,
     pub progress: Progress,
@@ -57,6 +58,7 @@ impl Engine {
             meter,
             owner: Arc::default(),
             functions: FunctionCache::default(),
+            spare_reports: <_>::default(),
             clock: Clock::default(),
             progress: Progress::default(),
             turn: Mutex::default(),

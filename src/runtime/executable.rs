@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 
 use super::Run;
 
+use super::attachments::tasks_with_tables;
 use super::ledger::Timeline;
 use super::progress::Lease;
-use super::replay::Replay;
+use super::replay::{MOST_RUNS_IN_FLIGHT, Replay};
 use super::ticket::Ticket;
 use crate::backend::Program;
 use crate::check;
@@ -73,6 +74,7 @@ impl Executable {
             0..graph.len() as u32,
             previous.map(|previous| &*previous.program),
         )?;
+        engine.attach(&graph, &bindings, MOST_RUNS_IN_FLIGHT)?;
         let can_wait: Vec<_> = bindings
             .functions
             .iter()
@@ -183,7 +185,7 @@ impl Executable {
             check_in_debug_builds(&self.plan, &graph)?;
         }
         let mut changed = std::mem::take(&mut revision.changed_tasks);
-        let bindings = self.engine.bind(
+        let mut bindings = self.engine.bind(
             &graph,
             revision.resized_tasks.iter().copied(),
             Some(&self.program),
@@ -200,9 +202,20 @@ impl Executable {
                     changed.extend(users.get(buffer).into_iter().flatten());
                 }
             }
+        }
+        let same_ranges = same_memory && revision.same_accesses;
+        if same_ranges {
+            bindings.tables.clone_from(&self.program.bindings.tables);
+        } else if self.program.bindings.tables.get().is_some() {
+            changed.extend(tasks_with_tables(&graph));
+        }
+        if !changed.is_sorted_by(|a, b| a < b) {
             changed.sort();
             changed.dedup();
         }
+        self.engine
+            .attach(&graph, &bindings, MOST_RUNS_IN_FLIGHT)
+            .inspect_err(|_| self.users = None)?;
         // The old values stay until a run compares them with the new graph's parameters.
         let program = Arc::new(Program {
             graph: graph.clone(),
@@ -211,7 +224,7 @@ impl Executable {
         });
         // They may be the new graph's, which is not adopted after an error.
         let update = self.patch(program, &changed).inspect_err(|_| self.users = None)?;
-        if !(same_memory && revision.same_accesses) {
+        if !same_ranges {
             self.footprint = Arc::new(Footprint::of_graph(graph.clone()));
         }
         self.plan.adopt(graph, revision);

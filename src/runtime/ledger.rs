@@ -175,6 +175,7 @@ impl Ledger {
 
     /// The work has ended, or will never start.
     pub fn settle(&mut self, Mark { timeline, outcome }: &Mark, footprint: &Arc<Footprint>) {
+        outcome.conclude();
         let covers_it = |listed: &Failure| {
             listed.outcome.has_unreported_failure()
                 && listed.origin.as_ref().is_none_or(|(_, failed)| Arc::ptr_eq(failed, footprint))

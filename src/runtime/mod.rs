@@ -1,5 +1,6 @@
 //! Devices, buffers, executables, queues and runs, written once for all back ends.
 
+mod attachments;
 mod binding;
 mod buffer;
 mod clock;

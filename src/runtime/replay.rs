@@ -11,7 +11,7 @@ use super::ledger::{Fence, InFlight, Mark, Timeline};
 use super::list::List;
 use super::progress::Urgency;
 use super::ring::Ring;
-use crate::backend::{Command, EventKind, Handle, Program, Work};
+use crate::backend::{Claim, Command, EventKind, Handle, Program, Watch, Work};
 use crate::error::Result;
 use crate::graph::Footprint;
 use crate::plan::{Action, LaneKind, Plan, Schedule};
@@ -19,7 +19,7 @@ use crate::telemetry::Audience;
 use crate::telemetry::work::{Disturbance, Label};
 
 /// Of one executable. Each holds events and a program, so another waits for the oldest.
-const MOST_RUNS_IN_FLIGHT: usize = 1024;
+pub(super) const MOST_RUNS_IN_FLIGHT: usize = 1024;
 /// These hold two events for each task.
 const MOST_TIMED_RUNS_IN_FLIGHT: usize = 8;
 
@@ -32,10 +32,12 @@ pub(super) struct Replay {
     pub timing: Option<Disturbance>,
 }
 
-/// The events that a run's lists use.
+/// What a run's lists use, besides the program.
 struct Kept {
     events: Vec<Arc<Event>>,
     stamps: Option<Pending>,
+    /// These choose a slot in the report: before the run's tasks, and after them.
+    stores: [Option<Command>; 2],
 }
 
 /// How the schedule reaches the driver.
@@ -151,7 +153,12 @@ impl Replay {
         label.queued(graph.len(), self.timing.as_ref(), &*engine.backend);
         let tasks = (&**graph, || 0..graph.len() as u32);
         engine.explain_waits(label, &after, tasks, "the runs of an executable follow one another");
-        let mut kept = Kept { events: Vec::new(), stamps };
+        // SAFETY: each run follows the one before, and waits above until it is within the bound.
+        let claim = program.bindings.report.get().map(|report| unsafe { report.claim(graph) });
+        let stores = claim
+            .as_ref()
+            .map_or([None, None], |(claim, is_chosen)| self.stores(claim, *is_chosen));
+        let mut kept = Kept { events: Vec::new(), stamps, stores };
         // SAFETY: `after` is all that the run conflicts with, and the turn keeps it so until the run
         // is in the ledger, which then holds what it uses.
         let submitted =
@@ -167,6 +174,11 @@ impl Replay {
             }
         };
         ring.iter_mut().for_each(|ring| ring.lend_prepared(&mark.outcome));
+        if !engine.backend.info().runs_host_code {
+            let claim =
+                claim.map(|(claim, _)| claim).inspect(|claim| claim.note_started(&mark.outcome));
+            mark.outcome.watch(Watch { claim, awaited: work.upstream.clone(), preceding: None });
+        }
         let fence = Fence { mark: mark.clone(), event, lane: self.lanes[lane].1.clone() };
         engine.track(InFlight {
             fence,
@@ -179,6 +191,16 @@ impl Replay {
         engine.reclaim_if_due();
         engine.nudge(Urgency::Later);
         Ok(mark)
+    }
+
+    /// A native graph has one lane, so a run can choose its own slot, and need not if the host has.
+    /// Other runs begin on several lanes at once, so each chooses for the next.
+    fn stores(&self, claim: &Claim, is_chosen: bool) -> [Option<Command>; 2] {
+        let (address, [own, next]) = claim.choice();
+        match self.form {
+            Form::Native(_) => [(!is_chosen).then_some(Command::Store(address, own)), None],
+            Form::Direct | Form::Recorded(_) => [None, Some(Command::Store(address, next))],
+        }
     }
 
     /// Returns the event that ends the run, and its lane. `recorded` stands for the steps of each
@@ -207,6 +229,7 @@ impl Replay {
             let mut list = List::new(engine, &self.lanes[lane].1, &mut kept.events);
             if !std::mem::replace(&mut begun[lane], true) {
                 after.iter().for_each(|fence| list.follow(fence));
+                list.commands.extend(kept.stores[0].take());
             }
             if let Some(recorded) = recorded {
                 let handle = recorded[number].clone();
@@ -224,6 +247,7 @@ impl Replay {
             }
             // A run has one host-visible event, and it is numbered last.
             if batch.completion.is_some() {
+                list.commands.extend(kept.stores[1].take());
                 list.complete(&events[events.len() - 1]);
             }
             // SAFETY: each lane begins by following `after`, the schedule orders the rest and puts

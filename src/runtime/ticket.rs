@@ -48,13 +48,17 @@ impl Submitted {
         let mark = &self.batches[self.batch_of[task as usize] as usize].mark;
         let event =
             self.task_events[task as usize].upgrade().filter(|_| !mark.outcome.is_settled());
-        match (event, &self.proxies) {
+        let has_ended = match (event, &self.proxies) {
             (None, _) => batch_has_ended(engine, mark, patience),
             (Some(event), None) => engine.has_signalled(&event, patience),
             (Some(event), Some(proxies)) => {
                 batch_has_ended(engine, &proxies.of(engine, &event)?, patience)
             }
+        }?;
+        if has_ended {
+            mark.outcome.look();
         }
+        Ok(has_ended)
     }
 }
 

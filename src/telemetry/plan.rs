@@ -4,7 +4,9 @@ use tracing::{Level, debug, trace};
 
 use super::{is_heard, value};
 use crate::backend::Info;
-use crate::graph::{Access, Dag, Graph, Mode, Node, Operation, ScalarBytes, Task};
+use crate::graph::{
+    Access, Dag, Graph, Mode, Node, Operation, Parameter, ScalarBytes, Task, Value,
+};
 use crate::plan::{Action, LaneKind, Plan, Start, Step};
 
 const TARGET: &str = "kernweave::plan";
@@ -186,26 +188,31 @@ impl Details<'_> {
                 "argument"
             );
         };
-        let mut accesses = graph.accesses_of(task).iter();
-        let mut next_buffer = |parameter| accesses.next().map(|access| buffer(parameter, access));
+        let accesses = graph.accesses_of(task);
         match task.operation {
-            Operation::Copy => ["from", "to"].into_iter().for_each(|side| _ = next_buffer(side)),
+            Operation::Copy => ["from", "to"]
+                .into_iter()
+                .zip(accesses)
+                .for_each(|(side, access)| buffer(side, access)),
             Operation::Fill => {
-                next_buffer("to");
+                buffer("to", &accesses[0]);
                 scalar("value", &value::scalar(None, graph.scalars_of(task)));
             }
             Operation::Kernel(kernel) => {
-                let mut offset = task.scalars.start as usize;
-                for parameter in graph.kernels[kernel as usize].parameters() {
-                    if parameter.mode.is_some() {
-                        next_buffer(&parameter.name);
-                        continue;
+                let mut arguments = graph.arguments(task, kernel, self.params);
+                for (Parameter { name, type_id, .. }, argument) in &mut arguments {
+                    match argument {
+                        Value::Scalar(bytes) => scalar(name, &value::scalar(Some(*type_id), bytes)),
+                        Value::Buffer(access) => buffer(name, access),
+                        Value::Table(slices) => {
+                            graph.accesses[slices].iter().enumerate().for_each(|(index, access)| {
+                                buffer(&format!("{name}[{index}]"), access)
+                            })
+                        }
                     }
-                    let bytes = graph.scalar(offset..offset + parameter.size, self.params);
-                    scalar(&parameter.name, &value::scalar(Some(parameter.type_id), bytes));
-                    offset += parameter.size;
                 }
-                while next_buffer("(further)").is_some() {}
+                let further = arguments.next_unclaimed_access()..task.accesses.end as usize;
+                graph.accesses[further].iter().for_each(|access| buffer("(further)", access));
             }
         }
     }

@@ -5,8 +5,8 @@ use std::sync::{Once, PoisonError, RwLock};
 
 use kernweave::{Device, Result, Simulator};
 
+use crate::calibration;
 use crate::child::in_child;
-use crate::spin;
 
 /// Opens another device of the back end under test.
 pub type Open = fn() -> Device;
@@ -63,8 +63,9 @@ pub fn run_on_level_zero(test: fn(Open) -> Result<()>, company: Company, module:
     static CALIBRATED: Once = Once::new();
     let body = || {
         // If this fails, each test tries again, and so shows the reason.
-        CALIBRATED
-            .call_once_force(|_| run(|open| spin::calibrate(&open()), level_zero, Company::Alone));
+        CALIBRATED.call_once_force(|_| {
+            run(|open| calibration::calibrate(&open()), level_zero, Company::Alone)
+        });
         run(test, level_zero, company);
     };
     if let Company::Leaky = company {

@@ -64,7 +64,7 @@ kernels! {
         #[block(1)]
         pub safe fn sleep(microseconds: u32, turns: u64, held: &mut [u32]);
 
-        /// The loop of `sleep`, for [`spin::calibrate`] to measure.
+        /// The loop of `sleep`, for the calibration to measure.
         #[level_zero(entry = "sleep")]
         #[args(microseconds = 0)]
         #[block(1)]

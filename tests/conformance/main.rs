@@ -17,6 +17,7 @@
 #[macro_use]
 mod harness;
 
+mod calibration;
 mod child;
 mod driver;
 mod executor;

@@ -51,7 +51,7 @@ pub(super) fn load(
     let signature = parsed.and_then(|parsed| parsed.signature(&entry));
     let classes = signature.as_ref().map_or(&[][..], |signature| &signature.parameters);
     let sizes = parameter_sizes(&current, plain, signature.is_some().then_some(classes.len()))?;
-    compare(kernel.parameters(), &sizes, classes)
+    compare(kernel.device_parameters(), &sizes, classes)
         .map_err(|problem| LoadError::Signature { problem })?;
 
     let limits = raise_limits(&current, plain, shared_bytes_per_block)?;

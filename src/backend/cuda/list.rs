@@ -97,6 +97,9 @@ impl List<'_> {
                     end.get::<Event>().record(current, stream)
                 }
                 Command::Barrier | Command::Reset(_) => Ok(()),
+                Command::Store(address, value) => {
+                    call!(current, cuStreamWriteValue32_v2(stream, *address, *value, 0))
+                }
                 Command::Recorded(graph) => {
                     graph.get::<Mutex<NativeGraph>>().lock().launch(current, stream)
                 }

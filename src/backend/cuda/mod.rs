@@ -76,6 +76,7 @@ impl Cuda {
             queue_lanes: 4,
             resets_on_device: false,
             records_lists: false,
+            runs_host_code: false,
             is_deterministic: false,
             max_grid: [
                 get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,

@@ -32,12 +32,12 @@ impl Cuda {
         start: Start,
         driver: impl FnOnce(Call<'_>) -> Result<()>,
     ) -> Result<()> {
-        let task = &program.graph.tasks[task as usize];
+        let (number, task) = (task, &program.graph.tasks[task as usize]);
         let accesses = program.graph.accesses_of(task);
         let result = match task.operation {
             Operation::Kernel(kernel) => {
                 // The driver wants a pointer to each value, and a buffer's value is its address.
-                let count = program.graph.kernels[kernel as usize].parameters().len();
+                let count = program.graph.kernels[kernel as usize].device_parameters().len();
                 let (mut few_addresses, mut few_values) = ([0; FEW], [ptr::null(); FEW]);
                 let (mut many_addresses, mut many_values);
                 let (addresses, values) = if count <= FEW {
@@ -46,18 +46,19 @@ impl Cuda {
                     (many_addresses, many_values) = (vec![0u64; count], vec![ptr::null(); count]);
                     (&mut many_addresses[..], &mut many_values[..])
                 };
-                for ((argument, slot), value) in
-                    program.arguments(task, kernel).zip(addresses).zip(&mut *values)
-                {
+                let mut places = addresses.iter_mut().zip(&mut *values);
+                program.pass_arguments(number, kernel, |argument| {
+                    let (slot, value) = places.next().expect("each parameter has a place");
                     *value = match argument {
                         Argument::Scalar(bytes) => bytes.as_ptr().cast(),
-                        Argument::Buffer { address, .. } => {
-                            *slot = address;
+                        Argument::Word(word) => {
+                            *slot = word;
                             ptr::from_ref(slot).cast()
                         }
-                        Argument::Absent => ptr::from_ref(slot).cast(),
+                        Argument::Null => ptr::from_ref(slot).cast(),
                     };
-                }
+                    Ok(())
+                })?;
                 let function = program.function(kernel).code.get::<Code>().function(start);
                 driver(Call::Kernel(&kernel_call(function, task.geometry, values)))
             }

@@ -107,6 +107,7 @@ impl Lane {
                 }
                 Command::Wait(_)
                 | Command::Barrier
+                | Command::Store(..)
                 | Command::Recorded(_)
                 | Command::TimedGraph(..) => {}
             }

@@ -64,6 +64,7 @@ pub(super) fn info(kind: DeviceKind, name: String, hardware: String, target: Tar
         queue_lanes: 4,
         resets_on_device: false,
         records_lists: false,
+        runs_host_code: true,
         is_deterministic: false,
     }
 }

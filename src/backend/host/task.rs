@@ -4,9 +4,10 @@ use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::memory::{bytes, bytes_mut};
-use crate::backend::{Argument, Program, Work};
+use crate::__kernel::ir::Site;
+use crate::backend::{Program, Work};
 use crate::error::Error;
-use crate::graph::{HostArg, HostCall, Operation, Task};
+use crate::graph::{Access, HostArg, HostCall, Operation, Task, Value};
 
 /// Does nothing once the run, or work that it waited for, has failed.
 ///
@@ -21,39 +22,53 @@ pub(in crate::backend) unsafe fn run(work: &Work, task: u32) {
     let graph = &work.program.graph;
     let task = &graph.tasks[task as usize];
     // SAFETY: the caller gives the same promise.
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(|| unsafe { execute(&work.program, task) }))
-    {
-        work.outcome
-            .fail(Error::KernelPanicked { task: graph.name_of(task), message: message(&*payload) });
-    }
+    let error = match catch_unwind(AssertUnwindSafe(|| unsafe { execute(&work.program, task) })) {
+        Ok(None) => return,
+        Ok(Some(site)) => {
+            Error::KernelFailed { task: graph.name_of(task), problem: site.to_string() }
+        }
+        Err(payload) => {
+            Error::KernelPanicked { task: graph.name_of(task), message: message(&*payload) }
+        }
+    };
+    work.outcome.fail(error);
 }
 
+/// Returns where a `#[kernel]` failed, if it did.
+///
 /// # Safety
 ///
 /// As for [`run`].
-unsafe fn execute(program: &Program, task: &Task) {
+unsafe fn execute(program: &Program, task: &Task) -> Option<Site> {
     // Every reference made here rests on the same facts: the program owns the memory, recording kept
     // the ranges in bounds and refused arguments that alias, and the caller excludes other work.
     let accesses = program.graph.accesses_of(task);
     match task.operation {
         Operation::Kernel(kernel) => {
-            let arguments = program.arguments(task, kernel).map(|argument| match argument {
-                Argument::Scalar(value) => HostArg::Scalar(value),
-                Argument::Buffer { address, bytes: len, writes: true } => {
-                    // SAFETY: see above.
-                    HostArg::Write(unsafe { bytes_mut(address, len) })
-                }
-                Argument::Buffer { address, bytes: len, .. } => {
-                    // SAFETY: see above.
-                    HostArg::Read(unsafe { bytes(address, len) })
-                }
-                Argument::Absent => HostArg::Absent,
-            });
-            let function = program.graph.kernels[kernel as usize].0.host.as_ref();
-            function.expect("loading checked for host code")(&mut HostCall::new(
-                task.geometry,
-                arguments,
-            ));
+            let graph = &*program.graph;
+            // SAFETY: see above.
+            let read =
+                |access: &Access| unsafe { bytes(program.address(access), access.range().len()) };
+            let arguments =
+                graph.arguments(task, kernel, &program.params).map(|(_, value)| match value {
+                    Value::Scalar(value) => HostArg::Scalar(value),
+                    Value::Buffer(access) if access.is_absent() => HostArg::Absent,
+                    Value::Buffer(access) if access.writes() => {
+                        // SAFETY: see above.
+                        HostArg::Write(unsafe {
+                            bytes_mut(program.address(access), access.range().len())
+                        })
+                    }
+                    Value::Buffer(access) => HostArg::Read(read(access)),
+                    Value::Table(slices) => {
+                        HostArg::Table(graph.accesses[slices].iter().map(read).collect())
+                    }
+                });
+            let mut call = HostCall::new(task.geometry, arguments);
+            graph.kernels[kernel as usize].0.host.as_ref().expect("loading checked for host code")(
+                &mut call,
+            );
+            return call.failure;
         }
         Operation::Copy => {
             let (from, to, len) = (
@@ -70,6 +85,7 @@ unsafe fn execute(program: &Program, task: &Task) {
             repeat(program.graph.scalars_of(task), to);
         }
     }
+    None
 }
 
 fn repeat(pattern: &[u8], to: &mut [u8]) {

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use super::LevelZero;
 use super::context::{Owned, call};
 use super::list::List;
-use super::module::Module;
-use crate::backend::{Argument, Function, Handle, LoadError};
+use super::module::{Module, NO_F64};
+use crate::backend::{Argument, Function, Handle, LoadError, Program};
 use crate::error::Result;
 use crate::graph::{self, Geometry};
 
@@ -30,11 +30,17 @@ pub(super) fn load(gpu: &LevelZero, declared: &graph::Kernel) -> Result<Function
     let missing = LoadError::Missing { attribute: "`#[level_zero(...)]`" };
     let code = declared.0.level_zero.as_ref().ok_or(missing)?;
     let (context, name) = (&gpu.context, code.entry.as_deref().unwrap_or(declared.name()));
+    // The compiler would find this too, but it prints as it fails.
+    if declared.0.translation.as_ref().is_some_and(|made| made.needs_f64) && !gpu.properties.has_f64
+    {
+        return Err(NO_F64);
+    }
     let module = gpu.modules.get(context, &gpu.properties, &code.image)?;
     let entry = module.spirv.entry(name).map_err(|log| LoadError::Build { log })?;
     // Intel's driver takes arguments of any size, and launches kernels that lack some.
-    let takes_shared_memory =
-        entry.check(declared.parameters()).map_err(|problem| LoadError::Signature { problem })?;
+    let takes_shared_memory = entry
+        .check(declared.device_parameters())
+        .map_err(|problem| LoadError::Signature { problem })?;
     let required_block = entry.required_block;
 
     let name = CString::new(name).expect("SPIR-V has an entry of this name");
@@ -80,14 +86,16 @@ pub(super) fn load(gpu: &LevelZero, declared: &graph::Kernel) -> Result<Function
 }
 
 impl Kernel {
+    /// `number` is this kernel's in the program.
     #[inline]
-    pub fn append_to<'a>(
+    pub fn append_to(
         &self,
         list: &mut List,
-        arguments: impl Iterator<Item = Argument<'a>>,
-        Geometry { grid, block, shared_bytes }: Geometry,
+        program: &Program,
+        (task, number): (u32, u32),
         signal: ze_event_handle_t,
     ) -> Result<()> {
+        let Geometry { grid, block, shared_bytes } = program.graph.tasks[task as usize].geometry;
         let (context, kernel) = (&self.kernel.context, self.kernel.raw());
         let mut set_block = self.block.lock();
         if *set_block != block {
@@ -103,15 +111,11 @@ impl Kernel {
             // SAFETY: the lock is held, and `load` has compared each size with the parameter's.
             unsafe { call!(context, zeKernelSetArgumentValue(kernel, index - 1, size, value)) }
         };
-        for argument in arguments {
-            match argument {
-                Argument::Scalar(bytes) => set(bytes.len(), Some(bytes)),
-                Argument::Buffer { address, .. } => {
-                    set(size_of::<u64>(), Some(bytemuck::bytes_of(&address)))
-                }
-                Argument::Absent => set(size_of::<u64>(), None),
-            }?;
-        }
+        program.pass_arguments(task, number, |argument| match argument {
+            Argument::Scalar(bytes) => set(bytes.len(), Some(bytes)),
+            Argument::Word(word) => set(size_of::<u64>(), Some(bytemuck::bytes_of(&word))),
+            Argument::Null => set(size_of::<u64>(), None),
+        })?;
         if self.takes_shared_memory {
             // A size of zero would leave it unset.
             set(shared_bytes.max(1) as usize, None)?;

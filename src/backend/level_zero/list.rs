@@ -95,6 +95,7 @@ impl List {
                 }
                 Command::Signal(event) => self.barrier(&mut [ended], event::raw(event))?,
                 Command::Complete(event) => self.barrier(&mut [], event::raw(event))?,
+                Command::Store(address, value) => self.store(*address, &value.to_ne_bytes())?,
                 // SAFETY: no other thread has the list, and the event is alive.
                 Command::Reset(event) => unsafe {
                     call!(
@@ -114,11 +115,11 @@ impl List {
     fn task(
         &mut self,
         program: &Program,
-        task: u32,
+        number: u32,
         stamps: Option<&[Handle; 2]>,
         signal: ze_event_handle_t,
     ) -> Result<()> {
-        let (graph, task) = (&*program.graph, &program.graph.tasks[task as usize]);
+        let (graph, task) = (&*program.graph, &program.graph.tasks[number as usize]);
         let accesses = graph.accesses_of(task);
         // The event of a single command notes its start as well.
         let is_one_command = || {
@@ -130,7 +131,7 @@ impl List {
             Operation::Kernel(kernel) => {
                 is_one_command();
                 let code = program.function(kernel).code.get::<Kernel>();
-                code.append_to(self, program.arguments(task, kernel), task.geometry, signal)
+                code.append_to(self, program, (number, kernel), signal)
             }
             Operation::Copy => {
                 is_one_command();
@@ -149,6 +150,13 @@ impl List {
             }
         };
         appended.map_err(|error| blame(error, program, task))
+    }
+
+    /// Byte by byte, which every engine can do.
+    fn store(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
+        self.barrier(&mut [], NO_EVENT)?;
+        (address..).zip(bytes).try_for_each(|(at, &byte)| self.fill(at, 1, &[byte], NO_EVENT))?;
+        self.barrier(&mut [], NO_EVENT)
     }
 
     fn fill_in_pieces(

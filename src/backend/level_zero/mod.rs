@@ -71,6 +71,7 @@ impl LevelZero {
             queue_lanes: engines.compute.len(),
             resets_on_device: true,
             records_lists: true,
+            runs_host_code: false,
             is_deterministic: false,
         };
         Ok(Self {

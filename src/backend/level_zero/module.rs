@@ -16,7 +16,7 @@ use crate::backend::LoadError;
 use crate::error::{Error, Result};
 use crate::graph::LevelZeroImage;
 
-const NO_F64: LoadError = LoadError::Unsupported { feature: "`f64` arithmetic" };
+pub(super) const NO_F64: LoadError = LoadError::Unsupported { feature: "`f64` arithmetic" };
 
 pub(super) struct Module {
     pub module: Owned<_ze_module_handle_t>,

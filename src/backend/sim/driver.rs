@@ -114,6 +114,9 @@ impl Driver {
                 }
                 Command::Barrier => Kind::Barrier,
                 Command::Complete(_) => Kind::Complete(job.clone()),
+                Command::Store(..) => {
+                    return Err("a store was submitted to a device with no reports");
+                }
                 Command::Recorded(_) | Command::TimedGraph(..) => {
                     return Err("a native graph was submitted to a device with none");
                 }

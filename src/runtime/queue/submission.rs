@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use super::barrier::{Active, Requested};
 use super::{EventMode, Shared, placement};
-use crate::backend::{Command, EventKind, Outcome, Program, Work};
+use crate::backend::{Command, EventKind, Outcome, Program, Watch, Work};
 use crate::check::stream::{Op, Stream};
 use crate::check::{Violation, invalid_plan};
 use crate::error::Result;
@@ -186,6 +186,7 @@ impl<'a> Submission<'a> {
             return Err(invalid_plan(violation));
         }
         self.engine.ledger.lock().check_fault()?;
+        self.engine.attach(&self.sealed.program.graph, &self.sealed.program.bindings, 1)?;
         self.events = self.engine.events_for(&self.sealed.plan.schedule)?;
         Ok(())
     }
@@ -207,6 +208,29 @@ impl<'a> Submission<'a> {
             .into_iter()
             .chain(self.history.barrier.failed.iter().cloned());
         in_flight.chain(siblings).chain(ended).collect()
+    }
+
+    /// A sibling that the batch waits for may still be running, but reports in the same slot. So what
+    /// counts is the work that the sibling waited for.
+    fn watch(&self, number: usize, work: &Work) -> Watch {
+        let (program, timeline) =
+            (&self.sealed.program, self.submitted.batches[number].mark.timeline);
+        let is_sibling = |outcome: &&Arc<Outcome>| {
+            (0..number).any(|other| Arc::ptr_eq(self.outcome(other), outcome))
+        };
+        let preceding =
+            self.engine.ledger.lock().latest(timeline).map(|fence| fence.mark.outcome.clone());
+        let mut awaited =
+            Vec::from_iter(self.after[number].iter().map(|fence| fence.mark.outcome.clone()));
+        for sibling in work.upstream.iter().filter(is_sibling) {
+            awaited.extend(sibling.awaited());
+        }
+        awaited.sort_by_key(|outcome| outcome.queued_at());
+        awaited.dedup_by_key(|outcome| outcome.queued_at());
+        // Work that has ended since the batch began to be submitted is no longer found elsewhere.
+        awaited.extend(work.upstream.iter().filter(|outcome| outcome.is_settled()).cloned());
+        let claim = program.bindings.report.get().map(|report| report.share(&program.graph));
+        Watch { claim, awaited, preceding }
     }
 
     fn submit_batch(&mut self, number: usize) -> Result<()> {
@@ -282,6 +306,9 @@ impl<'a> Submission<'a> {
         }
         label.submitted(number, lane, || task_count, true, &*engine.backend);
         self.submitted.batches[number].stamps = stamps.clone().filter(|_| queue.options.timing);
+        if !engine.backend.info().runs_host_code {
+            mark.outcome.watch(self.watch(number, &work));
+        }
         let fence = Fence { mark, event: end, lane: queue.lanes[lane].clone() };
         engine.track(InFlight {
             fence,
@@ -307,7 +334,10 @@ impl<'a> Submission<'a> {
             Command::Barrier => Some(Op::Barrier),
             Command::Signal(event) => Some(Op::Signal(event.id())),
             Command::Complete(event) => Some(Op::Complete(event.id())),
-            Command::Reset(_) | Command::Recorded(_) | Command::TimedGraph(..) => None,
+            Command::Reset(_)
+            | Command::Store(..)
+            | Command::Recorded(_)
+            | Command::TimedGraph(..) => None,
         };
         let ops: Vec<_> = commands.iter().filter_map(op).collect();
         // Besides the work of others, that is work which has completed since it was looked up.

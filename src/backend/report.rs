@@ -1,0 +1,115 @@
+//! Where a GPU's `#[kernel]`s say that they have failed.
+//!
+//! A report is pinned memory, so reading it takes no call. Its first word chooses one of the slots that
+//! follow, and the first thread to fail writes its task and its site there. A kernel's arguments are
+//! the same in every run of an executable, so that word is what tells the runs apart.
+
+use std::ptr;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Memory, Outcome};
+use crate::error::Error;
+use crate::graph::{Graph, Operation};
+
+/// Reports that are not in use, with one slot each.
+pub(crate) type SpareReports = Arc<Mutex<Vec<Memory>>>;
+
+#[derive(Debug)]
+pub(crate) struct Report {
+    memory: Memory,
+    /// The slot that was claimed last, and by which work.
+    latest: Mutex<(u32, Option<Arc<Outcome>>)>,
+    home: Option<SpareReports>,
+}
+
+/// One work's place in a report.
+#[derive(Debug)]
+pub(crate) struct Claim {
+    report: Arc<Report>,
+    graph: Arc<Graph>,
+    slot: u32,
+}
+
+impl Report {
+    pub const fn bytes_for(slots: usize) -> usize {
+        (1 + slots) * size_of::<u64>()
+    }
+
+    /// `memory` is pinned, and goes `home` afterwards.
+    pub fn new(memory: Memory, home: Option<SpareReports>) -> Arc<Self> {
+        let report = Self { memory, latest: Mutex::default(), home };
+        // SAFETY: the memory has room for a slot, and no work has it yet.
+        (0..2).for_each(|word| unsafe { report.word(word).write_volatile(0) });
+        Arc::new(report)
+    }
+
+    pub fn address(&self) -> u64 {
+        self.memory.address
+    }
+
+    fn word(&self, index: u32) -> *mut u64 {
+        ptr::with_exposed_provenance_mut::<u64>(self.address() as usize)
+            .wrapping_add(index as usize)
+    }
+
+    fn after(&self, slot: u32) -> u32 {
+        (slot + 1) % (self.memory.bytes / size_of::<u64>() - 1) as u32
+    }
+
+    /// For work that shares the one slot with whatever else uses this report.
+    pub fn share(self: &Arc<Self>, graph: &Arc<Graph>) -> Claim {
+        Claim { report: self.clone(), graph: graph.clone(), slot: 0 }
+    }
+
+    /// A clear slot for the next run, and whether that is chosen already. If not, the run before is in
+    /// flight, and the device has to choose it in between.
+    ///
+    /// # Safety
+    ///
+    /// Runs must follow one another, fewer than there are slots may be in flight, and all of those must
+    /// have been [started](Claim::note_started).
+    pub unsafe fn claim(self: &Arc<Self>, graph: &Arc<Graph>) -> (Claim, bool) {
+        let latest = self.latest.lock();
+        let (slot, is_idle) =
+            (self.after(latest.0), latest.1.as_ref().is_none_or(|run| run.is_settled()));
+        // SAFETY: no run in flight has this slot, and the first word is written only if there is none.
+        unsafe {
+            self.word(1 + slot).write_volatile(0);
+            if is_idle {
+                self.word(0).write_volatile(slot.into());
+            }
+        }
+        (Claim { slot, ..self.share(graph) }, is_idle)
+    }
+}
+
+impl Drop for Report {
+    fn drop(&mut self) {
+        self.home.iter().for_each(|home| home.lock().push(self.memory.clone()));
+    }
+}
+
+impl Claim {
+    pub fn note_started(&self, run: &Arc<Outcome>) {
+        *self.report.latest.lock() = (self.slot, Some(run.clone()));
+    }
+
+    /// Where the device stores a `u32` to choose a slot, and the values for this run and the next.
+    pub fn choice(&self) -> (u64, [u32; 2]) {
+        (self.report.address(), [self.slot, self.report.after(self.slot)])
+    }
+
+    /// It is certain only for tasks that have ended.
+    pub(super) fn failure(&self) -> Option<Error> {
+        // SAFETY: the slot lies in the memory, and only a GPU writes it meanwhile, in one piece.
+        let word = unsafe { self.report.word(1 + self.slot).read_volatile() };
+        let (task, site) = (word >> 32, (word as u32).checked_sub(1)?);
+        let task = self.graph.tasks.get(task as usize)?;
+        let Operation::Kernel(kernel) = task.operation else { return None };
+        let site =
+            self.graph.kernels[kernel as usize].0.translation.as_ref()?.sites.get(site as usize)?;
+        Some(Error::KernelFailed { task: self.graph.name_of(task), problem: site.to_string() })
+    }
+}

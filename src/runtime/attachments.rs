@@ -1,0 +1,62 @@
+//! The memory that `#[kernel]`s need on a GPU besides their buffers: a report, and their tables.
+
+use super::engine::Engine;
+use crate::backend::{Bindings, Memory, Report};
+use crate::error::Result;
+use crate::graph::{Access, Description, Graph, Kernel, Operation, Place};
+
+impl Engine {
+    /// Attaches what `bindings` lack. A report gets a slot for each of so many runs in flight.
+    pub fn attach(&self, graph: &Graph, bindings: &Bindings, runs: usize) -> Result<()> {
+        if self.backend.info().runs_host_code {
+            return Ok(());
+        }
+        if bindings.report.get().is_none()
+            && graph.kernels.iter().any(|kernel| kernel.0.translation.is_some())
+        {
+            // A queue needs one for each batch, and pinning memory is slow.
+            let home = (runs == 1).then(|| self.spare_reports.clone());
+            let spare = home.as_ref().and_then(|home| home.lock().pop());
+            let memory = spare
+                .map_or_else(|| self.allocate_own(Place::Pinned, Report::bytes_for(runs)), Ok)?;
+            bindings.report.get_or_init(|| Report::new(memory, home));
+        }
+        if bindings.tables.get().is_none() && tasks_with_tables(graph).next().is_some() {
+            let entry = |access: &Access| match graph.buffers.get(access.buffer as usize) {
+                Some(storage) => [
+                    bindings.addresses[access.buffer as usize] + access.start as u64,
+                    (access.range().len() / storage.description.element_size) as u64,
+                ],
+                None => [0, 0],
+            };
+            let entries: Vec<_> = graph.accesses.iter().map(entry).collect();
+            let bytes = bytemuck::cast_slice(&entries);
+            let memory = self.allocate_own(Place::Device, bytes.len())?;
+            if !bytes.is_empty() {
+                // SAFETY: the memory is as long, and nothing else knows of it.
+                self.observe(unsafe { self.backend.write(bytes, memory.address) })?;
+            }
+            bindings.tables.get_or_init(|| memory);
+        }
+        Ok(())
+    }
+
+    /// It does not wait for memory to be released, because the caller may hold the turn.
+    fn allocate_own(&self, place: Place, bytes: usize) -> Result<Memory> {
+        let memory = self.observe(self.backend.allocate(bytes, place))?;
+        memory.ok_or_else(|| {
+            self.out_of_memory(Description::of::<u8>(place, bytes).unnamed(), bytes as u128)
+        })
+    }
+}
+
+pub(super) fn tasks_with_tables(graph: &Graph) -> impl Iterator<Item = u32> {
+    let has_table =
+        |kernel: &Kernel| kernel.parameters().iter().any(|parameter| parameter.is_table);
+    let by_kernel: Vec<_> = graph.kernels.iter().map(has_table).collect();
+    let candidates = if by_kernel.contains(&true) { &graph.tasks[..] } else { &[] };
+    (0..).zip(candidates).filter_map(move |(number, task)| {
+        matches!(task.operation, Operation::Kernel(kernel) if by_kernel[kernel as usize])
+            .then_some(number)
+    })
+}
