@@ -1,0 +1,18 @@
+use kernweave::prelude::*;
+use kernweave::{Error, Result};
+
+#[test]
+fn opening_twice_gives_two_devices() -> Result<()> {
+    // ANCHOR: two_devices
+    let (first, second) = (Device::host()?, Device::host()?);
+    let mut x = first.zeros::<f32>(4)?;
+
+    let refused = second.compile(|| fill(&mut x, 1.0));
+    assert!(matches!(refused, Err(Error::ForeignBuffer { .. })));
+
+    let shared = first.clone();
+    shared.compile(|| fill(&mut x, 1.0))?.run()?;
+    // ANCHOR_END: two_devices
+    assert_eq!(x.to_vec()?, [1.0; 4]);
+    Ok(())
+}
