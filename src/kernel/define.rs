@@ -1,0 +1,42 @@
+//! Makes a [`Kernel`] of a function's tree.
+
+use super::ir::Function;
+use super::{Translation, source};
+use crate::graph::{CudaCode, Kernel, KernelBuilder, LevelZeroCode, Parameter};
+
+/// Gives the kernel its code for GPUs.
+///
+/// # Safety
+///
+/// The builder's parameters and block must be those of `function`, which must come from a function
+/// that the macro accepted.
+pub unsafe fn define(mut builder: KernelBuilder, function: Function) -> Kernel {
+    let sources = match source::generate(&function) {
+        Ok(sources) => sources,
+        Err(refusal) => {
+            builder.translation = Some(Translation { refusal: Some(refusal), ..<_>::default() });
+            return builder.build();
+        }
+    };
+    let mut parameters = Vec::new();
+    for declared in &builder.parameters {
+        parameters.push(if declared.is_table {
+            Parameter::read::<u64>("table")
+        } else {
+            declared.clone()
+        });
+        if declared.is_table || declared.mode.is_some() {
+            parameters.push(Parameter::scalar::<u64>("length"));
+        }
+    }
+    parameters.extend([Parameter::read_write::<u64>("report"), Parameter::scalar::<u64>("task")]);
+    let needs_f64 = sources.needs_f64;
+    builder.translation =
+        Some(Translation { parameters, sites: sources.sites, needs_f64, refusal: None });
+    builder
+        .cuda(CudaCode::source(sources.cuda, &[]).entry(sources.entry.clone()))
+        .level_zero(
+            LevelZeroCode::source(sources.opencl, &sources.opencl_options).entry(sources.entry),
+        )
+        .build()
+}

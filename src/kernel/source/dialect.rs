@@ -1,0 +1,90 @@
+//! How CUDA C and OpenCL C spell the same things.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Language {
+    Cuda,
+    OpenCl,
+}
+
+#[derive(Debug)]
+pub(super) struct Dialect {
+    pub(super) language: Language,
+    /// The signed 64-bit type, and its literals' suffix.
+    pub(super) long: (&'static str, &'static str),
+    /// Ends the name of a mathematical function of `f32`.
+    pub(super) f32_function_suffix: &'static str,
+    pub(super) restrict: &'static str,
+    pub(super) barrier: &'static str,
+    // These come before a declaration, so each is empty or ends with a space.
+    pub(super) function: &'static str,
+    pub(super) constant: &'static str,
+    pub(super) shared: &'static str,
+    pub(super) global_pointer: &'static str,
+    pub(super) shared_pointer: &'static str,
+}
+
+pub(super) const CUDA: Dialect = Dialect {
+    language: Language::Cuda,
+    long: ("long long", "ll"),
+    f32_function_suffix: "f",
+    restrict: "__restrict__",
+    barrier: "__syncthreads();",
+    function: "static __device__ inline ",
+    constant: "static __device__ const ",
+    shared: "__shared__ ",
+    global_pointer: "",
+    shared_pointer: "",
+};
+
+pub(super) const OPENCL: Dialect = Dialect {
+    language: Language::OpenCl,
+    long: ("long", "l"),
+    f32_function_suffix: "",
+    restrict: "restrict",
+    barrier: "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
+    function: "static inline ",
+    constant: "constant ",
+    shared: "local ",
+    global_pointer: "global ",
+    shared_pointer: "local ",
+};
+
+/// One of the numbers that a launch gives a thread for each axis.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Coordinate {
+    ThreadInBlock,
+    BlockInGrid,
+    ThreadsInBlock,
+    BlocksInGrid,
+}
+
+pub(super) const AXES: [&str; 3] = ["x", "y", "z"];
+
+impl Dialect {
+    /// What comes before a kernel's name.
+    pub(super) fn kernel(&self, block: Option<[usize; 3]>) -> String {
+        match (self.language, block) {
+            (Language::Cuda, None) => "extern \"C\" __global__ void".into(),
+            (Language::Cuda, Some([x, y, z])) => {
+                format!("extern \"C\" __global__ void __launch_bounds__({})", x * y * z)
+            }
+            (Language::OpenCl, None) => "kernel void".into(),
+            (Language::OpenCl, Some([x, y, z])) => {
+                format!("kernel __attribute__((reqd_work_group_size({x}, {y}, {z}))) void")
+            }
+        }
+    }
+
+    pub(super) fn coordinate(&self, coordinate: Coordinate, axis: usize) -> String {
+        let (cuda, opencl) = match coordinate {
+            Coordinate::ThreadInBlock => ("threadIdx", "get_local_id"),
+            Coordinate::BlockInGrid => ("blockIdx", "get_group_id"),
+            Coordinate::ThreadsInBlock => ("blockDim", "get_local_size"),
+            Coordinate::BlocksInGrid => ("gridDim", "get_num_groups"),
+        };
+        match self.language {
+            Language::Cuda => format!("(usize){cuda}.{}", AXES[axis]),
+            Language::OpenCl => format!("{opencl}({axis})"),
+        }
+    }
+}

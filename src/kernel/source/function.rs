@@ -1,0 +1,217 @@
+//! Kernels and helpers: their signatures, and calls.
+
+use std::{mem, ptr};
+
+use super::code::{Code, list};
+use super::dialect::{AXES, Language};
+use super::effects::{Accesses, visit};
+use super::program::Program;
+use super::writer::{Binding, Lines, Writer, braced};
+use crate::__kernel::ir::{Expr, Form, Function, Kind, Storage, Type, VariableId};
+
+/// The most that every GPU takes.
+const MAX_PARAMETER_BYTES: usize = 2048;
+const WORD_BYTES: usize = 8;
+const LINE_WIDTH: usize = 100;
+
+#[derive(Clone, Debug)]
+pub(super) struct Helper {
+    name: String,
+    /// Its last parameter points to the thread's record of failure.
+    takes_failed: bool,
+}
+
+pub(super) fn write_kernel(program: &mut Program, kernel: &Function) {
+    let (dialect, block) = (program.dialect, program.block);
+    let head = format!("{}\n{}", dialect.kernel(block), program.entry);
+    let mut writer = Writer::new(program, kernel);
+    writer.check_parameter_sizes();
+    let mut parameters = writer.parameters();
+    parameters.push(format!("{}volatile u64* report, u64 task", dialect.global_pointer));
+    if let (Some(block), Language::Cuda) = (block, dialect.language) {
+        for (axis, size) in AXES.iter().zip(block).filter(|&(_, size)| size > 1) {
+            writer.prologue.push(format!("__builtin_assume(threadIdx.{axis} < {size});"));
+        }
+    }
+    if writer.program.can_fail {
+        writer.prologue.push("u32 failed = 0;".into());
+    }
+    writer.statement(&kernel.body);
+    writer.report();
+    writer.finish(&head, &parameters);
+}
+
+fn write_helper(program: &mut Program, helper: &Function) -> Helper {
+    let name = program.names.claim(helper.name);
+    let mut writer = Writer::new(program, helper);
+    let mut parameters = writer.parameters();
+    let result = result_type(helper);
+    let mut value = writer.value(&helper.body);
+    if result != Type::Unit {
+        let has_returned = writer.lines.last().is_some_and(|line| line.starts_with("return "));
+        if value.is_nothing() && !has_returned {
+            // A failure ends even a `loop` that Rust knows to be left only by `return`.
+            value = Code::variable(writer.names.claim("unspecified"));
+            writer.declare_zeroed(&value.to_string(), &result);
+        }
+        if !value.is_nothing() {
+            writer.line(format!("return {value};"));
+        }
+    }
+    let takes_failed = writer.uses_failed;
+    if takes_failed {
+        parameters.push("u32* failed".into());
+    }
+    let result = writer.private_type_name(&result);
+    let head = format!("{}{result} {name}", writer.program.dialect.function);
+    writer.finish(&head, &parameters);
+    Helper { name, takes_failed }
+}
+
+/// A body that always leaves by `return` has no type of its own.
+pub(super) fn result_type(helper: &Function) -> Type {
+    let mut result = helper.body.ty.clone();
+    visit(&helper.body, &mut |expr| {
+        if let (Kind::Return(Some(value)), Type::Unit) = (&expr.kind, &result) {
+            result = value.ty.clone();
+        }
+    });
+    result
+}
+
+fn is_slice(storage: Storage) -> bool {
+    matches!(storage, Storage::Slice | Storage::SliceMut | Storage::Out | Storage::Table)
+}
+
+impl Writer<'_> {
+    fn check_parameter_sizes(&mut self) {
+        let mut total = 2 * WORD_BYTES;
+        for parameter in &self.function.variables[..self.function.parameter_count] {
+            let is_slice = is_slice(parameter.storage);
+            let bytes = if is_slice { 2 * WORD_BYTES } else { parameter.ty.bytes() };
+            if bytes == 0 {
+                self.program.refuse(format!("`{}` holds nothing; remove it", parameter.name));
+            }
+            total = total.saturating_add(bytes);
+        }
+        if total > MAX_PARAMETER_BYTES {
+            self.program.refuse(format!(
+                "the parameters take {total} bytes, and some GPUs allow only \
+                 {MAX_PARAMETER_BYTES}; pass large arrays as slices"
+            ));
+        }
+    }
+
+    fn parameters(&mut self) -> Vec<String> {
+        let ids = 0..self.function.parameter_count;
+        // The user's names come first, and the lengths get what is left.
+        for id in ids.clone() {
+            self.bindings[id].name = self.names.claim(self.function.variables[id].name);
+        }
+        ids.filter_map(|id| self.parameter(id)).collect()
+    }
+
+    fn parameter(&mut self, id: VariableId) -> Option<String> {
+        let (variable, dialect) = (&self.function.variables[id], self.program.dialect);
+        let name = self.bindings[id].name.clone();
+        if variable.ty == Type::Unit {
+            return None;
+        }
+        let mut ty = self.program.stored_type_name(&variable.ty);
+        if !is_slice(variable.storage) {
+            return Some(format!("{ty} {name}"));
+        }
+        if variable.storage == Storage::Table {
+            let definition = "typedef struct { u64 address, len; } table_entry;";
+            ty = self.program.define("table_entry", |_| definition.into());
+        }
+        let is_written = matches!(variable.storage, Storage::SliceMut | Storage::Out);
+        let is_restricted = match self.function.form {
+            Form::Thread(_) => true,
+            // A compiler may move an access through a restricted pointer across a barrier.
+            Form::Block(_) => !is_written,
+            Form::Helper => false,
+        };
+        let restrict = if is_restricted { format!(" {}", dialect.restrict) } else { String::new() };
+        let constant = if is_written { "" } else { "const " };
+        let len = self.names.claim(&format!("{name}_len"));
+        let text =
+            format!("{}{constant}{ty}*{restrict} {name}, usize {len}", dialect.global_pointer);
+        self.bindings[id] = Binding { name, len, bounds: None };
+        Some(text)
+    }
+
+    fn finish(mut self, head: &str, parameters: &[String]) {
+        let mut signature = match parameters {
+            [] => format!("{head}(void)"),
+            _ => format!("{head}({})", list(parameters)),
+        };
+        if signature.lines().any(|line| line.len() > LINE_WIDTH) {
+            signature = format!("{head}(\n    {}\n)", parameters.join(",\n    "));
+        }
+        let body: Lines = [mem::take(&mut self.prologue), mem::take(&mut self.lines)].concat();
+        self.program.items.push(braced(&signature, body).join("\n"));
+    }
+
+    /// What a kernel's thread does last.
+    pub(super) fn report(&mut self) {
+        if self.program.can_fail {
+            let report = self.program.report_function();
+            self.line(format!("{report}(failed, report, task);"));
+        }
+    }
+
+    fn helper(&mut self, callee: &Function) -> Option<Helper> {
+        let key = ptr::from_ref(callee);
+        if let Some(known) = self.program.helpers.get(&key) {
+            return known.clone();
+        }
+        self.program.helpers.insert(key, None);
+        let helper = write_helper(self.program, callee);
+        self.program.helpers.insert(key, Some(helper.clone()));
+        Some(helper)
+    }
+
+    pub(super) fn call(&mut self, call: &Expr, callee: &Function, arguments: &[Expr]) -> Code {
+        let mut passed = Vec::new();
+        let mut accesses = Accesses::default();
+        let mut takes_slices = false;
+        for (position, (argument, parameter)) in arguments.iter().zip(&callee.variables).enumerate()
+        {
+            let later = &arguments[position + 1..];
+            match &argument.kind {
+                Kind::Read(place) if is_slice(parameter.storage) => {
+                    passed.extend(self.slice_argument(place, later));
+                    takes_slices = true;
+                    accesses.add(&self.slice_accesses(place, parameter.storage));
+                }
+                _ if parameter.ty == Type::Unit => self.statement(argument),
+                _ => passed.push(self.operand(argument, later)),
+            }
+        }
+        let Some(Helper { name, takes_failed }) = self.helper(callee) else {
+            return self.program.refuse(format!(
+                "the helper `{}` calls itself, directly or through others, and a GPU has no stack \
+                 for that; write a loop",
+                callee.name
+            ));
+        };
+        if takes_failed {
+            passed.push(self.failed_address());
+        }
+        let mut result = Code::call(&name, &passed);
+        result.is_stable &= !takes_slices;
+
+        let is_seen_by_others = !(accesses.reads.is_empty() && accesses.writes.is_empty());
+        if self.is_block_level() && (takes_failed || is_seen_by_others) {
+            self.once(&call.ty, &accesses, |_| result)
+        } else if call.ty == Type::Unit {
+            self.line(format!("{result};"));
+            Code::nothing()
+        } else if takes_failed || !accesses.writes.is_empty() {
+            self.temporary("result", &call.ty, result)
+        } else {
+            result
+        }
+    }
+}

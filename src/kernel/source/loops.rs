@@ -1,0 +1,233 @@
+//! Loops, which neither overflow at the end of a type nor go on for long after a failure.
+
+use super::bounds::Bounds;
+use super::code::Code;
+use super::effects::{Accesses, Memory};
+use super::writer::{Lines, Writer, braced};
+use crate::__kernel::ir::{Expr, Primitive, Range, Storage};
+
+/// A nest of loops that is known to take no more turns than this need not look for failures.
+const SHORT_TURNS: i128 = 4096;
+
+#[derive(Debug)]
+pub(super) struct Loop {
+    /// The most turns of the nest since it last looked for a failure.
+    unwatched_turns: i128,
+    break_label: Option<String>,
+    continue_label: Option<String>,
+}
+
+/// A range whose operands have been evaluated.
+struct Span {
+    ty: Primitive,
+    start: Code,
+    end: Code,
+    step: Option<Code>,
+    /// A step past the end still fits the type.
+    has_room: bool,
+}
+
+/// The three parts of C's `for`.
+struct Header {
+    start: String,
+    condition: Code,
+    advance: String,
+}
+
+impl Writer<'_> {
+    pub(super) fn for_loop(&mut self, range: &Range, body: &Expr) {
+        let span = self.span(range);
+        let (start, end) = (self.bounds(&range.start), self.bounds(&range.end));
+        let values = Bounds { low: start.low, high: end.high - i128::from(!range.is_inclusive) };
+        let least_step = range.step.as_ref().map_or(1, |(step, _)| self.bounds(step).low);
+        let turns = (least_step > 0).then(|| (values.high - values.low).max(0) / least_step + 1);
+
+        let scope = self.names.open_scope();
+        let variable = &self.function.variables[range.variable];
+        let is_mutable = variable.storage == Storage::Value { is_mutable: true };
+        let name = self.names.claim(variable.name);
+        let counter = Code::fixed(if is_mutable { self.names.claim("turn") } else { name.clone() });
+        self.bindings[range.variable].name = name.clone();
+        self.bindings[range.variable].bounds =
+            (!is_mutable && values.low <= values.high).then_some(values);
+
+        let header = self.header(range, &span, &counter);
+        let (mut lines, is_watched, label) = self.turns(turns, &[body], |writer| {
+            if header.advance.is_empty() {
+                writer.line(format!("{counter}--;"));
+            }
+            if is_mutable {
+                writer.line(format!("{} {name} = {counter};", span.ty.name()));
+            } else if !range.is_inclusive {
+                writer.facts.extend(counter.binary("<", &span.end).implies);
+            }
+            writer.statement(body);
+        });
+        let condition = self.watch(is_watched, Some(header.condition));
+        lines = braced(&format!("for ({}; {condition}; {})", header.start, header.advance), lines);
+        self.lines.extend(lines.into_iter().chain(label));
+        self.names.close_scope(scope);
+    }
+
+    fn span(&mut self, range: &Range) -> Span {
+        let ty = self.function.variables[range.variable].ty.innermost();
+        let mut evaluate = |wish, expr: &Expr| {
+            let value = self.value(expr);
+            let value = self.stable(wish, &expr.ty, value);
+            self.repeatable(wish, &expr.ty, value)
+        };
+        let (start, end) = (evaluate("start", &range.start), evaluate("end", &range.end));
+        let step = range.step.as_ref().map(|(step, _)| evaluate("stride", step));
+        let mut longest_step = 1;
+        if let (Some(code), Some((step, site))) = (&step, &range.step) {
+            let bounds = self.bounds(step);
+            longest_step = bounds.high;
+            if bounds.contains(0) {
+                self.check(&code.binary("!=", &Code::fixed("0")), *site);
+            }
+        }
+        let has_room = self.bounds(&range.end).high + longest_step <= ty.highest();
+        Span { ty, start, end, step, has_room }
+    }
+
+    /// A header that does not advance leaves it to the body to count down first.
+    fn header(&mut self, range: &Range, span: &Span, i: &Code) -> Header {
+        let Span { ty, start, end, step, has_room } = span;
+        let (name, below) = (ty.name(), if range.is_inclusive { "<=" } else { "<" });
+        let upwards = |advance| Header {
+            start: format!("{name} {i} = {start}"),
+            condition: i.binary(below, end),
+            advance,
+        };
+        match (range.is_reversed, range.is_inclusive, step) {
+            (false, is_inclusive, None) if *has_room || !is_inclusive => upwards(format!("{i}++")),
+            (false, _, Some(step)) if *has_room => upwards(format!("{i} += {step}")),
+            (false, false, Some(step)) => {
+                let arguments = [i, step, end].map(Code::clone);
+                upwards(format!("{i} = {}", self.program.method("advance", *ty, &arguments)))
+            }
+            (true, false, None) => Header {
+                start: format!("{name} {i} = {end}"),
+                condition: i.binary(">", start),
+                advance: String::new(),
+            },
+            _ => self.flagged_header(range, span, i),
+        }
+    }
+
+    /// For a range whose last value may be the type's, so that no comparison can end it.
+    fn flagged_header(&mut self, range: &Range, span: &Span, i: &Code) -> Header {
+        let Span { ty, start, end, step, .. } = span;
+        let one = Code::fixed("1");
+        let step = step.as_ref().unwrap_or(&one);
+        let more = Code::variable(self.names.claim("more"));
+        let mut method =
+            |name, a: &Code, b: &Code| self.program.method(name, *ty, &[a.clone(), b.clone()]);
+        let (first, last, operation) = match (range.is_reversed, range.is_inclusive) {
+            (false, _) => (start.clone(), end, "add"),
+            (true, true) => (end.clone(), start, "sub"),
+            (true, false) => (method("sub", end, &one), start, "sub"),
+        };
+        let (left, next) =
+            (method("abs_diff", i, last), method(operation, i, &step.cast(ty.name())));
+        let is_not_empty = start.binary(if range.is_inclusive { "<=" } else { "<" }, end);
+        Header {
+            start: format!("{} {i} = {first}, {more} = {is_not_empty}", ty.name()),
+            advance: format!("{more} = {left} >= {step}, {i} = {next}"),
+            condition: more,
+        }
+    }
+
+    pub(super) fn while_loop(&mut self, test: Option<&Expr>, body: &Expr) {
+        let mut condition = None;
+        let parts = Vec::from_iter(test.into_iter().chain([body]));
+        let (lines, is_watched, label) = self.turns(None, &parts, |writer| {
+            let before = writer.lines.len();
+            match test.map(|test| writer.value(test)) {
+                Some(value) if writer.lines.len() > before => {
+                    writer.line(format!("if ({}) break;", value.prefixed("!")));
+                }
+                value => condition = value,
+            }
+            writer.statement(body);
+        });
+        let condition = self.watch(is_watched, condition);
+        self.braces(&format!("while ({condition})"), lines);
+        self.lines.extend(label);
+    }
+
+    fn watch(&mut self, is_watched: bool, condition: Option<Code>) -> Code {
+        let unfailed = if is_watched { self.has_not_failed() } else { None };
+        Code::all(condition.into_iter().chain(unfailed)).unwrap_or_else(|| Code::fixed("true"))
+    }
+
+    /// Gives the body, whether the header must look for a failure, and any label to follow the loop.
+    fn turns(
+        &mut self,
+        most: Option<i128>,
+        repeated: &[&Expr],
+        write: impl FnOnce(&mut Self),
+    ) -> (Lines, bool, Option<String>) {
+        let outer = self.loops.last().map_or(1, |outer| outer.unwatched_turns);
+        let short = most.map(|turns| turns * outer).filter(|&turns| turns <= SHORT_TURNS);
+        let is_watched = short.is_none() && self.program.can_fail;
+        let unwatched_turns = short.unwrap_or(1);
+        self.loops.push(Loop { unwatched_turns, break_label: None, continue_label: None });
+
+        // A turn may follow any point of the one before, and so may the code after the loop.
+        let mut carried = Accesses::default();
+        if self.is_block_level() {
+            repeated.iter().for_each(|expr| carried.add(&Accesses::of(expr)));
+            carried = carried.between_threads(self.function);
+        }
+        let scratch_uses = self.cooperation.scratch_uses;
+        let unordered = self.cooperation.unordered.clone();
+        let (mut lines, ()) = self.nested(|writer| {
+            if writer.is_block_level() && is_watched {
+                let has_failed = writer.vote();
+                writer.line(format!("if ({has_failed}) break;"));
+            } else if writer.is_block_level() {
+                writer.cooperation.unordered.add(&carried);
+                writer.cooperation.unordered.reads.insert(Memory::Scratch);
+            }
+            write(writer);
+        });
+        if self.cooperation.scratch_uses > scratch_uses {
+            carried.reads.insert(Memory::Scratch);
+        }
+        carried.add(&unordered);
+        self.cooperation.unordered = carried;
+
+        let this = self.loops.pop().expect("it was pushed above");
+        if let Some(label) = this.continue_label {
+            // C++ lets no jump enter the scope of a variable.
+            lines = braced("", lines);
+            lines.push(format!("{label}:;"));
+        }
+        let label = this.break_label.map(|label| format!("{label}:;"));
+        (lines, is_watched && !self.is_block_level(), label)
+    }
+
+    pub(super) fn break_loop(&mut self, outward: usize) {
+        self.jump("break", "after_loop", outward, |target| &mut target.break_label);
+    }
+
+    pub(super) fn continue_loop(&mut self, outward: usize) {
+        self.jump("continue", "next_turn", outward, |target| &mut target.continue_label);
+    }
+
+    fn jump(
+        &mut self,
+        keyword: &str,
+        wish: &str,
+        outward: usize,
+        label_of: fn(&mut Loop) -> &mut Option<String>,
+    ) {
+        if outward == 0 {
+            return self.line(format!("{keyword};"));
+        }
+        let target = self.loops.iter_mut().nth_back(outward).expect("rustc found the loop");
+        let label = label_of(target).get_or_insert_with(|| self.names.claim_function_wide(wish));
+        self.lines.push(format!("goto {label};"));
+    }
+}

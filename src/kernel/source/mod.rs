@@ -1,0 +1,61 @@
+//! Translates a kernel's tree to CUDA C and to OpenCL C, keeping Rust's meaning.
+//!
+//! - An expression becomes statements, which hold all its effects in Rust's order, and a [`code::Code`]
+//!   that has none, so that C's order of evaluation cannot matter.
+//! - A failure does not leave the kernel, since branches keep a compiler from batching loads. A failed
+//!   read gives zero, a failed write is skipped, long loops stop, and the thread reports as it ends.
+//! - Every thread of a block runs the block's own code and gets the same values, so no barrier diverges.
+
+mod arithmetic;
+mod arrays;
+mod block;
+mod bounds;
+mod code;
+mod control;
+mod dialect;
+mod effects;
+mod expression;
+mod function;
+mod intrinsics;
+mod loops;
+mod methods;
+mod names;
+mod place;
+mod program;
+mod types;
+mod writer;
+
+use super::ir::{Function, Site};
+use dialect::{CUDA, Dialect, OPENCL};
+use program::Program;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Sources {
+    pub(crate) cuda: String,
+    pub(crate) opencl: String,
+    pub(crate) opencl_options: Vec<&'static str>,
+    pub(crate) needs_f64: bool,
+    /// The kernel's name in both.
+    pub(crate) entry: String,
+    /// A failure at `sites[k]` is reported as `k + 1`.
+    pub(crate) sites: Vec<Site>,
+}
+
+/// An error says why no GPU can run the kernel, and what to do.
+pub(crate) fn generate(kernel: &Function) -> Result<Sources, String> {
+    let mut cuda = Program::translate(kernel, &CUDA, true)?;
+    let can_fail = !cuda.sites.is_empty();
+    if !can_fail {
+        cuda = Program::translate(kernel, &CUDA, false)?;
+    }
+    let opencl = Program::translate(kernel, &OPENCL, can_fail)?;
+    debug_assert_eq!(cuda.sites, opencl.sites);
+    Ok(Sources {
+        cuda: cuda.text(),
+        opencl: opencl.text(),
+        opencl_options: vec!["-cl-std=CL1.2"],
+        needs_f64: opencl.uses_f64(),
+        entry: cuda.entry,
+        sites: cuda.sites,
+    })
+}

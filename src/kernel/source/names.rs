@@ -1,0 +1,130 @@
+//! Chooses C names that are close to the user's and collide with nothing.
+//!
+//! No compiler defines a name that starts with a letter and ends with an underscore, and neither does
+//! the generator. So a name that may be taken gets an underscore.
+
+use std::collections::HashSet;
+
+use super::methods::BUILT_INS;
+use super::types::PRIMITIVES;
+
+/// Starts the names of the user's functions and tables, since any other may be a built-in function's.
+const GLOBAL_PREFIX: &str = "rust_";
+
+/// Keywords, types and macros of C++, CUDA and OpenCL C, and what generated code itself names.
+const RESERVED: &str = "\
+    alignas alignof and and_eq asm assert auto barrier bitand bitor bool break case catch char check \
+    class co_await co_return co_yield compl complex concept const const_cast constant consteval \
+    constexpr constinit continue decltype default defined delete dim do double dynamic_cast else enum \
+    errno explicit export extern failed false float for friend generic global goto half if imaginary \
+    inline int kernel linux local long longlong main mutable namespace new noexcept not not_eq nullptr \
+    offsetof operator or or_eq pipe printf private protected public quad read_only read_write register \
+    reinterpret_cast report report_failure requires restrict return short signed sizeof static \
+    static_assert static_cast stderr stdin stdout struct switch table_entry task template this \
+    thread_local throw true try typedef typeid typename typeof typeof_unqual uchar uint ulong ulonglong \
+    uniform union unix unsigned ushort using vec_step virtual void volatile while write_only xor xor_eq";
+const RESERVED_PREFIXES: [&str; 11] = [
+    GLOBAL_PREFIX,
+    "any_failed",
+    "array_",
+    "as_",
+    "atomic_",
+    "cl_",
+    "cles_",
+    "get_",
+    "kernel_",
+    "memory_",
+    "va_",
+];
+
+fn is_reserved(name: &str) -> bool {
+    let is_listed = |name: &str| RESERVED.split_whitespace().any(|word| word == name);
+    let is_built_in = |name: &str| BUILT_INS.iter().any(|&(_, built_in)| built_in == name);
+    let last_word = name.rsplit('_').next().unwrap_or(name);
+    // As in `float4` and `float4x4`.
+    let element = name.split(|c: char| c.is_ascii_digit()).next().unwrap_or(name);
+    name.contains(|c: char| c.is_ascii_uppercase())
+        || is_listed(name)
+        || is_listed(element)
+        || is_built_in(name)
+        || name.strip_suffix('f').is_some_and(is_built_in)
+        || last_word == "t" && name != "t"
+        || PRIMITIVES.iter().any(|primitive| primitive.name() == last_word)
+        || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// ASCII words joined by single underscores, starting with a letter.
+fn spell(name: &str) -> String {
+    let mut ascii = String::new();
+    for c in name.strip_prefix("r#").unwrap_or(name).chars() {
+        match c {
+            _ if c.is_ascii_alphanumeric() => ascii.push(c),
+            _ if c.is_ascii() => ascii.push('_'),
+            _ => ascii += &format!("_u{:x}_", u32::from(c)),
+        }
+    }
+    let words = Vec::from_iter(ascii.split('_').filter(|word| !word.is_empty())).join("_");
+    if words.starts_with(|c: char| c.is_ascii_alphabetic()) { words } else { format!("v{words}") }
+}
+
+fn candidates(stem: String) -> impl Iterator<Item = String> {
+    (1..).map(move |number| if number == 1 { stem.clone() } else { format!("{stem}_{number}") })
+}
+
+fn local_candidates(wish: &str) -> impl Iterator<Item = String> {
+    candidates(spell(wish)).map(|name| if is_reserved(&name) { name + "_" } else { name })
+}
+
+fn first_free(mut names: impl Iterator<Item = String>, taken: &mut HashSet<String>) -> String {
+    names.find(|name| taken.insert(name.clone())).expect("the candidates never end")
+}
+
+#[derive(Debug, Default)]
+pub(super) struct GlobalNames(HashSet<String>);
+
+impl GlobalNames {
+    pub(super) fn claim(&mut self, wish: &str) -> String {
+        first_free(candidates(format!("{GLOBAL_PREFIX}{}", spell(wish))), &mut self.0)
+    }
+}
+
+/// Nothing is ever shadowed, since C's `int x = x + 1` would read the new `x`.
+#[derive(Debug, Default)]
+pub(super) struct LocalNames {
+    in_scope: Vec<String>,
+    function_wide: HashSet<String>,
+    ever_used: HashSet<String>,
+}
+
+impl LocalNames {
+    pub(super) fn claim(&mut self, wish: &str) -> String {
+        let name = local_candidates(wish)
+            .find(|name| !self.in_scope.contains(name) && !self.function_wide.contains(name))
+            .expect("the candidates never end");
+        self.in_scope.push(name.clone());
+        self.ever_used.insert(name.clone());
+        name
+    }
+
+    /// For a label, or for what is declared at the top of the function.
+    pub(super) fn claim_function_wide(&mut self, wish: &str) -> String {
+        let name = first_free(local_candidates(wish), &mut self.ever_used);
+        self.function_wide.insert(name.clone());
+        name
+    }
+
+    pub(super) fn open_scope(&self) -> usize {
+        self.in_scope.len()
+    }
+
+    pub(super) fn close_scope(&mut self, scope: usize) {
+        self.in_scope.truncate(scope);
+    }
+}
+
+/// Text that cannot end or extend a `//` comment, by a line break, a backslash or a trigraph.
+/// Quotes go too, since `libocloc` looks for raw strings even in comments.
+pub(super) fn comment_text(text: &str) -> String {
+    let is_harmless = |c: char| c.is_ascii_graphic() && !"\\?\"".contains(c);
+    text.chars().map(|c| if is_harmless(c) { c } else { ' ' }).collect()
+}
