@@ -112,6 +112,10 @@ pub enum Error {
     #[error("there is no task #{index}: the graph has {tasks}")]
     NoSuchTask { index: usize, tasks: usize },
 
+    /// A trace could not be started or saved. `?` makes this of a [`TraceError`](crate::trace::TraceError).
+    #[error("{problem}")]
+    Trace { problem: String },
+
     /// One of the crate's own limits was exceeded.
     #[error("too many {what}: the limit is {limit}")]
     Limit { what: &'static str, limit: u64 },

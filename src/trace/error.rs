@@ -7,7 +7,7 @@ use crate::Error;
 
 /// Why a trace cannot be started or saved.
 ///
-/// `?` turns it into [`Error::InvalidOption`] in a function that returns the crate's `Result`.
+/// `?` turns it into [`Error::Trace`] in a function that returns the crate's `Result`.
 ///
 /// ```
 /// let error = kernweave::trace::to_file("no/such/folder/run.html").unwrap_err();
@@ -39,6 +39,6 @@ pub enum TraceError {
 
 impl From<TraceError> for Error {
     fn from(error: TraceError) -> Self {
-        Self::InvalidOption { option: "trace", problem: format!("failed: {error}") }
+        Self::Trace { problem: error.to_string() }
     }
 }

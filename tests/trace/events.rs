@@ -44,6 +44,20 @@ fn what_timing_changed_is_noted() {
 }
 
 #[test]
+fn a_timed_queue_on_cuda_is_noted() {
+    let model = model(&traced(Options::default(), |_| {
+        trace!(name: "planned", target: "kernweave::plan", plan = 1, tasks = 1, edges = 0, barriers = 0,
+            batches = 1, queue = 3, first_task = 0, device_id = 1, device = "cuda:0", hardware = "a GPU");
+        task(1, 0, 0);
+        trace!(name: "submitted", target: "kernweave::batch", plan = 1, work = 5, batch = 0, lane = 0,
+            tasks = 1, signals_host = true, at_ns = 0);
+        ran(5, 0, 10, 20);
+        Ok(())
+    }));
+    assert_note(&model, "launch the tasks of queue 3 one by one");
+}
+
+#[test]
 fn only_whole_plans_are_shown_and_a_repeat_changes_nothing() {
     let model = model(&traced(Options::default(), |_| {
         let describe = |plan, edge_count, edges: &[(u64, u64)]| {

@@ -62,7 +62,7 @@ fn refusals_come_at_once_and_spare_the_file() {
         tracing::subscriber::set_global_default(tracing_subscriber::registry()).unwrap();
         let error = to_file("run.html").unwrap_err();
         assert!(matches!(error, TraceError::SubscriberExists));
-        assert!(matches!(error.into(), Error::InvalidOption { option: "trace", .. }));
+        assert!(matches!(error.into(), Error::Trace { .. }));
 
         for file in ["run.txt", "locked.html", "run.html"] {
             assert_eq!(fs::read_to_string(file).unwrap(), "old");

@@ -55,8 +55,18 @@ pub(super) fn write(graphs: &[Assembly<'_>], dropped: Dropped, undescribed: usiz
     });
     note(
         "Timing added event nodes around each task in the CUDA graph of",
-        ", which widens the gaps between tasks.",
+        ", so small tasks look longer and overlap less, and the host seems to hold them up.",
         |graph| works(graph).any(|work| work.has_timing_nodes).then(|| graph.graph.name.clone()),
+    );
+    note(
+        "Timing had the host launch the tasks of",
+        " one by one, which is many times slower than untraced.",
+        |graph| {
+            let is_cuda = graph.plans.first()?.plan.device.as_ref()?.name.starts_with("cuda");
+            let is_timed = works(graph).any(|work| !work.times.is_empty());
+            (graph.graph.kind == super::GraphKind::Queue && is_cuda && is_timed)
+                .then(|| graph.graph.name.clone())
+        },
     );
     note("The trace was written with", " still in flight, so their times are missing.", |graph| {
         works_that(graph, |work| work.completed_at.is_none())

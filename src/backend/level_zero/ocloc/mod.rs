@@ -63,7 +63,8 @@ pub(super) fn compile(
         return Ok(spirv);
     }
     let _span =
-        tracing::debug_span!(target: "kernweave::device", "compile_opencl_c", device_id).entered();
+        tracing::debug_span!(target: "kernweave::device", "compile_opencl_c", pci_id = device_id)
+            .entered();
     let input = Input::new(text, options).map_err(|log| CompileError::Failed { log })?;
     let device = format!("{device_id:#06x}");
     let mut arguments = vec!["ocloc", "compile", "-q", "-spv_only", "-file", FILE_NAME];
