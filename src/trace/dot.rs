@@ -1,5 +1,6 @@
 //! Writes the plans for Graphviz.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::model::Model;
@@ -10,6 +11,8 @@ use super::picture::{
 
 /// Graphviz's time grows much faster than the graph, and nobody reads more at a glance.
 const LIMITS: Limits = Limits { nodes: 1000, links: 1500 };
+/// The labels of more arrows than this from or to one task run into one another.
+const WIDEST_LABELLED_FAN: usize = 4;
 
 pub(super) fn write(model: &Model, out: &mut impl Write) -> io::Result<()> {
     let picture = Picture::of(model, LIMITS);
@@ -25,7 +28,9 @@ pub(super) fn write(model: &Model, out: &mut impl Write) -> io::Result<()> {
     for graph in &picture.graphs {
         write_group(graph, 1, &mut clusters, out)?;
     }
-    picture.links.iter().try_for_each(|link| write_link(link, out))?;
+    for (link, arrows) in picture.links.iter().zip(stands_for(&picture.links)) {
+        write_link(link, arrows, out)?;
+    }
     writeln!(out, "}}")
 }
 
@@ -70,10 +75,33 @@ fn attributes(item: &Item) -> String {
     format!(r#"label="{label}" fillcolor="{fill}" color="{border}"{shape}{critical}{end}"#)
 }
 
-fn write_link(link: &Link, out: &mut impl Write) -> io::Result<()> {
+/// For each link, how many arrows its label stands for. In a wide fan one stands for all, and the
+/// others for none. That one is on the critical path, if any is.
+fn stands_for(links: &[Link]) -> Vec<usize> {
+    let mut counts: Vec<_> = links.iter().map(|link| usize::from(!link.lines.is_empty())).collect();
+    for hub in [|link: &Link| link.from, |link: &Link| link.to] {
+        let mut fans: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        for (at, link) in links.iter().enumerate().filter(|&(at, _)| counts[at] == 1) {
+            fans.entry(hub(link)).or_default().push(at);
+        }
+        for fan in fans.into_values().filter(|fan| fan.len() > WIDEST_LABELLED_FAN) {
+            let critical = fan.iter().find(|&&at| links[at].kind == LinkKind::Critical);
+            fan.iter().for_each(|&at| counts[at] = 0);
+            counts[*critical.unwrap_or(&fan[0])] = fan.len();
+        }
+    }
+    counts
+}
+
+fn write_link(link: &Link, stands_for: usize, out: &mut impl Write) -> io::Result<()> {
     let mut attributes = Vec::new();
-    if !link.lines.is_empty() {
-        attributes.push(format!(r#"label=" {}\l""#, escape(&link.lines, r"\l ")));
+    if stands_for > 0 {
+        let mut lines = link.lines.clone();
+        lines.extend((stands_for > 1).then(|| format!("(1 of {stands_for} arrows)")));
+        // Graphviz leaves no margin between a label and its arrow.
+        attributes.push(format!(r#"label="   {}  \l""#, escape(&lines, r"  \l   ")));
+    } else if !link.lines.is_empty() {
+        attributes.push(format!(r#"tooltip="{}""#, escape(&link.lines, " ")));
     }
     attributes.extend(match link.kind {
         LinkKind::Dependency => None,

@@ -4,7 +4,9 @@ use kernweave::trace::{Format, Trace};
 use kernweave::{Graph, Plan, Target};
 
 use crate::harness::{on_sim, text, traced, untimed};
-use crate::programs::{buffers, diamond, queue_with_barrier, run_diamond, stream};
+use crate::programs::{
+    add, buffers, diamond, eager_queue, mix, queue_with_barrier, run_diamond, stream,
+};
 
 /// Graphs are numbered across the process, so that depends on which tests came before.
 fn without_ids(mut picture: String) -> String {
@@ -43,6 +45,59 @@ fn a_native_graph_is_one_batch_around_its_lanes() {
     let dot = text(&trace, Format::Dot);
     let places = ["\"batch 0", "\"lane 0", "\"lane 1"].map(|label| dot.find(label).unwrap());
     assert!(places.is_sorted() && dot.matches("\"batch ").count() == 1, "{dot}");
+}
+
+/// The dotted lines of the first graph, such as "n0 b0" from node 0 to barrier 0.
+fn barrier_links(trace: &Trace) -> Vec<String> {
+    let dot = text(trace, Format::Dot);
+    let links = dot.lines().filter_map(|line| Some(line.split_once(" [style=dotted")?.0.trim()));
+    let mut links: Vec<_> = links.map(|link| link.replace("g0", "").replace(" ->", "")).collect();
+    links.sort();
+    links
+}
+
+#[test]
+fn a_barrier_is_linked_to_every_task_that_it_parts() {
+    let trace = on_sim(untimed(), |device| {
+        let [mut x, mut y, mut z] = buffers(device, ["x", "y", "z"]);
+        Plan::new(Graph::record(|| diamond(&mut x, &mut y, &mut z))?, &Target::out_of_order(1));
+        Ok(())
+    });
+    assert_eq!(barrier_links(&trace), ["b0 n1", "b0 n2", "b1 n3", "n0 b0", "n1 b1", "n2 b1"]);
+}
+
+#[test]
+fn a_barrier_after_runs_hides_no_task_from_the_next_barrier() {
+    let trace = on_sim(untimed(), |device| {
+        let (queue, [mut x, mut y, mut z]) = (eager_queue(device)?, buffers(device, ["x"; 3]));
+        let first = queue.submit(|| add(1, &mut x).over(4))?;
+        queue.submit(|| add(1, &mut y).over(4))?;
+        queue.barrier_after([&first])?;
+        queue.submit(|| add(1, &mut z).over(4))?;
+        queue.barrier()?;
+        queue.submit(|| add(1, &mut x).over(4))?.wait()
+    });
+    let links = barrier_links(&trace);
+    let into_last = ["n0", "n1", "n2"].map(|task| links.iter().any(|link| link.starts_with(task)));
+    assert_eq!(into_last, [true; 3], "{links:?}");
+}
+
+#[test]
+fn a_wide_fan_has_one_label_and_tooltips() {
+    let trace = on_sim(untimed(), |device| {
+        let (mut x, mut y) = (device.zeros(1)?.named("x"), device.zeros(12)?.named("y"));
+        device.compile(|| {
+            add(1, &mut x).over(1);
+            y.chunks_mut(1).for_each(|y| mix(&x, y).over(1));
+            mix(&y, &mut x).over(1);
+        })?;
+        Ok(())
+    });
+    let dot = text(&trace, Format::Dot);
+    let labelled: Vec<_> =
+        dot.lines().filter(|line| line.contains(" -> ") && line.contains("label=")).collect();
+    assert_eq!((labelled.len(), dot.matches("tooltip=").count()), (2, 22), "{dot}");
+    assert!(labelled.iter().all(|line| line.contains("1 of 12") && line.contains("penwidth")));
 }
 
 #[test]

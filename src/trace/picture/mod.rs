@@ -1,5 +1,6 @@
 //! What a picture of the plans holds, in words and boxes. DOT and Mermaid each only spell it.
 
+mod barriers;
 mod graph;
 mod words;
 
@@ -135,6 +136,10 @@ impl GroupKind {
 }
 
 impl Item {
+    fn plain(id: Id, kind: ItemKind, lines: Vec<String>) -> Self {
+        Self { id, kind, lines, is_critical: false, ends_batch: false }
+    }
+
     /// Fill and border.
     pub fn colours(&self) -> [&'static str; 2] {
         match self.kind {
