@@ -64,17 +64,20 @@ pub(super) fn earliest_start(
             .filter(|&(_, lane)| lane as usize != home)
             .fold(0.0f64, |ready, (end, _)| ready.max(end + wait_cost));
 
-        let mut best =
-            (kinds.get(home) == Some(&kind)).then(|| (free_at[home].max(ready_at_home), home));
-        let in_use = free_at.iter().enumerate().filter(|&(lane, _)| kinds[lane] == kind);
-        let unused = (available[kind as usize] > 0).then_some((kinds.len(), &0.0));
-        for (lane, free) in in_use.chain(unused) {
-            if best.is_none_or(|(start, _)| free.max(ready_elsewhere) < start) {
-                best = Some((free.max(ready_elsewhere), lane));
+        // Costs are finite, so any lane of the right kind beats this.
+        let mut best = (f64::INFINITY, 0);
+        if kinds.get(home) == Some(&kind) {
+            best = (free_at[home].max(ready_at_home), home);
+        }
+        for (lane, (free, &other)) in free_at.iter().zip(&kinds).enumerate() {
+            if *free < best.0 && ready_elsewhere < best.0 && other == kind {
+                best = (free.max(ready_elsewhere), lane);
             }
         }
-        let (mut start, mut lane) =
-            best.expect("the target has a lane of each kind that it asks for");
+        if ready_elsewhere < best.0 && available[kind as usize] > 0 {
+            best = (ready_elsewhere, kinds.len());
+        }
+        let (mut start, mut lane) = best;
         if let Some(groups) = groups.filter(|_| kind == LaneKind::Compute) {
             lane = *group_lanes[groups[node as usize] as usize].get_or_insert(lane);
             start = start.max(free_at.get(lane).copied().unwrap_or(0.0));
