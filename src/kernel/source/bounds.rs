@@ -20,7 +20,7 @@ impl Bounds {
         Self { low: ty.lowest(), high: ty.highest() }
     }
 
-    fn exactly(value: i128) -> Self {
+    pub(super) fn exactly(value: i128) -> Self {
         Self { low: value, high: value }
     }
 

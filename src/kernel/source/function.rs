@@ -58,7 +58,7 @@ fn write_helper(program: &mut Program, helper: &Function) -> Helper {
             writer.line(format!("return {value};"));
         }
     }
-    let takes_failed = writer.uses_failed;
+    let takes_failed = writer.failed_uses > 0;
     if takes_failed {
         parameters.push("u32* failed".into());
     }

@@ -2,9 +2,9 @@
 
 use super::bounds::Bounds;
 use super::code::Code;
-use super::effects::{Accesses, Memory};
+use super::effects::{Accesses, Memory, visit};
 use super::writer::{Lines, Writer, braced};
-use crate::__kernel::ir::{Expr, Primitive, Range, Storage};
+use crate::__kernel::ir::{Expr, Kind, Primitive, Range, Storage};
 
 /// A nest of loops that is known to take no more turns than this need not look for failures.
 const SHORT_TURNS: i128 = 4096;
@@ -39,8 +39,8 @@ impl Writer<'_> {
         let span = self.span(range);
         let (start, end) = (self.bounds(&range.start), self.bounds(&range.end));
         let values = Bounds { low: start.low, high: end.high - i128::from(!range.is_inclusive) };
-        let least_step = range.step.as_ref().map_or(1, |(step, _)| self.bounds(step).low);
-        let turns = (least_step > 0).then(|| (values.high - values.low).max(0) / least_step + 1);
+        let steps = range.step.as_ref().map_or(Bounds::exactly(1), |(step, _)| self.bounds(step));
+        let turns = (steps.low > 0).then(|| (values.high - values.low).max(0) / steps.low + 1);
 
         let scope = self.names.open_scope();
         let variable = &self.function.variables[range.variable];
@@ -52,6 +52,7 @@ impl Writer<'_> {
             (!is_mutable && values.low <= values.high).then_some(values);
 
         let header = self.header(range, &span, &counter);
+        let failed_uses = self.failed_uses;
         let (mut lines, is_watched, label) = self.turns(turns, &[body], |writer| {
             if header.advance.is_empty() {
                 writer.line(format!("{counter}--;"));
@@ -63,10 +64,39 @@ impl Writer<'_> {
             }
             writer.statement(body);
         });
-        let condition = self.watch(is_watched, Some(header.condition));
-        lines = braced(&format!("for ({}; {condition}; {})", header.start, header.advance), lines);
+        let may_stop_at_any_turn = is_watched && self.failed_uses > failed_uses;
+        let Header { start, condition, advance } = header;
+        let condition = self.watch(is_watched, Some(condition));
+        if (may_stop_at_any_turn || steps.low != steps.high) && self.suits_batches(range, body) {
+            lines = self.batch(&span, &counter, &advance, lines);
+            lines = braced(&format!("for ({start}; {condition};)"), lines);
+        } else {
+            lines = braced(&format!("for ({start}; {condition}; {advance})"), lines);
+        }
         self.lines.extend(lines.into_iter().chain(label));
         self.names.close_scope(scope);
+    }
+
+    /// Whether it is a thread's innermost loop, which goes up and is never left early.
+    fn suits_batches(&self, range: &Range, body: &Expr) -> bool {
+        let mut is_straight = true;
+        visit(body, &mut |expr| {
+            is_straight &= !matches!(
+                expr.kind,
+                Kind::For(..) | Kind::While(..) | Kind::Break(_) | Kind::Return(_)
+            );
+        });
+        is_straight && !range.is_inclusive && !range.is_reversed && !self.is_block_level()
+    }
+
+    /// Some turns that are counted beforehand. Only then does a compiler unroll them and issue their
+    /// loads together.
+    fn batch(&mut self, span: &Span, i: &Code, advance: &str, body: Lines) -> Lines {
+        let step = span.step.clone().unwrap_or_else(|| Code::fixed("1"));
+        let turns = self.program.method("batch", span.ty, &[i.clone(), step, span.end.clone()]);
+        // Unlike any name in the body.
+        let left = self.names.claim_function_wide("left");
+        braced(&format!("for (u32 {left} = {turns}; {left} != 0; {left}--, {advance})"), body)
     }
 
     fn span(&mut self, range: &Range) -> Span {

@@ -102,6 +102,12 @@ fn integer_template(name: &str, ty: Primitive) -> Option<&'static str> {
         }
         "rotate_right" => "$T $NAME($T a, u32 n) { return @rotate_left(a, 0 - n); }",
         "trailing_zeros" => "u32 $NAME($T a) { return @count_ones(($T)(~($W)a & (($W)a - 1))); }",
+        "batch" => {
+            "u32 $NAME($T at, usize step, $T end) {
+                const usize turns = (@abs_diff(end, at) - 1) / step + 1;
+                return turns < 1024 ? (u32)turns : 1024;
+            }"
+        }
         "advance" => {
             "$T $NAME($T at, usize step, $T end) {
                 return @abs_diff(end, at) > step ? ($T)(($W)at + ($W)step) : end;

@@ -84,10 +84,23 @@ impl Writer<'_> {
 
     /// The result lasts while the `later` expressions are evaluated.
     fn locate(&mut self, place: &Place, later: &[Expr]) -> Located {
+        self.locate_with(place, later, |_| {})
+    }
+
+    /// `between` runs when the last index has been evaluated, and before it is checked.
+    fn locate_with(
+        &mut self,
+        place: &Place,
+        later: &[Expr],
+        mut between: impl FnMut(&mut Self),
+    ) -> Located {
         let mut located = self.locate_root(place);
         for (level, index) in place.indices.iter().enumerate() {
             let following = place.indices[level + 1..].iter().map(|index| &index.value);
             let mut at = self.operand(&index.value, following.chain(later));
+            if level + 1 == place.indices.len() {
+                between(self);
+            }
             let target = &located.target;
             if let Some(len) = located.len.take() {
                 located.guards.extend(self.guard_index(index, &mut at, &len));
@@ -226,8 +239,9 @@ impl Writer<'_> {
         operand: &Expr,
         is_result_used: bool,
     ) -> Code {
-        let located = self.locate(place, slice::from_ref(operand));
-        let value = self.value(operand);
+        let mut value = Code::nothing();
+        let located =
+            self.locate_with(place, slice::from_ref(operand), |it| value = it.value(operand));
         let is_shared = self.storage(place) == Storage::Shared;
         let function = self.program.atomic_function(combine, located.ty.innermost(), is_shared);
         let call = Code::element(format!("{function}(&{}, {value})", located.target));

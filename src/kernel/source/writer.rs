@@ -40,7 +40,8 @@ pub(super) struct Writer<'a> {
     pub(super) loops: Vec<Loop>,
     pub(super) part: Option<Part>,
     pub(super) cooperation: Cooperation,
-    pub(super) uses_failed: bool,
+    /// How often the code so far reads or writes the record of failure.
+    pub(super) failed_uses: usize,
 }
 
 impl<'a> Writer<'a> {
@@ -57,7 +58,7 @@ impl<'a> Writer<'a> {
             loops: Vec::new(),
             part: None,
             cooperation: Cooperation::default(),
-            uses_failed: false,
+            failed_uses: 0,
         }
     }
 
@@ -127,13 +128,13 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn failed_address(&mut self) -> Code {
-        self.uses_failed = true;
+        self.failed_uses += 1;
         Code::variable(if self.function.form == Form::Helper { "failed" } else { "&failed" })
     }
 
     /// It differs between threads, so a block's own code must not depend on it.
     pub(super) fn has_not_failed(&mut self) -> Option<Code> {
-        self.uses_failed |= self.program.can_fail;
+        self.failed_uses += usize::from(self.program.can_fail);
         let failed = if self.function.form == Form::Helper { "*failed" } else { "failed" };
         self.program.can_fail.then(|| Code::variable(failed).prefixed("!"))
     }
