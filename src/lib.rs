@@ -62,6 +62,8 @@ mod runtime;
 mod telemetry;
 pub mod trace;
 
+#[doc(inline)]
+pub use __kernel::position::{Block, Thread};
 pub use backend::DeviceKind;
 pub use backend::sim::{SimClock, SimLog};
 pub use check::Violation;
@@ -72,7 +74,7 @@ pub use graph::{
     Slice, copy, fill, scratch,
 };
 pub use half::{bf16, f16};
-pub use kernweave_macros::{graph, kernels};
+pub use kernweave_macros::{graph, helper, kernel, kernels};
 pub use plan::{Counts, Explanation, Plan, Target};
 pub use runtime::{
     Buffer, Device, EventMode, Executable, HostBuffer, Meter, Queue, QueueOptions, ReadGuard, Run,
@@ -82,7 +84,7 @@ pub use runtime::{
 /// The names that most programs use.
 pub mod prelude {
     pub use crate::{
-        Buffer, Device, Executable, Geometry, HostBuffer, Param, Queue, Slice, copy, fill, graph,
-        kernels, scratch,
+        Block, Buffer, Device, Executable, Geometry, HostBuffer, Param, Queue, Slice, Thread, copy,
+        fill, graph, helper, kernel, kernels, scratch,
     };
 }

@@ -1,10 +1,111 @@
 //! The procedural macros of kernweave. Use them through that crate, which their output names.
 
 mod graph;
+mod kernel;
 mod kernels;
+mod launcher;
+mod text;
 mod tokens;
 
 use proc_macro::TokenStream;
+
+/// Makes a kernel for every back end from one safe Rust function.
+///
+/// ```
+/// use kernweave::prelude::*;
+///
+/// #[kernel]
+/// fn axpy(at: Thread, a: f32, x: &[f32], y: &mut [f32]) {
+///     let i = at.index();
+///     if i < y.len() {
+///         y[i] += a * x[i];
+///     }
+/// }
+///
+/// let device = Device::host()?;
+/// let (x, mut y) = (device.upload(&[1.0, 2.0])?, device.upload(&[10.0, 20.0])?);
+/// device.compile(|| axpy(3.0, &x, &mut y).over(2))?.run()?;
+/// assert_eq!(y.to_vec()?, [13.0, 26.0]);
+/// assert!(axpy::cuda_source().contains("__global__"));
+/// # Ok::<(), kernweave::Error>(())
+/// ```
+///
+/// The function becomes one that takes the other parameters and returns a `Launch`. The host runs
+/// the body as Rust, and GPUs run the translations that `axpy::cuda_source()` and
+/// `axpy::opencl_source()` give.
+///
+/// The first parameter is a `Thread`, for a body that each thread runs, or a `Block`, for one whose
+/// threads work together. `#[kernel(block = 64)]` or `#[kernel(block = [16, 16])]` fixes the threads
+/// of a block, with any constant expression. For a `Block` the default is 256.
+///
+/// # Parameters
+///
+/// | Declared | The kernel | The caller passes |
+/// |---|---|---|
+/// | `&[T]` | reads it | `&Slice<T>` |
+/// | `&mut [T]` | reads and writes it | `&mut Slice<T>` |
+/// | `Out<T>` | overwrites all of it, unread | `&mut Slice<T>` |
+/// | `&[&[T]]` | reads any number of slices | an `IntoIterator` of `&Slice<T>` |
+/// | any other `T` | gets it by value | `T` or `&Param<T>` |
+///
+/// # The language
+///
+/// - **Types**: `bool`, integers of up to 64 bits, `f32`, `f64` and small arrays. `f16` and `bf16`
+///   are only stored and converted. A slice cannot hold `bool`.
+/// - **Statements**: `let`, assignments, `if`, `while`, `loop`, `break`, `continue`, `return`, and
+///   `for` over `a..b` or `a..=b`, with `.rev()` and then `.step_by(n)` if wanted.
+/// - **Expressions**: operators, `as`, indexing, `.len()`, constants, the usual methods of numbers,
+///   and calls of a [`#[helper]`](macro@helper).
+/// - **Atomics**: `y.atomic_add(i, v)`, `atomic_min` and `atomic_max`, on a `&mut [T]` or a shared
+///   array of 32- or 64-bit numbers. They are relaxed, and give the old value.
+/// - **Unchecked indexing**: `*x.get_unchecked(i)` and `*y.get_unchecked_mut(i)`, in an `unsafe`
+///   block. An `unsafe fn` is unsafe to launch.
+///
+/// Anything else is a compile error that says what to write instead.
+///
+/// Code means what it does in a release build, so integers wrap in every profile. Where Rust would
+/// still panic, as for an index out of range or a division by zero, the run fails with
+/// `Error::KernelFailed`, and what it wrote is unspecified. So are values that threads race for.
+#[proc_macro_attribute]
+pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand_kernel(arguments.into(), item.into()).into()
+}
+
+/// Marks a function that a [`#[kernel]`](macro@kernel) can call.
+///
+/// ```
+/// use kernweave::prelude::*;
+///
+/// #[helper]
+/// fn element_or_zero(x: &[u32], i: usize) -> u32 {
+///     if i < x.len() { x[i] } else { 0 }
+/// }
+///
+/// #[kernel]
+/// fn add_next(at: Thread, x: &[u32], y: Out<u32>) {
+///     let i = at.index();
+///     if i < y.len() {
+///         y[i] = x[i] + element_or_zero(x, i + 1);
+///     }
+/// }
+///
+/// let device = Device::host()?;
+/// let (x, mut y) = (device.upload(&[1, 2, 3])?, device.zeros(3)?);
+/// device.compile(|| add_next(&x, &mut y).over(3))?.run()?;
+/// assert_eq!(y.to_vec()?, [3, 5, 3]);
+/// assert_eq!(element_or_zero(&[7], 0), 7);
+/// # Ok::<(), kernweave::Error>(())
+/// ```
+///
+/// A helper is written in the language of kernels. It takes values and its caller's slices, may
+/// return a value, and may call other helpers, but cannot recurse.
+///
+/// Ordinary Rust can call it too. It has the same meaning there, and panics where a kernel would
+/// fail.
+#[proc_macro_attribute]
+pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    kernel::expand_helper(arguments.into(), item.into()).into()
+}
 
 /// Declares existing kernels: CUDA C, PTX or a cubin for CUDA, OpenCL C or SPIR-V for Level Zero,
 /// and a Rust function for the host.

@@ -1,7 +1,17 @@
-//! Work on raw tokens that both macros need.
+//! Work on raw tokens that the macros share.
 
 use proc_macro2::{Delimiter, Group, Ident, Spacing, TokenStream, TokenTree};
 use syn::Expr;
+
+/// `quote!` with hygienic locals. Errors in `code!(at place => ...)` point at `place`, not at the
+/// whole macro.
+macro_rules! code {
+    (at $place:expr => $($tokens:tt)*) => {
+        ::quote::quote_spanned!($crate::tokens::hygienic(::syn::spanned::Spanned::span(&$place))=> $($tokens)*)
+    };
+    ($($tokens:tt)*) => { ::quote::quote_spanned!(::proc_macro2::Span::mixed_site()=> $($tokens)*) };
+}
+pub(crate) use code;
 
 /// Puts parentheses round the operands that `macro_rules!` substituted.
 ///

@@ -1,9 +1,20 @@
 //! Kernels that are written once, in Rust.
+//!
+//! `#[kernel]` writes a copy of the body that runs on [`host`], and code that uses [`build`] to make
+//! an [`ir`] of it, from which `source` generates CUDA C and OpenCL C.
 
+#![expect(missing_debug_implementations, reason = "only generated code meets it")]
+
+pub mod build;
 mod define;
+pub mod helper;
+pub mod host;
 pub mod ir;
+pub mod parameter;
+pub(crate) mod position;
 mod source;
 mod translation;
+pub mod value;
 
 pub use define::define;
 pub(crate) use translation::Translation;

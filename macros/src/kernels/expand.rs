@@ -5,24 +5,18 @@
 //! parameter's name, and no condition can read a scalar that a `Param` may stand in for.
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
-use syn::ext::IdentExt;
-use syn::spanned::Spanned;
+use quote::ToTokens;
 use syn::{Error, Expr};
 
 use super::attr::Assignment;
 use super::gpu::Settings;
-use super::parameter::{Access, Kind, Parameter};
-use super::text::readable;
 use super::valid::{Kernel, geometry_mentions, mention};
-use crate::tokens::hygienic;
-
-/// `quote!` with hygienic locals. Errors in `code!(at place => ...)` point at `place`, not at the
-/// whole macro.
-macro_rules! code {
-    (at $place:expr => $($tokens:tt)*) => { quote_spanned!(hygienic($place.span())=> $($tokens)*) };
-    ($($tokens:tt)*) => { quote_spanned!(Span::mixed_site()=> $($tokens)*) };
-}
+use crate::launcher::{
+    Access, Kind, Parameter, argument, constructor, input, label, local, mutability, optionally,
+    overlap_check, placeholder,
+};
+use crate::text::readable;
+use crate::tokens::code;
 
 pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
     let Kernel { visibility, name, attributes, .. } = kernel;
@@ -31,7 +25,7 @@ pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
     let unsafety = (!kernel.is_safe).then(|| code!(unsafe));
     let lint = unsafety.is_some().then(|| code!(at name => #[deny(unsafe_op_in_unsafe_fn)]));
     let given = kernel.parameters.iter().filter(|parameter| !attributes.derives(&parameter.name));
-    let inputs = given.map(|parameter| input(kernel, parameter));
+    let inputs = given.map(|parameter| input(parameter, is_plain(kernel, parameter)));
     let (description, launch) = (description(kernel), launch(kernel));
     // A `OnceLock` keeps the description in this body, where rustc reports an unfit type only once.
     code! {
@@ -51,34 +45,9 @@ pub fn kernel(kernel: &Kernel<'_>) -> TokenStream {
     }
 }
 
-/// Reports `error` in the type of a constant. rustc accepts any use of a value whose type is in
-/// error, so the kernel's callers add nothing, and it prints identical errors once.
-pub fn placeholder(error: &Error, name: &Ident) -> TokenStream {
-    let error = error.to_compile_error();
-    code!(pub const #name: [(); #error] = #error;)
-}
-
 /// For input that does not parse.
 pub fn failure(error: &Error, names: &[Ident]) -> TokenStream {
     names.iter().map(|name| placeholder(error, name)).chain([error.to_compile_error()]).collect()
-}
-
-fn local(name: &Ident) -> Ident {
-    let mut local = name.clone();
-    local.set_span(hygienic(name.span()));
-    local
-}
-
-fn label(name: &Ident) -> String {
-    name.unraw().to_string()
-}
-
-fn optionally(optional: bool, ty: TokenStream) -> TokenStream {
-    if optional { code!(at ty => ::core::option::Option<#ty>) } else { ty }
-}
-
-fn mutability(access: Access) -> Option<TokenStream> {
-    (access != Access::Read).then(|| code!(mut))
 }
 
 /// Whether the scalar is read while recording, so that a `Param` cannot stand in for it.
@@ -88,20 +57,6 @@ fn is_plain(kernel: &Kernel<'_>, parameter: &Parameter) -> bool {
         attributes.args.iter().map(|derived| &derived.value).chain(&attributes.requires);
     attributes.derives(&parameter.name)
         || expressions.any(|expr| mention(expr, &parameter.name).is_some())
-}
-
-fn input(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
-    let (name, ty) = (local(&parameter.name), &parameter.ty);
-    match parameter.kind {
-        Kind::Scalar if is_plain(kernel, parameter) => code!(at name => #name: #ty),
-        Kind::Scalar => code!(at name => #name: impl ::kernweave::ScalarArg<#ty>),
-        Kind::Buffer { access, optional } => {
-            let mutability = mutability(access);
-            let slice = code!(at name => &#mutability ::kernweave::Slice<#ty>);
-            let ty = optionally(optional, slice);
-            code!(at name => #name: #ty)
-        }
-    }
 }
 
 /// An expression that builds the `Kernel`.
@@ -171,11 +126,12 @@ fn host(kernel: &Kernel<'_>, function: &Expr) -> TokenStream {
 /// declaration's `safe` or the caller's `unsafe` vouches for the rest.
 fn launch(kernel: &Kernel<'_>) -> TokenStream {
     let derivations = kernel.attributes.args.iter().map(|derived| derivation(kernel, derived));
-    let arguments = kernel.parameters.iter().map(|parameter| argument(kernel, parameter));
+    let arguments =
+        kernel.parameters.iter().map(|parameter| argument(parameter, is_plain(kernel, parameter)));
     let slots: Vec<_> = (0..kernel.parameters.len())
         .map(|index| Ident::new(&format!("__argument{index}"), Span::mixed_site()))
         .collect();
-    let overlap_check = overlap_check(kernel, &slots);
+    let overlap_check = overlap_check(&kernel.parameters, &slots);
     let shared = shared_reborrows(kernel);
     // Leading conditions that need no derived value go first, so that they can guard a derivation.
     let (args, requires) = (&kernel.attributes.args, &kernel.attributes.requires);
@@ -206,54 +162,6 @@ fn launch(kernel: &Kernel<'_>) -> TokenStream {
         let __holds = true;
         #(#requirements)*
         __launch
-    }
-}
-
-/// Asks for the full check only if a written buffer meets another one.
-fn overlap_check(kernel: &Kernel<'_>, slots: &[Ident]) -> Option<TokenStream> {
-    let buffers: Vec<_> = kernel
-        .parameters
-        .iter()
-        .zip(slots)
-        .filter_map(|(parameter, slot)| match parameter.kind {
-            Kind::Scalar => None,
-            Kind::Buffer { access, .. } => Some((slot, access != Access::Read)),
-        })
-        .collect();
-    let mut pairs = Vec::new();
-    for (index, &(later, writes)) in buffers.iter().enumerate() {
-        let at_odds = buffers[..index].iter().filter(|&&(_, other_writes)| writes || other_writes);
-        pairs.extend(at_odds.map(|(earlier, _)| code!(#earlier.__meets(#later))));
-    }
-    (!pairs.is_empty()).then(|| code!(if #(#pairs)||* { __to.check_overlap(); }))
-}
-
-fn argument(kernel: &Kernel<'_>, parameter: &Parameter) -> TokenStream {
-    let (name, ty) = (local(&parameter.name), &parameter.ty);
-    match parameter.kind {
-        Kind::Scalar if is_plain(kernel, parameter) => {
-            code!(::kernweave::Arg::scalar::<#ty>(&#name))
-        }
-        Kind::Scalar => code!(::kernweave::ScalarArg::<#ty>::as_arg(&#name)),
-        Kind::Buffer { access, optional } => {
-            let constructor = constructor(access);
-            let present = code!(::kernweave::Arg::#constructor::<#ty>);
-            let reborrow = (access != Access::Read).then(|| code!(.as_deref_mut()));
-            if optional {
-                code!(#name #reborrow.map_or_else(::kernweave::Arg::absent::<#ty>, #present))
-            } else {
-                code!(#present(#name))
-            }
-        }
-    }
-}
-
-/// `Parameter` and `Arg` name their constructors alike.
-fn constructor(access: Access) -> TokenStream {
-    match access {
-        Access::Read => code!(read),
-        Access::ReadWrite => code!(read_write),
-        Access::Out => code!(out),
     }
 }
 

@@ -4,12 +4,11 @@ mod ast;
 mod attr;
 mod expand;
 mod gpu;
-mod parameter;
-mod text;
 mod valid;
 
 use proc_macro2::TokenStream;
 
+use crate::launcher::placeholder;
 use crate::tokens::keep_precedence;
 
 pub fn expand(input: TokenStream) -> TokenStream {
@@ -31,7 +30,7 @@ pub fn expand(input: TokenStream) -> TokenStream {
                 .and_then(|defaults| valid::kernel(declaration, defaults));
             output.extend(match kernel {
                 Ok(kernel) => expand::kernel(&kernel),
-                Err(error) => expand::placeholder(&error, &declaration.signature.ident),
+                Err(error) => placeholder(&error, &declaration.signature.ident),
             });
         }
     }

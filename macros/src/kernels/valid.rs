@@ -8,7 +8,7 @@ use syn::{Error, Expr, Result, ReturnType, Visibility};
 use super::ast::{Block, Declaration};
 use super::attr::{Assignment, Attributes};
 use super::gpu::Settings;
-use super::parameter::{Kind, Parameter};
+use crate::launcher::{Kind, Parameter};
 use crate::tokens::variables;
 
 /// The name by which `#[requires]` knows the launch's size.

@@ -1,4 +1,4 @@
-//! A condition as a person would write it. `stringify!` gives `launch.threads() [0]`.
+//! An expression as a person would write it. `stringify!` gives `launch.threads() [0]`.
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 

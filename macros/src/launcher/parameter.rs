@@ -59,7 +59,7 @@ impl Parameter {
     }
 }
 
-fn classify(ty: &Type) -> Result<(Kind, &Type)> {
+pub fn classify(ty: &Type) -> Result<(Kind, &Type)> {
     let ty = unwrapped(ty);
     let buffer =
         |access, element| Ok((Kind::Buffer { access, optional: false }, unwrapped(element)));
@@ -104,7 +104,7 @@ fn classify(ty: &Type) -> Result<(Kind, &Type)> {
 }
 
 /// Looks through parentheses, and the invisible ones of `macro_rules!`.
-fn unwrapped(ty: &Type) -> &Type {
+pub fn unwrapped(ty: &Type) -> &Type {
     match ty {
         Type::Group(group) => unwrapped(&group.elem),
         Type::Paren(paren) => unwrapped(&paren.elem),

@@ -1,0 +1,211 @@
+//! The items that `#[kernel]` writes: a launching function, and a type of the same name.
+//!
+//! No `unsafe` block here holds a token of the user's.
+
+use proc_macro2::{Ident, Span, TokenStream};
+
+use super::ast::{Body, Storage, numbered};
+use super::signature::{Form, Signature};
+use super::{host, tree};
+use crate::launcher::{self, Access, Kind, label, local};
+use crate::tokens::code;
+
+pub fn kernel(signature: &Signature<'_>, body: &Body) -> TokenStream {
+    let Signature { visibility, name, .. } = signature;
+    let (launcher, definition) = (launcher(signature), definition(signature, body));
+    let lints = signature.lints().map(outer);
+    let doc = format!("The sources of the kernel [`{}()`].", label(name));
+    code! {
+        #launcher
+
+        #[doc = #doc]
+        #[allow(non_camel_case_types, dead_code)]
+        #[derive(Debug)]
+        #visibility enum #name {}
+
+        #[allow(dead_code)]
+        #(#lints)*
+        impl #name {
+            /// The CUDA C that the kernel is translated to.
+            #visibility fn cuda_source() -> &'static ::core::primitive::str {
+                Self::__kernel().cuda_source().expect("the kernel cannot be translated")
+            }
+
+            /// The OpenCL C that the kernel is translated to.
+            #visibility fn opencl_source() -> &'static ::core::primitive::str {
+                Self::__kernel().opencl_source().expect("the kernel cannot be translated")
+            }
+
+            #[inline]
+            fn __kernel() -> &'static ::kernweave::Kernel {
+                static __KERNEL: ::std::sync::OnceLock<::kernweave::Kernel> = ::std::sync::OnceLock::new();
+                __KERNEL.get_or_init(|| { #definition })
+            }
+        }
+    }
+}
+
+/// An attribute, as it is written before an item.
+pub fn outer(attribute: &syn::Attribute) -> syn::Attribute {
+    syn::Attribute { style: syn::AttrStyle::Outer, ..attribute.clone() }
+}
+
+/// The hygienic name of each parameter, for the function that callers see.
+pub fn parameter_names(signature: &Signature<'_>) -> Vec<Ident> {
+    let mut names = Vec::<Ident>::new();
+    for (index, parameter) in signature.parameters.iter().enumerate() {
+        // `macro_rules!` can give two parameters one name.
+        let name = parameter.binding.name.as_ref().filter(|name| !names.contains(name));
+        names.push(name.map_or_else(|| numbered("unnamed", index, Span::call_site()), local));
+    }
+    names
+}
+
+/// The launch is sound because its arguments and the kernel's parameters come from one list, and
+/// the kernel checks every index for which the user has not vouched.
+fn launcher(signature: &Signature<'_>) -> TokenStream {
+    let Signature { visibility, unsafety, name, .. } = signature;
+    let (mut inputs, mut values, mut pushes) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut parameters, mut locals, mut tables) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, (parameter, name)) in
+        signature.parameters.iter().zip(parameter_names(signature)).enumerate()
+    {
+        let (argument, ty) = (numbered("argument", index, Span::call_site()), parameter.ty);
+        let buffer = |access| Kind::Buffer { access, optional: false };
+        let kind = match parameter.storage {
+            Storage::Slice => buffer(Access::Read),
+            Storage::SliceMut => buffer(Access::ReadWrite),
+            Storage::Out => buffer(Access::Out),
+            Storage::Table => {
+                let slice = code!(at name => &'table ::kernweave::Slice<#ty>);
+                inputs
+                    .push(code!(at name => #name: impl ::core::iter::IntoIterator<Item = #slice>));
+                values.push(
+                    code!(let #argument = ::kernweave::__kernel::parameter::collect_table(#name);),
+                );
+                pushes.push(code!(__to.push_table_len(#argument.len());));
+                tables.push(argument);
+                continue;
+            }
+            _ => Kind::Scalar,
+        };
+        let parameter = launcher::Parameter { name, kind, ty: ty.clone() };
+        let value = launcher::argument(&parameter, false);
+        inputs.push(launcher::input(&parameter, false));
+        values.push(code!(let #argument = #value;));
+        pushes.push(code!(__to.push(#argument);));
+        parameters.push(parameter);
+        locals.push(argument);
+    }
+    let (lifetime, overlap_check) = if tables.is_empty() {
+        (None, launcher::overlap_check(&parameters, &locals))
+    } else {
+        (Some(code!(<'table>)), Some(code!(__to.check_overlap();)))
+    };
+    let attributes = signature.outer_attributes();
+    code! {
+        #[allow(clippy::too_many_arguments)]
+        #(#attributes)*
+        #[track_caller]
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        #visibility #unsafety fn #name #lifetime(#(#inputs),*) -> ::kernweave::Launch<'static> {
+            let __kernel = #name::__kernel();
+            #(#values)*
+            unsafe {
+                __kernel.__launch(#[inline(always)] |__to| {
+                    #(#pushes)*
+                    #(for &__slice in &#tables { __to.push(::kernweave::Arg::read(__slice)); })*
+                    #overlap_check
+                })
+            }
+        }
+    }
+}
+
+/// The statements that make the `Kernel`. The tree comes from the body that rustc has just checked,
+/// which is what `define` asks for.
+fn definition(signature: &Signature<'_>, body: &Body) -> TokenStream {
+    let position = signature.position.as_ref().expect("a kernel has one");
+    let (name, shared_locals) = (label(signature.name), tree::shared_locals(body));
+    let parameters =
+        parameter_names(signature).into_iter().zip(&body.variables).map(|(name, it)| {
+            let constructor = match it.storage {
+                Storage::Slice => code!(read),
+                Storage::SliceMut => code!(read_write),
+                Storage::Out => code!(out),
+                Storage::Table => code!(table),
+                _ => code!(scalar),
+            };
+            let (name, slot) = (label(&name), it.slot);
+            code!(.parameter(::kernweave::__kernel::parameter::#constructor(#slot, #name)))
+        });
+    let size = signature.block_size.as_ref();
+    let shape = size.map(|size| {
+        code!(at size => let __shape = || ::kernweave::__kernel::build::block_size(const { #size });)
+    });
+    let block = size.map(|_| code!(.block(__shape())));
+    let form = match (position.form, tree::optional(size.map(|_| code!(__shape())))) {
+        (Form::Thread, size) => code!(__ir::Form::Thread(#size)),
+        (Form::Block, _) => code!(__ir::Form::Block(__shape())),
+    };
+    let (host, function) = (host_function(signature, body), tree::function(signature, body, &form));
+    code! {
+        #shared_locals
+        #shape
+        let __builder = ::kernweave::Kernel::builder(#name) #(#parameters)* #block .host(#host);
+        let __function = #function;
+        unsafe { ::kernweave::__kernel::define(__builder, __function) }
+    }
+}
+
+/// Each `Partitioned` is made for one call of the runner, whose threads are the only ones it meets.
+fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
+    let position = signature.position.as_ref().expect("a kernel has one");
+    let (support, take) =
+        (code!(::kernweave::__kernel::host), code!(::kernweave::__kernel::parameter));
+    let parameters = &body.variables[..signature.parameters.len()];
+    let locals: Vec<_> =
+        (0..parameters.len()).map(|index| numbered("argument", index, Span::call_site())).collect();
+    let (mut takes, mut limits) = (Vec::new(), Vec::new());
+    for (id, (parameter, local)) in parameters.iter().zip(&locals).enumerate() {
+        let slot = parameter.slot;
+        let (value, limit) = match parameter.storage {
+            Storage::Slice => (code!(#take::take_slice(#slot, __call)), code!(#local.len())),
+            Storage::Table => (code!(&*#take::take_table(#slot, __call)), code!(#local.len())),
+            Storage::SliceMut | Storage::Out => {
+                takes.push(code!(let #local = #take::take_slice_mut(#slot, __call);));
+                if host::is_partitioned(body, id) {
+                    (code!(unsafe { #support::Partitioned::new(#local) }), code!(#local.size()))
+                } else {
+                    (code!(#support::atoms(#local)), code!(#local.len()))
+                }
+            }
+            _ => (code!(#take::take_scalar(#slot, __call)), code!(#support::limit(#local))),
+        };
+        takes.push(code!(let #local = #value;));
+        limits.extend(parameter.is_limit.then_some(limit));
+    }
+    let (run, extra) = match position.form {
+        Form::Thread => (code!(run_threads), code!(|(#(#locals,)*)| [#(#limits),*])),
+        Form::Block => (code!(run_blocks), code!(__shape)),
+    };
+    let is_brief = !body.has_loops && body.callees.is_empty();
+    let effort = if is_brief { code!(Brief) } else { code!(Unknown) };
+    let bindings = parameters.iter().map(|parameter| &parameter.binding);
+    let (binding, ty, statements) = (&position.binding, position.ty, host::body(body, true));
+    code! {
+        move |__call| {
+            #(#takes)*
+            #support::#run(
+                __call,
+                #support::Effort::#effort,
+                (#(#locals,)*),
+                #extra,
+                #[inline(always)] |__position, (#(#bindings,)*)| {
+                    let #binding: #ty = __position;
+                    #statements
+                },
+            );
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! Writes the copy of a body that the host runs, and from which rustc infers the slots.
+//!
+//! It has no `unsafe` block but the user's own. A failure leaves by `?`.
+
+mod place;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote_spanned;
+
+use super::ast::{
+    Block, Body, Expr, Kind, MethodCall, Operation, Parallel, Range, Slot, Statement, Storage,
+    VariableId,
+};
+use super::lower::located;
+use crate::tokens::{code, hygienic};
+
+/// The statements of a function that returns an `Outcome`.
+pub fn body(body: &Body, is_kernel: bool) -> TokenStream {
+    let host = Host { body, is_kernel };
+    outcome(body.output, body.block.braces, &host.block(&body.block))
+}
+
+/// Whether a slice is handed out element by element, as opposed to being shared as atomics.
+pub fn is_partitioned(body: &Body, id: VariableId) -> bool {
+    body.variables[id].storage.is_written_slice() && !body.variables[id].is_contended
+}
+
+/// An item of the host's support.
+fn support(name: &str, span: Span) -> TokenStream {
+    let name = Ident::new(name, hygienic(span));
+    code!(at span => ::kernweave::__kernel::host::#name)
+}
+
+fn see(slot: Slot, span: Span, value: &TokenStream) -> TokenStream {
+    let slot = slot.at(span);
+    code!(at span => #slot.see(#value))
+}
+
+/// The value may end in `return`, and then the rest is out of reach through no fault of the user's.
+fn outcome(output: Slot, span: Span, value: &TokenStream) -> TokenStream {
+    let seen = see(output, span, &code!(at span => __result));
+    code! { at span =>
+        let __result = #value;
+        #[allow(unreachable_code)]
+        return ::core::result::Result::Ok(#seen);
+    }
+}
+
+struct Host<'a> {
+    body: &'a Body,
+    is_kernel: bool,
+}
+
+impl Host<'_> {
+    fn name(&self, id: VariableId, span: Span) -> Ident {
+        located(self.body.variables[id].binding.name.as_ref().expect("it was found by name"), span)
+    }
+
+    fn block(&self, block: &Block) -> TokenStream {
+        let statements = block.statements.iter().map(|statement| self.statement(statement));
+        let tail = block.tail.as_ref().map(|tail| self.expr(tail));
+        match block.unsafety {
+            // The user's spans, so that lints about `unsafe` apply.
+            Some(token) => quote_spanned!(block.braces=> #token { #(#statements)* #tail }),
+            None => code!(at block.braces => { #(#statements)* #tail }),
+        }
+    }
+
+    fn statement(&self, statement: &Statement) -> TokenStream {
+        match statement {
+            Statement::Let(id, value) => {
+                let variable = &self.body.variables[*id];
+                let binding = &variable.binding;
+                let value = value.as_ref().map(|it| see(variable.slot, it.span, &self.expr(it)));
+                let value = value.iter();
+                code!(let #binding #(= #value)*;)
+            }
+            Statement::Allocate { variable, block, value } => {
+                self.allocate(*variable, block, value)
+            }
+            Statement::Expr(expr, semicolon) => {
+                let expr = self.expr(expr);
+                code!(#expr #semicolon)
+            }
+        }
+    }
+
+    fn allocate(&self, id: VariableId, block: &Ident, value: &Expr) -> TokenStream {
+        let (variable, span) = (&self.body.variables[id], value.span);
+        let (binding, slot) = (&variable.binding, variable.slot);
+        let storage = match &value.kind {
+            _ if variable.storage == Storage::PerThread => {
+                let (make, value) =
+                    (support("per_thread", span), see(slot, span, &self.expr(value)));
+                code!(at span => #make(#block, #value))
+            }
+            Kind::Repeat(array, item, len) => {
+                let (make, item) = (support("shared_repeat", span), self.expr(item));
+                code!(at span => #slot.see_boxed(#array.see_boxed(#make::<_, { #len }>(#block, #item))))
+            }
+            _ => {
+                let (make, value) = (support("shared", span), self.expr(value));
+                code!(at span => #slot.see_boxed(#make(#block, #value)))
+            }
+        };
+        code!(let #binding = #storage;)
+    }
+
+    fn expr(&self, expr: &Expr) -> TokenStream {
+        let span = expr.span;
+        match &expr.kind {
+            Kind::Literal(slot, literal) => see(*slot, span, literal),
+            Kind::Constant(slot, path) => see(
+                *slot,
+                span,
+                &code!(at span => ::kernweave::__kernel::value::Value::checked(const { #path })),
+            ),
+            Kind::Read(place) => self.read(place),
+            Kind::Pass(id) => self.pass(*id, span),
+            Kind::Len(place) => self.len(place),
+            Kind::IsEmpty(place) => {
+                let len = self.len(place);
+                code!(at span => (#len == 0))
+            }
+            Kind::Position(position) => {
+                let (receiver, method) = (&position.receiver, &position.method);
+                code!(at span => #receiver.#method())
+            }
+            Kind::Negate(operand) => {
+                let (signed, operand) = (support("Signed", span), self.expr(operand));
+                code!(at span => #signed::negate(#operand))
+            }
+            Kind::Not(operand) => {
+                let (bitwise, operand) = (support("Bitwise", span), self.expr(operand));
+                code!(at span => #bitwise::not(#operand))
+            }
+            Kind::Binary(operation, left, right) => {
+                operate(operation, span, &self.expr(left), &self.expr(right))
+            }
+            Kind::Cast(slot, operand, ty) => {
+                let operand = self.expr(operand);
+                see(*slot, span, &code!(at span => (#operand) as #ty))
+            }
+            Kind::Method(call) => self.method(call, span),
+            Kind::Call(slot, callee, arguments) => {
+                let arguments = self.all(arguments);
+                see(*slot, span, &code!(at span => #callee.__call(#(#arguments),*)?))
+            }
+            Kind::Array(slot, items) => {
+                let items = self.all(items);
+                see(*slot, span, &code!(at span => [#(#items),*]))
+            }
+            Kind::Repeat(slot, item, len) => {
+                let item = self.expr(item);
+                see(*slot, span, &code!(at span => [#item; #len]))
+            }
+            Kind::Atomic(combine, place, operand) => self.atomic(*combine, place, operand, span),
+            Kind::Block(block) => self.block(block),
+            Kind::Assign(place, operation, value) => {
+                self.assign(place, operation.as_ref(), value, span)
+            }
+            Kind::If(condition, then, otherwise) => {
+                let (condition, then) = (self.expr(condition), self.block(then));
+                let otherwise = otherwise.iter().map(|otherwise| self.expr(otherwise));
+                code!(at span => if (#condition) #then #(else #otherwise)*)
+            }
+            Kind::For(label, range, body) => {
+                let binding = &self.body.variables[range.variable].binding;
+                let (label, range, body) = (label.iter(), self.range(range), self.block(body));
+                code!(at span => #(#label:)* for #binding in #range #body)
+            }
+            Kind::While(label, condition, body) => {
+                let (label, body) = (label.iter(), self.block(body));
+                match condition.as_ref().map(|condition| self.expr(condition)) {
+                    Some(condition) => code!(at span => #(#label:)* while (#condition) #body),
+                    None => code!(at span => #(#label:)* loop #body),
+                }
+            }
+            Kind::Break(jump) => {
+                let label = &jump.label;
+                code!(at span => break #label)
+            }
+            Kind::Continue(jump) => {
+                let label = &jump.label;
+                code!(at span => continue #label)
+            }
+            Kind::Return(value) => {
+                let value = value.as_ref().map_or_else(|| code!(at span => ()), |it| self.expr(it));
+                code!(at span => return ::core::result::Result::Ok(#value))
+            }
+            Kind::Parallel(parallel) => self.parallel(parallel, span),
+        }
+    }
+
+    fn all(&self, exprs: &[Expr]) -> Vec<TokenStream> {
+        exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    fn pass(&self, id: VariableId, span: Span) -> TokenStream {
+        let name = self.name(id, span);
+        match self.body.variables[id].storage {
+            Storage::SliceMut => code!(at span => ::kernweave::__kernel::helper::ReadWrite(#name)),
+            Storage::Out => code!(at span => ::kernweave::__kernel::helper::WriteOnly(#name)),
+            _ => code!(#name),
+        }
+    }
+
+    fn method(&self, call: &MethodCall, span: Span) -> TokenStream {
+        let MethodCall { slot, name, method, owner, arguments, site } = call;
+        let (host_trait, arguments) = (support(method.host_trait, span), self.all(arguments));
+        let function = match owner {
+            Some(owner) => code!(at span => <#owner as #host_trait>::#name),
+            None => code!(at span => #host_trait::#name),
+        };
+        let value = match method.problem {
+            Some(_) => code!(at span => #function(#(#arguments,)* &#site)?),
+            None => code!(at span => #function(#(#arguments),*)),
+        };
+        see(*slot, span, &value)
+    }
+
+    fn range(&self, range: &Range) -> TokenStream {
+        let (slot, span) = (self.body.variables[range.variable].slot, range.start.span);
+        let (start, end) = (see(slot, span, &self.expr(&range.start)), self.expr(&range.end));
+        let make = support(if range.is_inclusive { "inclusive_range" } else { "range" }, span);
+        let mut iterator = code!(at span => #make(#start, #end));
+        if range.is_reversed {
+            iterator = code!(at span => ::core::iter::Iterator::rev(#iterator));
+        }
+        if let Some((step, site)) = &range.step {
+            let (check, step) = (support("step", span), self.expr(step));
+            iterator = code!(at span => ::core::iter::Iterator::step_by(#iterator, #check(#step, &#site)?));
+        }
+        iterator
+    }
+
+    fn parallel(&self, parallel: &Parallel, span: Span) -> TokenStream {
+        let Parallel { block, combine, thread, thread_type, output, body } = parallel;
+        let name = combine.map_or("threads".into(), |combine| format!("reduce_{}", combine.verb()));
+        let (run, ty) = (support(&name, span), thread_type.iter());
+        let body = outcome(*output, body.span, &self.expr(body));
+        code! { at span =>
+            #run(#block, #[inline(always)] |__position| {
+                let #thread #(: #ty)* = __position;
+                #body
+            })?
+        }
+    }
+}
+
+fn operate(
+    operation: &Operation,
+    span: Span,
+    left: &TokenStream,
+    right: &TokenStream,
+) -> TokenStream {
+    let Some((host_trait, method)) = operation.operator.host else {
+        return match operation.operator.variant {
+            "And" => code!(at span => ((#left) && (#right))),
+            _ => code!(at span => ((#left) || (#right))),
+        };
+    };
+    let (host_trait, method) = (support(host_trait, span), Ident::new(method, hygienic(span)));
+    match &operation.site {
+        Some(site) => code!(at span => #host_trait::#method(#left, #right, &#site)?),
+        None => code!(at span => #host_trait::#method(#left, #right)),
+    }
+}

@@ -1,0 +1,182 @@
+//! Reads and writes on the host.
+//!
+//! Indices go into locals first, because they may use the variable that is then borrowed.
+
+use proc_macro2::{Ident, Span, TokenStream};
+
+use super::{Host, is_partitioned, operate, see, support};
+use crate::kernel::ast::{Expr, Operation, Place, Root, Storage, VariableId, numbered};
+use crate::kernel::operation::Combine;
+use crate::tokens::{code, hygienic};
+
+impl Host<'_> {
+    pub(super) fn read(&self, place: &Place) -> TokenStream {
+        let span = place.span;
+        if let Some((_, name)) = self.plain_variable(place) {
+            return code!(#name);
+        }
+        let (operands, load) = (self.operands(place), support("Load", span));
+        let levels = self.storage(place).slice_levels();
+        if levels == 0 {
+            let reference = self.reference(place, place.indices.len(), false);
+            code!(at span => { #operands *#reference })
+        } else {
+            let reference = self.element_part(place);
+            code!(at span => { #operands #load::load(#reference) })
+        }
+    }
+
+    pub(super) fn len(&self, place: &Place) -> TokenStream {
+        let span = place.span;
+        match place.root {
+            Root::Variable(id) if place.indices.is_empty() && self.is_partitioned(id) => {
+                let name = self.name(id, span);
+                code!(at span => #name.size())
+            }
+            _ => {
+                let (operands, len) = (self.operands(place), support("len", span));
+                let reference = self.element_part(place);
+                code!(at span => { #operands #len(#reference) })
+            }
+        }
+    }
+
+    pub(super) fn assign(
+        &self,
+        place: &Place,
+        operation: Option<&Operation>,
+        value: &Expr,
+        span: Span,
+    ) -> TokenStream {
+        let (given, value) = (code!(at value.span => __value), self.expr(value));
+        let new = |old: TokenStream| match operation {
+            Some(operation) => operate(operation, span, &old, &given),
+            None => given.clone(),
+        };
+        if let Some((id, name)) = self.plain_variable(place) {
+            let new = see(self.body.variables[id].slot, span, &new(code!(#name)));
+            return code!(at span => { let __value = #value; #name = #new; });
+        }
+        let is_in_slice = self.storage(place).slice_levels() > 0;
+        let (operands, reference) =
+            (self.operands(place), self.reference(place, place.indices.len(), !is_in_slice));
+        let write = if is_in_slice {
+            let (load, store) = (support("Load", span), support("Store", span));
+            let new = new(code!(at place.span => #load::load(__place)));
+            code!(at span => #store::store(__place, #new))
+        } else {
+            let new = new(code!(at place.span => *__place));
+            code!(at span => *__place = #new)
+        };
+        code!(at span => { let __value = #value; #operands let __place = #reference; #write; })
+    }
+
+    pub(super) fn atomic(
+        &self,
+        combine: Combine,
+        place: &Place,
+        operand: &Expr,
+        span: Span,
+    ) -> TokenStream {
+        let is_shared = self.storage(place) == Storage::Shared;
+        let (operands, reference) =
+            (self.operands(place), self.reference(place, place.indices.len(), is_shared));
+        let (given, operand) = (code!(at operand.span => __value), self.expr(operand));
+        let named = |name: &str| Ident::new(name, hygienic(span));
+        let update = if is_shared {
+            let (atomic, number) = (support("Atomic", span), support("Number", span));
+            let verb = named(combine.verb());
+            code!(at span => #atomic::combine_in(#reference, #given, #number::#verb))
+        } else {
+            let function = support(&format!("atomic_{}", combine.verb()), span);
+            code!(at span => #function(#reference, #given))
+        };
+        code!(at span => { #operands let __value = #operand; #update })
+    }
+
+    fn is_partitioned(&self, id: VariableId) -> bool {
+        self.is_kernel && is_partitioned(self.body, id)
+    }
+
+    fn storage(&self, place: &Place) -> Storage {
+        match place.root {
+            Root::Variable(id) | Root::PerThread(id, _) => self.body.variables[id].storage,
+            Root::Temporary(_) => Storage::Value,
+        }
+    }
+
+    fn plain_variable(&self, place: &Place) -> Option<(VariableId, Ident)> {
+        let Root::Variable(id) = place.root else { return None };
+        let is_plain = place.indices.is_empty() && self.storage(place) == Storage::Value;
+        is_plain.then(|| (id, self.name(id, place.span)))
+    }
+
+    /// The statements that evaluate what [`Self::reference`] uses.
+    fn operands(&self, place: &Place) -> TokenStream {
+        let temporary = match &place.root {
+            Root::Temporary(array) => Some(self.expr(array)),
+            _ => None,
+        };
+        let temporary = temporary.iter();
+        let indices = place.indices.iter().enumerate().map(|(level, index)| {
+            let (name, value) =
+                (numbered("index", level, index.value.span), self.expr(&index.value));
+            code!(let #name: ::core::primitive::usize = #value;)
+        });
+        code!(#(let __array = #temporary;)* #(#indices)*)
+    }
+
+    /// A shared reference to the place. A helper does not know whether a `&[T]` of its caller's
+    /// holds atomics, so it copies an element before it looks inside.
+    fn element_part(&self, place: &Place) -> TokenStream {
+        let (span, depth) = (place.span, place.indices.len());
+        if self.is_kernel || self.storage(place) != Storage::Slice || depth == 0 {
+            return self.reference(place, depth, false);
+        }
+        let (load, element) = (support("Load", span), self.reference(place, 1, false));
+        (1..depth).fold(code!(at span => &#load::load(#element)), |outer, level| {
+            index_into(&outer, place, level, false)
+        })
+    }
+
+    /// A reference to what the first `depth` indices lead to.
+    fn reference(&self, place: &Place, depth: usize, is_mutable: bool) -> TokenStream {
+        let span = place.span;
+        let borrow = if is_mutable { code!(at span => &mut) } else { code!(at span => &) };
+        let (root, levels_done) = match place.root {
+            Root::Temporary(_) => (code!(at span => &__array), 0),
+            Root::PerThread(id, ref thread) => {
+                let name = self.name(id, span);
+                (code!(at span => #borrow #name[#thread.local()]), 0)
+            }
+            Root::Variable(id) if self.is_partitioned(id) => {
+                let (name, index) = (self.name(id, span), numbered("index", 0, span));
+                match &place.indices[0].check {
+                    Some(site) => (code!(at span => #name.at(__position, #index, &#site)?), 1),
+                    None => (code!(at span => #name.at_unchecked(__position, #index)), 1),
+                }
+            }
+            Root::Variable(id) => {
+                let unbox = (self.storage(place) == Storage::Shared).then(|| code!(at span => *));
+                let name = self.name(id, span);
+                (code!(at span => #borrow #unbox #name), 0)
+            }
+        };
+        (levels_done..depth).fold(root, |outer, level| index_into(&outer, place, level, is_mutable))
+    }
+}
+
+fn index_into(outer: &TokenStream, place: &Place, level: usize, is_mutable: bool) -> TokenStream {
+    let (span, suffix) = (place.span, if is_mutable { "_mut" } else { "" });
+    let index = numbered("index", level, span);
+    match &place.indices[level].check {
+        Some(site) => {
+            let at = support(&format!("at{suffix}"), span);
+            code!(at span => #at(#outer, #index, &#site)?)
+        }
+        None => {
+            let at = support(&format!("at_unchecked{suffix}"), span);
+            code!(at span => #at(#outer, #index))
+        }
+    }
+}

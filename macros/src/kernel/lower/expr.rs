@@ -1,0 +1,146 @@
+//! Expressions that compute a value.
+
+use quote::ToTokens;
+use syn::spanned::Spanned;
+use syn::{ExprBinary, ExprCast, ExprUnary, Lit, Result, Stmt, UnOp};
+
+use super::place::Usage;
+use super::refusal::outside_the_language;
+use super::{Lowering, bare};
+use crate::kernel::ast::{Block, Expr, Kind, Operation, Site};
+use crate::kernel::operation::Operator;
+use crate::kernel::signature::{NO_TEXT, TOO_WIDE, check_type, refuse};
+use crate::tokens::code;
+
+impl Lowering<'_> {
+    pub(super) fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
+        use syn::Expr as E;
+        let expr = bare(expr);
+        let kind = match expr {
+            E::Lit(literal) => {
+                check_literal(&literal.lit)?;
+                Kind::Literal(self.slot_of(None), literal.to_token_stream())
+            }
+            E::Path(path) if self.local(expr).is_none() => {
+                Kind::Constant(self.slot_of(None), path.clone())
+            }
+            E::Path(_) | E::Index(_) | E::Unary(ExprUnary { op: UnOp::Deref(_), .. }) => {
+                Kind::Read(self.place(expr, Usage::Read)?)
+            }
+            E::Unary(unary) => self.unary(unary)?,
+            E::Binary(binary) => self.binary(binary)?,
+            E::Assign(assign) => {
+                let value = self.boxed(&assign.right)?;
+                Kind::Assign(self.place(&assign.left, Usage::Write)?, None, value)
+            }
+            E::Cast(cast) => self.cast(cast)?,
+            E::Array(array) if array.elems.is_empty() => {
+                return refuse(array, "a kernel's arrays have at least one element");
+            }
+            E::Array(array) => Kind::Array(self.slot_of(None), self.all(&array.elems)?),
+            E::Repeat(repeat) => {
+                Kind::Repeat(self.slot_of(None), self.boxed(&repeat.expr)?, repeat.len.clone())
+            }
+            E::Call(call) => self.call(call)?,
+            E::MethodCall(call) => self.method_call(call)?,
+            E::Block(block) if block.label.is_none() => Kind::Block(self.block(&block.block)?),
+            E::Unsafe(block) => self.scoped(|this| {
+                this.is_unsafe = true;
+                let unsafety = Some(block.unsafe_token);
+                Ok(Kind::Block(Block { unsafety, ..this.block(&block.block)? }))
+            })?,
+            E::If(branch) => self.branch(branch)?,
+            E::ForLoop(for_loop) => self.for_loop(for_loop)?,
+            E::While(it) => self.while_loop(it.label.as_ref(), Some(&it.cond), &it.body)?,
+            E::Loop(it) => self.while_loop(it.label.as_ref(), None, &it.body)?,
+            E::Break(jump) if jump.expr.is_none() => Kind::Break(self.jump(expr, &jump.label)?),
+            E::Continue(jump) => Kind::Continue(self.jump(expr, &jump.label)?),
+            E::Return(it) => Kind::Return(it.expr.as_ref().map(|it| self.boxed(it)).transpose()?),
+            _ => return outside_the_language(expr),
+        };
+        let span = match expr {
+            E::Binary(binary) => binary.op.span(),
+            E::MethodCall(call) => call.method.span(),
+            _ => expr.span(),
+        };
+        Ok(Expr { span, kind })
+    }
+
+    pub(super) fn boxed(&mut self, expr: &syn::Expr) -> Result<Box<Expr>> {
+        self.expr(expr).map(Box::new)
+    }
+
+    pub(super) fn all<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e syn::Expr>,
+    ) -> Result<Vec<Expr>> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    fn unary(&mut self, unary: &ExprUnary) -> Result<Kind> {
+        let operand = self.boxed(&unary.expr)?;
+        Ok(match (unary.op, bare(&unary.expr), &operand.kind) {
+            // `-128i8` is in range only as a whole.
+            (UnOp::Neg(minus), syn::Expr::Lit(literal), &Kind::Literal(slot, _)) => {
+                Kind::Literal(slot, code!(#minus #literal))
+            }
+            (UnOp::Neg(_), ..) => Kind::Negate(operand),
+            _ => Kind::Not(operand),
+        })
+    }
+
+    fn binary(&mut self, binary: &ExprBinary) -> Result<Kind> {
+        let Some((operator, assigns)) = Operator::of(binary.op) else {
+            return refuse(binary.op, "a kernel does not have this operator");
+        };
+        let site = operator.problem.map(|problem| Site::new(problem, binary, binary.op.span()));
+        let operation = Operation { operator, site };
+        if assigns {
+            let value = self.boxed(&binary.right)?;
+            return Ok(Kind::Assign(
+                self.place(&binary.left, Usage::Update)?,
+                Some(operation),
+                value,
+            ));
+        }
+        let (left, right) = (self.boxed(&binary.left)?, self.boxed(&binary.right)?);
+        self.note_comparison(binary.op, &left, &right);
+        Ok(Kind::Binary(operation, left, right))
+    }
+
+    fn cast(&mut self, cast: &ExprCast) -> Result<Kind> {
+        check_type(&cast.ty)?;
+        let slot = self.slot_of(Some(&cast.ty));
+        // rustc gives the literal in `3000000000 as u64` the type of the cast, unless it is wrapped.
+        if let Some(literal) = literal_within(&cast.expr) {
+            check_literal(literal)?;
+            return Ok(Kind::Literal(slot, cast.to_token_stream()));
+        }
+        Ok(Kind::Cast(slot, self.boxed(&cast.expr)?, cast.ty.clone()))
+    }
+}
+
+/// The literal that `expr` is, but for signs and brackets.
+fn literal_within(expr: &syn::Expr) -> Option<&Lit> {
+    match bare(expr) {
+        syn::Expr::Lit(literal) => Some(&literal.lit),
+        syn::Expr::Unary(ExprUnary { op: UnOp::Neg(_) | UnOp::Not(_), expr, .. }) => {
+            literal_within(expr)
+        }
+        syn::Expr::Block(block) => match &block.block.stmts[..] {
+            [Stmt::Expr(tail, None)] => literal_within(tail),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+fn check_literal(literal: &Lit) -> Result<()> {
+    match literal {
+        Lit::Int(integer) if matches!(integer.suffix(), "u128" | "i128") => {
+            refuse(literal, TOO_WIDE)
+        }
+        Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_) => Ok(()),
+        _ => refuse(literal, NO_TEXT),
+    }
+}

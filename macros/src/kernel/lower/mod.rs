@@ -1,0 +1,157 @@
+//! Turns a body into the `ast`, and refuses whatever is outside the language.
+
+mod call;
+mod control;
+mod expr;
+mod own_index;
+mod place;
+mod refusal;
+mod statement;
+
+use proc_macro2::{Ident, Span};
+use syn::ext::IdentExt;
+use syn::{Lifetime, Path, Result, Type};
+
+use super::ast::{Binding, Body, Slot, SlotType, Storage, Variable, VariableId};
+use super::signature::{Form, Signature};
+
+pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
+    refusal::check_for_attributes(quote::ToTokens::to_token_stream(block))?;
+    let mut lowering = Lowering {
+        signature,
+        variables: Vec::new(),
+        slots: Vec::new(),
+        callees: Vec::new(),
+        has_loops: false,
+        names: Vec::new(),
+        enclosing: Vec::new(),
+        is_unsafe: false,
+    };
+    if let Some(position) = &signature.position {
+        lowering.bind(&position.binding, Meaning::Position(position.form));
+    }
+    for parameter in &signature.parameters {
+        let ty = parameter.ty.clone();
+        let is_value = parameter.storage == Storage::Value;
+        let slot =
+            lowering.slot(if is_value { SlotType::Value(ty) } else { SlotType::Element(ty) });
+        lowering.declare(parameter.binding.clone(), parameter.storage, slot);
+    }
+    let output = lowering.slot_of(Some(&signature.output));
+    let block = lowering.block(block)?;
+    let Lowering { variables, slots, callees, has_loops, .. } = lowering;
+    Ok(Body { variables, slots, callees, has_loops, output, block })
+}
+
+struct Lowering<'a> {
+    signature: &'a Signature<'a>,
+    variables: Vec<Variable>,
+    slots: Vec<SlotType>,
+    callees: Vec<Path>,
+    has_loops: bool,
+    /// Those in scope, with the innermost last.
+    names: Vec<(Ident, Meaning)>,
+    /// Likewise.
+    enclosing: Vec<Enclosing>,
+    is_unsafe: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Meaning {
+    Variable(VariableId),
+    Position(Form),
+}
+
+enum Enclosing {
+    Loop(Option<Lifetime>),
+    LoopCondition,
+    /// A parallel part. Variables before this one are the block's.
+    Closure {
+        first_variable: VariableId,
+    },
+}
+
+impl Lowering<'_> {
+    fn slot(&mut self, ty: SlotType) -> Slot {
+        self.slots.push(ty);
+        Slot(self.slots.len() - 1)
+    }
+
+    fn slot_of(&mut self, ty: Option<&Type>) -> Slot {
+        self.slot(match ty {
+            None | Some(Type::Infer(_)) => SlotType::Inferred,
+            Some(ty) => SlotType::Value(ty.clone()),
+        })
+    }
+
+    fn bind(&mut self, binding: &Binding, meaning: Meaning) {
+        self.names.extend(binding.name.clone().map(|name| (name, meaning)));
+    }
+
+    fn declare(&mut self, binding: Binding, storage: Storage, slot: Slot) -> VariableId {
+        let id = self.variables.len();
+        self.bind(&binding, Meaning::Variable(id));
+        self.variables.push(Variable {
+            binding,
+            storage,
+            slot,
+            is_own_index: false,
+            is_contended: false,
+            is_limit: false,
+        });
+        id
+    }
+
+    /// Forgets afterwards what `lower` declares and enters.
+    fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (names, enclosing, is_unsafe) =
+            (self.names.len(), self.enclosing.len(), self.is_unsafe);
+        let lowered = lower(self);
+        self.names.truncate(names);
+        self.enclosing.truncate(enclosing);
+        self.is_unsafe = is_unsafe;
+        lowered
+    }
+
+    /// The local that `expr` names. The identifier has the hygiene of the declaration, so that rustc
+    /// cannot resolve it to another.
+    fn local(&self, expr: &syn::Expr) -> Option<(Ident, Meaning)> {
+        let syn::Expr::Path(syn::ExprPath { qself: None, path, .. }) = bare(expr) else {
+            return None;
+        };
+        let used = path.get_ident()?;
+        let alike = || self.names.iter().rev().filter(|(name, _)| name.unraw() == used.unraw());
+        let exact = alike().find(|(name, _)| same_hygiene(name.span(), used.span()));
+        let (name, meaning) = exact.or_else(|| alike().next())?;
+        Some((located(name, used.span()), *meaning))
+    }
+
+    /// The first variable of the parallel part that is being lowered, if one is.
+    fn closure_start(&self) -> Option<VariableId> {
+        self.enclosing.iter().find_map(|enclosing| match *enclosing {
+            Enclosing::Closure { first_variable } => Some(first_variable),
+            _ => None,
+        })
+    }
+}
+
+/// `name`, with errors about it pointing at `place`.
+pub fn located(name: &Ident, place: Span) -> Ident {
+    let mut name = name.clone();
+    name.set_span(name.span().located_at(place));
+    name
+}
+
+/// `macro_rules!` can make two locals of one name. Only their `Debug` output tells spans apart.
+fn same_hygiene(first: Span, second: Span) -> bool {
+    format!("{first:?}") == format!("{:?}", first.resolved_at(second))
+}
+
+/// Looks through parentheses, and the invisible ones of `macro_rules!`.
+fn bare(expr: &syn::Expr) -> &syn::Expr {
+    match expr {
+        syn::Expr::Group(group) => bare(&group.expr),
+        syn::Expr::Paren(paren) => bare(&paren.expr),
+        _ => expr,
+    }
+}

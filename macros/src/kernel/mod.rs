@@ -1,0 +1,53 @@
+//! `#[kernel]` and `#[helper]`.
+//!
+//! `signature` and `lower` check a function and turn it into the `ast`. From that, `host` writes the
+//! Rust that the host runs and `tree` writes the code that describes it to the GPU back ends.
+//! `expand` and `helper` put the two into items.
+
+mod ast;
+mod expand;
+mod helper;
+mod host;
+mod lower;
+mod operation;
+mod signature;
+mod tree;
+
+use proc_macro2::TokenStream;
+use syn::{Error, ItemFn, Result};
+
+use self::signature::Signature;
+use crate::launcher::placeholder;
+use crate::tokens::{code, keep_precedence};
+
+pub fn expand_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(item, "kernel", |item| {
+        let signature = Signature::of_kernel(keep_precedence(arguments), item)?;
+        Ok(expand::kernel(&signature, &lower::body(&signature, &item.block)?))
+    })
+}
+
+pub fn expand_helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(item, "helper", |item| {
+        let signature = Signature::of_helper(arguments, item)?;
+        Ok(helper::helper(&signature, &lower::body(&signature, &item.block)?))
+    })
+}
+
+fn expand(
+    item: TokenStream,
+    attribute: &str,
+    write: impl FnOnce(&ItemFn) -> Result<TokenStream>,
+) -> TokenStream {
+    let Ok(function) = syn::parse2::<ItemFn>(keep_precedence(item.clone())) else {
+        let message = format!("`#[{attribute}]` goes on a function with a body");
+        let error = Error::new(proc_macro2::Span::call_site(), message).into_compile_error();
+        return code!(#error #item);
+    };
+    write(&function).unwrap_or_else(|error| {
+        // The name stays, as a value and as a type, so that its users report nothing further.
+        let name = &function.sig.ident;
+        let (value, error) = (placeholder(&error, name), error.to_compile_error());
+        code!(#value #[allow(non_camel_case_types)] pub type #name = [(); #error];)
+    })
+}

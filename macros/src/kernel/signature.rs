@@ -1,0 +1,236 @@
+//! Checks everything about a function but its body.
+
+use proc_macro2::{Ident, TokenStream};
+use quote::ToTokens;
+use syn::parse::{ParseStream, Parser};
+use syn::{
+    Attribute, Error, Expr, FnArg, ItemFn, Pat, Result, ReturnType, Safety, Token, Type,
+    Visibility, parse_quote,
+};
+
+use super::ast::{Binding, Storage};
+use crate::launcher::{Access, Kind, classify, unwrapped};
+
+pub struct Signature<'a> {
+    pub attributes: &'a [Attribute],
+    pub visibility: &'a Visibility,
+    pub unsafety: Option<Token![unsafe]>,
+    pub name: &'a Ident,
+    /// A helper has none.
+    pub position: Option<Position<'a>>,
+    pub block_size: Option<Expr>,
+    pub parameters: Vec<Parameter<'a>>,
+    pub output: Type,
+}
+
+/// A kernel's first parameter.
+pub struct Position<'a> {
+    pub binding: Binding,
+    pub ty: &'a Type,
+    pub form: Form,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Thread,
+    Block,
+}
+
+pub struct Parameter<'a> {
+    pub binding: Binding,
+    pub storage: Storage,
+    /// Of the value, or of one element.
+    pub ty: &'a Type,
+}
+
+pub fn refuse<T>(tokens: impl ToTokens, message: impl std::fmt::Display) -> Result<T> {
+    Err(Error::new_spanned(tokens, message))
+}
+
+impl<'a> Signature<'a> {
+    pub fn of_kernel(arguments: TokenStream, item: &'a ItemFn) -> Result<Self> {
+        let block_size = block_size.parse2(arguments)?;
+        let mut inputs = item.sig.inputs.iter();
+        let first = inputs.next();
+        let Some(position) = first.map(position).transpose()?.flatten() else {
+            let message =
+                "a kernel's first parameter says where it runs: add `at: Thread` or `block: Block`";
+            return first
+                .map_or_else(|| refuse(&item.sig.ident, message), |it| refuse(it, message));
+        };
+        if let ReturnType::Type(..) = item.sig.output {
+            let message = "a kernel returns nothing: write the result to an `Out<T>` parameter";
+            return refuse(&item.sig.output, message);
+        }
+        let default = (position.form == Form::Block).then(|| parse_quote!(256));
+        let signature = Self::new(item, "kernel", inputs)?;
+        Ok(Self { position: Some(position), block_size: block_size.or(default), ..signature })
+    }
+
+    pub fn of_helper(arguments: TokenStream, item: &'a ItemFn) -> Result<Self> {
+        if !arguments.is_empty() {
+            return refuse(arguments, "`#[helper]` takes no arguments");
+        }
+        let mut signature = Self::new(item, "helper", item.sig.inputs.iter())?;
+        if let ReturnType::Type(_, ty) = &item.sig.output {
+            check_type(ty)?;
+            signature.output = (**ty).clone();
+        }
+        Ok(signature)
+    }
+
+    fn new(item: &'a ItemFn, what: &str, inputs: impl Iterator<Item = &'a FnArg>) -> Result<Self> {
+        check_shape(&item.sig, what)?;
+        Ok(Self {
+            attributes: &item.attrs,
+            visibility: &item.vis,
+            unsafety: match item.sig.safety {
+                Safety::Unsafe(token) => Some(token),
+                _ => None,
+            },
+            name: &item.sig.ident,
+            position: None,
+            block_size: None,
+            parameters: inputs.map(parameter).collect::<Result<_>>()?,
+            output: parse_quote!(()),
+        })
+    }
+
+    /// The attributes that are about the body, such as `#[allow]`.
+    pub fn lints(&self) -> impl Iterator<Item = &Attribute> {
+        let levels = ["allow", "expect", "warn", "deny", "forbid"];
+        self.attributes
+            .iter()
+            .filter(move |it| levels.iter().any(|level| it.path().is_ident(level)))
+    }
+
+    /// Those for the function that callers see. What `#[expect]` expects happens in the body.
+    pub fn outer_attributes(&self) -> impl Iterator<Item = &Attribute> {
+        self.attributes.iter().filter(|attribute| {
+            matches!(attribute.style, syn::AttrStyle::Outer) && !attribute.path().is_ident("expect")
+        })
+    }
+}
+
+fn block_size(input: ParseStream<'_>) -> Result<Option<Expr>> {
+    if input.is_empty() {
+        return Ok(None);
+    }
+    let start = input.span();
+    if !input.parse::<Ident>().is_ok_and(|name| name == "block") || !input.peek(Token![=]) {
+        return Err(Error::new(start, "expected `block = 256` or `block = [16, 16]`"));
+    }
+    input.parse::<Token![=]>()?;
+    let size = input.parse()?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok(Some(size))
+}
+
+fn check_shape(signature: &syn::Signature, what: &str) -> Result<()> {
+    let generic = format!("a {what} cannot be generic: write one for each type, by `macro_rules!`");
+    if let Some(token) = &signature.constness {
+        refuse(token, format!("a {what} cannot be `const`"))
+    } else if let Some(token) = &signature.asyncness {
+        refuse(token, format!("a {what} cannot be `async`"))
+    } else if let Some(abi) = &signature.abi {
+        refuse(abi, format!("a {what} cannot be `extern`: declare existing code with `kernels!`"))
+    } else if !signature.generics.params.is_empty() {
+        refuse(&signature.generics, generic)
+    } else if let Some(clause) = &signature.generics.where_clause {
+        refuse(clause.where_token, generic)
+    } else if let Some(variadic) = &signature.variadic {
+        refuse(variadic, format!("a {what} takes a fixed number of arguments"))
+    } else {
+        Ok(())
+    }
+}
+
+fn last_name(ty: &Type) -> Option<String> {
+    let Type::Path(path) = unwrapped(ty) else { return None };
+    Some(path.path.segments.last()?.ident.to_string())
+}
+
+fn form(ty: &Type) -> Option<Form> {
+    match last_name(ty)?.as_str() {
+        "Thread" => Some(Form::Thread),
+        "Block" => Some(Form::Block),
+        _ => None,
+    }
+}
+
+fn position(input: &FnArg) -> Result<Option<Position<'_>>> {
+    let FnArg::Typed(input) = input else { return Ok(None) };
+    let Some(form) = form(&input.ty) else { return Ok(None) };
+    Ok(Some(Position { binding: binding(&input.pat)?, ty: &input.ty, form }))
+}
+
+fn parameter(input: &FnArg) -> Result<Parameter<'_>> {
+    let FnArg::Typed(input) = input else {
+        return refuse(input, "kernels and helpers are not methods, so they have no `self`");
+    };
+    if let Some(attribute) = input.attrs.first() {
+        return refuse(attribute, "a parameter takes no attributes: put it on the function");
+    }
+    let binding = binding(&input.pat)?;
+    if last_name(&input.ty).is_some_and(|name| name == "Option") {
+        return refuse(
+            &input.ty,
+            "a parameter cannot be optional: pass an empty slice or a `bool`",
+        );
+    }
+    let (storage, ty) = match classify(&input.ty)? {
+        (Kind::Scalar, ty) => (Storage::Value, ty),
+        (Kind::Buffer { access: Access::Read, .. }, ty @ Type::Reference(_)) => {
+            match classify(ty)? {
+                (Kind::Buffer { access: Access::Read, .. }, ty) => (Storage::Table, ty),
+                _ => return refuse(ty, "a table's slices are only read: write `&[&[T]]`"),
+            }
+        }
+        (Kind::Buffer { access: Access::Read, .. }, ty) => (Storage::Slice, ty),
+        (Kind::Buffer { access: Access::ReadWrite, .. }, ty) => (Storage::SliceMut, ty),
+        (Kind::Buffer { access: Access::Out, .. }, ty) => (Storage::Out, ty),
+    };
+    check_type(ty)?;
+    match binding.mutability {
+        Some(token) if storage != Storage::Value => {
+            refuse(token, "a slice's name cannot be assigned to: remove this `mut`")
+        }
+        _ => Ok(Parameter { binding, storage, ty }),
+    }
+}
+
+pub fn binding(pattern: &Pat) -> Result<Binding> {
+    match pattern {
+        Pat::Ident(pat) if pat.by_ref.is_none() && pat.subpat.is_none() => {
+            Ok(Binding { mutability: pat.mutability, name: Some(pat.ident.clone()) })
+        }
+        Pat::Wild(_) => Ok(Binding { mutability: None, name: None }),
+        _ => refuse(pattern, "a kernel has no patterns: bind one name at a time"),
+    }
+}
+
+pub const TOO_WIDE: &str = "a kernel's integers have at most 64 bits: use `u64` or `i64`";
+pub const NO_TUPLES: &str = "a kernel has no tuples: use an array, or a variable for each part";
+pub const NO_TEXT: &str = "a kernel has no text: use `u8` and `b'a'`, or `u32`";
+
+/// Refuses what is plainly not a value's type. rustc looks behind the other names.
+pub fn check_type(ty: &Type) -> Result<()> {
+    match unwrapped(ty) {
+        Type::Array(array) => check_type(&array.elem),
+        Type::Path(_) => match last_name(ty).as_deref() {
+            Some("u128" | "i128") => refuse(ty, TOO_WIDE),
+            Some("char" | "str" | "String") => refuse(ty, NO_TEXT),
+            Some("Thread" | "Block") => refuse(
+                ty,
+                "only a kernel's first parameter can be this: pass on numbers, such as its `index()`",
+            ),
+            _ => Ok(()),
+        },
+        Type::Infer(_) | Type::Macro(_) => Ok(()),
+        Type::Tuple(_) => refuse(ty, NO_TUPLES),
+        Type::Reference(_) | Type::Ptr(_) | Type::Slice(_) => {
+            refuse(ty, "only a parameter can be a slice: keep an index into it, or copy the value")
+        }
+        _ => refuse(ty, "a kernel's values are numbers, `bool`s and arrays of them"),
+    }
+}

@@ -1,0 +1,259 @@
+//! Writes the code that builds a function's tree, from which the GPUs' sources are generated.
+
+use proc_macro2::{Ident, Span, TokenStream};
+
+use super::ast::{
+    Block, Body, Callee, Expr, Kind, Operation, Place, Range, Root, Slot, SlotType, Statement,
+    Storage, Variable, numbered,
+};
+use super::signature::Signature;
+use crate::launcher::label;
+use crate::tokens::code;
+
+/// Declares the locals that the host's code and the tree's share.
+pub fn shared_locals(body: &Body) -> TokenStream {
+    let slots = body.slots.iter().enumerate().map(|(index, ty)| {
+        let slot = Slot(index);
+        let value = match ty {
+            SlotType::Inferred => code!(::kernweave::__kernel::value::inferred()),
+            SlotType::Value(ty) => code!(at ty => ::kernweave::__kernel::value::declared::<#ty>()),
+            SlotType::Element(ty) => {
+                code!(at ty => ::kernweave::__kernel::parameter::stored::<#ty>())
+            }
+        };
+        code!(let #slot = #value;)
+    });
+    let callees = body.callees.iter().enumerate().map(|(index, path)| {
+        let callee = Callee(index, Span::call_site());
+        let found = with_callee(
+            path,
+            |ty| code!(at ty => ::kernweave::__kernel::helper::find_helper::<#ty>()),
+        );
+        code!(let #callee = #found;)
+    });
+    code!(#(#callees)* #(#slots)*)
+}
+
+/// Gives `write` the type that `#[helper]` named after the function. For any other function the
+/// import brings no type, and the outer one shows through.
+pub fn with_callee(path: &syn::Path, write: impl FnOnce(&Ident) -> TokenStream) -> TokenStream {
+    let last = path.segments.last().expect("a path has a segment");
+    let alias = numbered("Callee", 0, last.ident.span());
+    let usage = write(&alias);
+    code!({
+        #[allow(dead_code)]
+        type #alias = ::kernweave::__kernel::helper::OrdinaryFunction;
+        {
+            #[allow(unused_imports)]
+            use #path as #alias;
+            #usage
+        }
+    })
+}
+
+/// An expression for the `ir::Function`. `form` can use the names `__ir` and `__build`.
+pub fn function(signature: &Signature<'_>, body: &Body, form: &TokenStream) -> TokenStream {
+    let (name, parameter_count) = (label(signature.name), signature.parameters.len());
+    let (variables, output, block) =
+        (body.variables.iter().map(variable), body.output, block(&body.block));
+    code!({
+        use ::kernweave::__kernel::{build as __build, ir as __ir};
+        let __variables = ::std::vec![#(#variables),*];
+        let __body = __build::typed(#output, #block.kind);
+        __build::function(#name, #form, __variables, #parameter_count, __body)
+    })
+}
+
+fn variable(variable: &Variable) -> TokenStream {
+    let name = variable.binding.name.as_ref().map_or("unused".into(), label);
+    let (slot, is_mutable) = (variable.slot, variable.binding.mutability.is_some());
+    let storage = match variable.storage {
+        Storage::Value => code!(Value { is_mutable: #is_mutable }),
+        Storage::Slice => code!(Slice),
+        Storage::SliceMut => code!(SliceMut),
+        Storage::Out => code!(Out),
+        Storage::Table => code!(Table),
+        Storage::Shared => code!(Shared),
+        Storage::PerThread => code!(PerThread),
+    };
+    code!(__build::variable(#name, #slot, __ir::Storage::#storage))
+}
+
+pub fn optional(value: Option<TokenStream>) -> TokenStream {
+    match value {
+        Some(value) => code!(::core::option::Option::Some(#value)),
+        None => code!(::core::option::Option::None),
+    }
+}
+
+fn in_box(value: TokenStream) -> TokenStream {
+    code!(::std::boxed::Box::new(#value))
+}
+
+fn boxed(value: &Expr) -> TokenStream {
+    in_box(expr(value))
+}
+
+fn all(exprs: &[Expr]) -> TokenStream {
+    let exprs = exprs.iter().map(expr);
+    code!(::std::vec![#(#exprs),*])
+}
+
+fn unit(kind: TokenStream) -> TokenStream {
+    code!(__build::unit(__ir::Kind::#kind))
+}
+
+fn typed(slot: Slot, kind: TokenStream) -> TokenStream {
+    code!(__build::typed(#slot, __ir::Kind::#kind))
+}
+
+fn block(block: &Block) -> TokenStream {
+    let declare = |id, value: Option<&Expr>| {
+        let value = optional(value.map(boxed));
+        unit(code!(Let(#id, #value)))
+    };
+    let statements = block.statements.iter().map(|statement| match statement {
+        Statement::Let(id, value) => declare(id, value.as_ref()),
+        Statement::Allocate { variable, value, .. } => declare(variable, Some(value)),
+        Statement::Expr(value, _) => expr(value),
+    });
+    let tail = optional(block.tail.as_deref().map(expr));
+    code!(__build::sequence(::std::vec![#(#statements),*], #tail))
+}
+
+fn expr(node: &Expr) -> TokenStream {
+    let call = |function: TokenStream, arguments: &[TokenStream]| code!(__build::#function(#(#arguments),*));
+    let variables = || code!(&__variables);
+    match &node.kind {
+        Kind::Literal(slot, literal) => {
+            call(code!(constant), &[code!(#slot), literal.clone(), optional(None)])
+        }
+        Kind::Constant(slot, path) => {
+            let name = path.path.segments.last().map(|last| label(&last.ident));
+            let value = code!(at node.span => const { #path });
+            call(code!(constant), &[code!(#slot), value, optional(name.map(|name| code!(#name)))])
+        }
+        Kind::Read(it) => call(code!(read), &[variables(), place(it)]),
+        &Kind::Pass(id) => {
+            let whole = Place { span: node.span, root: Root::Variable(id), indices: Vec::new() };
+            call(code!(read), &[variables(), place(&whole)])
+        }
+        Kind::Len(it) => call(code!(len), &[place(it)]),
+        Kind::IsEmpty(it) => call(code!(is_empty), &[place(it)]),
+        Kind::Position(position) => {
+            let variant = &position.variant;
+            code!(__build::position(__ir::Position::#variant))
+        }
+        Kind::Negate(operand) => call(code!(negate), &[expr(operand)]),
+        Kind::Not(operand) => call(code!(not), &[expr(operand)]),
+        Kind::Binary(it, left, right) => {
+            call(code!(binary), &[operator(it), expr(left), expr(right)])
+        }
+        Kind::Cast(slot, operand, _) => {
+            let operand = boxed(operand);
+            typed(*slot, code!(Cast(#operand)))
+        }
+        Kind::Method(it) => {
+            let (name, arguments, site) = (label(&it.name), all(&it.arguments), &it.site);
+            typed(it.slot, code!(Method(#name, #arguments, #site)))
+        }
+        Kind::Call(slot, callee, arguments) => {
+            let arguments = all(arguments);
+            typed(*slot, code!(Call(::kernweave::__kernel::helper::tree_of(#callee), #arguments)))
+        }
+        Kind::Array(slot, items) => {
+            let items = all(items);
+            typed(*slot, code!(Array(#items)))
+        }
+        Kind::Repeat(slot, item, _) => {
+            let item = boxed(item);
+            typed(*slot, code!(Repeat(#item)))
+        }
+        Kind::Atomic(combine, it, operand) => {
+            let combine = combine.variant();
+            call(
+                code!(atomic),
+                &[variables(), code!(__ir::Combine::#combine), place(it), expr(operand)],
+            )
+        }
+        Kind::Block(it) => block(it),
+        Kind::Assign(it, operation, value) => {
+            let (place, operator) = (place(it), optional(operation.as_ref().map(operator)));
+            let value = boxed(value);
+            unit(code!(Assign(#place, #operator, #value)))
+        }
+        Kind::If(condition, then, otherwise) => {
+            let otherwise = optional(otherwise.as_deref().map(expr));
+            call(code!(branch), &[expr(condition), block(then), otherwise])
+        }
+        Kind::For(_, it, body) => {
+            let (range, body) = (in_box(range(it)), in_box(block(body)));
+            unit(code!(For(#range, #body)))
+        }
+        Kind::While(_, condition, body) => {
+            let (condition, body) =
+                (optional(condition.as_deref().map(boxed)), in_box(block(body)));
+            unit(code!(While(#condition, #body)))
+        }
+        Kind::Break(jump) => {
+            let passed = jump.loops_passed;
+            unit(code!(Break(#passed)))
+        }
+        Kind::Continue(jump) => {
+            let passed = jump.loops_passed;
+            unit(code!(Continue(#passed)))
+        }
+        Kind::Return(value) => {
+            let value = optional(value.as_deref().map(boxed));
+            unit(code!(Return(#value)))
+        }
+        Kind::Parallel(parallel) => {
+            let body = boxed(&parallel.body);
+            match parallel.combine.map(|combine| combine.variant()) {
+                Some(combine) => {
+                    typed(parallel.output, code!(Reduce(__ir::Combine::#combine, #body)))
+                }
+                None => unit(code!(Threads(#body))),
+            }
+        }
+    }
+}
+
+fn operator(operation: &Operation) -> TokenStream {
+    let (variant, site) =
+        (Ident::new(operation.operator.variant, Span::call_site()), operation.site.iter());
+    code!(__ir::Operator::#variant #((#site))*)
+}
+
+fn place(place: &Place) -> TokenStream {
+    let root = match &place.root {
+        Root::Variable(id) | Root::PerThread(id, _) => code!(Variable(#id)),
+        Root::Temporary(array) => {
+            let array = boxed(array);
+            code!(Temporary(#array))
+        }
+    };
+    let indices = place.indices.iter().map(|index| {
+        let (value, check) =
+            (expr(&index.value), optional(index.check.as_ref().map(|site| code!(#site))));
+        code!(__ir::Index { value: #value, check: #check })
+    });
+    code!(__ir::Place { root: __ir::Root::#root, indices: ::std::vec![#(#indices),*] })
+}
+
+fn range(range: &Range) -> TokenStream {
+    let Range { variable, is_inclusive, is_reversed, .. } = range;
+    let (start, end) = (expr(&range.start), expr(&range.end));
+    let step = optional(range.step.as_ref().map(|(step, site)| {
+        let step = expr(step);
+        code!((#step, #site))
+    }));
+    code!(__ir::Range {
+        variable: #variable,
+        start: #start,
+        end: #end,
+        is_inclusive: #is_inclusive,
+        is_reversed: #is_reversed,
+        step: #step,
+    })
+}

@@ -1,0 +1,115 @@
+//! What generated code builds an [`ir::Function`](Function) with.
+//!
+//! A node takes its type from its operands where it can, which keeps the slots few.
+
+use super::ir::{
+    Combine, Expr, Form, Function, Kind, Operator, Place, Position, Primitive, Root, Storage, Type,
+    Variable,
+};
+use super::value::{Slot, Value};
+use crate::Extent;
+
+const USIZE: Type = Type::Primitive(Primitive::Usize);
+
+pub fn variable<T: Value>(name: &'static str, _: Slot<T>, storage: Storage) -> Variable {
+    Variable { name, ty: T::ty(), storage }
+}
+
+#[inline(always)]
+pub fn block_size(threads: impl Into<Extent>) -> [usize; 3] {
+    threads.into().size
+}
+
+pub fn function(
+    name: &'static str,
+    form: Form,
+    variables: Vec<Variable>,
+    parameter_count: usize,
+    body: Expr,
+) -> Function {
+    Function { name, form, variables, parameter_count, body }
+}
+
+pub fn typed<T: Value>(_: Slot<T>, kind: Kind) -> Expr {
+    Expr { ty: T::ty(), kind }
+}
+
+pub fn unit(kind: Kind) -> Expr {
+    Expr { ty: Type::Unit, kind }
+}
+
+pub fn constant<T: Value>(slot: Slot<T>, value: T, name: Option<&'static str>) -> Expr {
+    let mut bits = Vec::new();
+    value.each_bits(&mut |next| bits.push(next));
+    typed(slot, Kind::Constant(bits, name))
+}
+
+pub fn position(position: Position) -> Expr {
+    Expr { ty: USIZE, kind: Kind::Position(position) }
+}
+
+pub fn len(place: Place) -> Expr {
+    Expr { ty: USIZE, kind: Kind::Len(place) }
+}
+
+pub fn is_empty(place: Place) -> Expr {
+    binary(Operator::Equal, len(place), Expr { ty: USIZE, kind: Kind::Constant(vec![0], None) })
+}
+
+/// A whole slice, which only a helper can be given, has the type of one element.
+pub fn read(variables: &[Variable], place: Place) -> Expr {
+    let (mut ty, slice_levels) = match &place.root {
+        Root::Temporary(array) => (&array.ty, 0),
+        &Root::Variable(id) => match variables[id].storage {
+            Storage::Slice | Storage::SliceMut | Storage::Out => (&variables[id].ty, 1),
+            Storage::Table => (&variables[id].ty, 2),
+            Storage::Value { .. } | Storage::Shared | Storage::PerThread => (&variables[id].ty, 0),
+        },
+    };
+    for _ in slice_levels..place.indices.len() {
+        if let Type::Array(item, _) = ty {
+            ty = item;
+        }
+    }
+    Expr { ty: ty.clone(), kind: Kind::Read(place) }
+}
+
+pub fn atomic(variables: &[Variable], combine: Combine, place: Place, operand: Expr) -> Expr {
+    let ty = read(variables, place.clone()).ty;
+    Expr { ty, kind: Kind::Atomic(combine, place, Box::new(operand)) }
+}
+
+pub fn negate(operand: Expr) -> Expr {
+    Expr { ty: operand.ty.clone(), kind: Kind::Negate(Box::new(operand)) }
+}
+
+pub fn not(operand: Expr) -> Expr {
+    Expr { ty: operand.ty.clone(), kind: Kind::Not(Box::new(operand)) }
+}
+
+pub fn binary(operator: Operator, left: Expr, right: Expr) -> Expr {
+    use Operator::{And, Equal, Greater, GreaterOrEqual, Less, LessOrEqual, NotEqual, Or};
+    let ty = match operator {
+        And | Or | Equal | NotEqual | Less | LessOrEqual | Greater | GreaterOrEqual => {
+            Type::Primitive(Primitive::Bool)
+        }
+        _ => common_type(&left, &right),
+    };
+    Expr { ty, kind: Kind::Binary(operator, Box::new(left), Box::new(right)) }
+}
+
+pub fn branch(condition: Expr, then: Expr, otherwise: Option<Expr>) -> Expr {
+    let ty = otherwise.as_ref().map_or(Type::Unit, |otherwise| common_type(&then, otherwise));
+    Expr { ty, kind: Kind::If(Box::new(condition), Box::new(then), otherwise.map(Box::new)) }
+}
+
+pub fn sequence(mut statements: Vec<Expr>, tail: Option<Expr>) -> Expr {
+    let ty = tail.as_ref().map_or(Type::Unit, |tail| tail.ty.clone());
+    statements.extend(tail);
+    Expr { ty, kind: Kind::Sequence(statements) }
+}
+
+/// The first may leave by `return` or `break`, and so have no type.
+fn common_type(first: &Expr, second: &Expr) -> Type {
+    if first.ty == Type::Unit { second.ty.clone() } else { first.ty.clone() }
+}

@@ -1,0 +1,125 @@
+//! Runs a kernel whose body is one block's. One thread of the host runs a whole block, so each
+//! parallel part is a loop, and the end of the loop is the barrier.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::spread::{Effort, spread, thread_count};
+use super::{Number, Outcome};
+use crate::__kernel::value::Value;
+use crate::{Block, HostCall, Thread};
+
+/// `shape` is a function so that the loops over a block's threads have constant bounds.
+#[inline(always)]
+pub fn run_blocks<A: Copy + Sync>(
+    call: &mut HostCall<'_>,
+    effort: Effort,
+    arguments: A,
+    shape: impl Fn() -> [usize; 3] + Sync,
+    body: impl Fn(Block, A) -> Outcome + Sync,
+) {
+    let geometry = call.geometry();
+    let run = |blocks: Range<usize>| {
+        // Copies, which the compiler knows that the body's stores cannot change.
+        let (arguments, grid, shape) = (arguments, geometry.grid(), shape());
+        assert_eq!(shape, geometry.block(), "recording allows only the kernel's own block");
+        for index in blocks {
+            let row = index / grid[0];
+            let in_grid = [index % grid[0], row % grid[1], row / grid[1]];
+            body(Block { index, in_grid, grid, shape, not_send: PhantomData }, arguments)?;
+        }
+        Ok(())
+    };
+    let outcome = thread_count(geometry.threads()).and_then(|_| {
+        spread(geometry.grid().iter().product(), geometry.block().iter().product(), effort, &run)
+    });
+    if let Err(site) = outcome {
+        call.__fail(*site);
+    }
+}
+
+#[inline(always)]
+pub fn threads(block: Block, mut body: impl FnMut(Thread) -> Outcome) -> Outcome {
+    let Block { in_grid: at, grid, shape, .. } = block;
+    let (width, height) = (grid[0] * shape[0], grid[1] * shape[1]);
+    let count = block.count() * block.size();
+    for z in 0..shape[2] {
+        for y in 0..shape[1] {
+            for x in 0..shape[0] {
+                let in_grid = [at[0] * shape[0] + x, at[1] * shape[1] + y, at[2] * shape[2] + z];
+                body(Thread {
+                    index: in_grid[0] + width * (in_grid[1] + height * in_grid[2]),
+                    count,
+                    in_grid,
+                    local: x + shape[0] * (y + shape[1] * z),
+                    in_block: [x, y, z],
+                    not_send: PhantomData,
+                })?;
+            }
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
+pub fn reduce_add<T: Number>(block: Block, body: impl FnMut(Thread) -> Outcome<T>) -> Outcome<T> {
+    reduce(block, T::NEUTRAL_FOR_ADD, T::add, body)
+}
+
+#[inline(always)]
+pub fn reduce_min<T: Number>(block: Block, body: impl FnMut(Thread) -> Outcome<T>) -> Outcome<T> {
+    reduce(block, T::NEUTRAL_FOR_MIN, T::min, body)
+}
+
+#[inline(always)]
+pub fn reduce_max<T: Number>(block: Block, body: impl FnMut(Thread) -> Outcome<T>) -> Outcome<T> {
+    reduce(block, T::NEUTRAL_FOR_MAX, T::max, body)
+}
+
+/// Combines in the order that GPUs do, so that a float sum has the same bits: a tree within each run
+/// of threads, and then the runs from left to right.
+#[inline(always)]
+fn reduce<T: Copy>(
+    block: Block,
+    neutral: T,
+    combine: impl Fn(T, T) -> T,
+    mut body: impl FnMut(Thread) -> Outcome<T>,
+) -> Outcome<T> {
+    const RUN: usize = 32;
+    let (mut total, mut run) = (neutral, [neutral; RUN]);
+    threads(
+        block,
+        #[inline(always)]
+        |thread| {
+            let lane = thread.local() % RUN;
+            run[lane] = body(thread)?;
+            if lane + 1 == RUN || thread.local() + 1 == block.size() {
+                let mut values = std::mem::replace(&mut run, [neutral; RUN]);
+                for distance in [16, 8, 4, 2, 1] {
+                    for low in 0..distance {
+                        values[low] = combine(values[low], values[low + distance]);
+                    }
+                }
+                total = combine(total, values[0]);
+            }
+            Ok(())
+        },
+    )?;
+    Ok(total)
+}
+
+#[inline(always)]
+pub fn shared<T, const N: usize>(_: Block, array: [T; N]) -> Box<[T; N]> {
+    Box::new(array)
+}
+
+/// `shared([item; N])`, without the whole array on the stack.
+#[inline(always)]
+pub fn shared_repeat<T: Copy, const N: usize>(_: Block, item: T) -> Box<[T; N]> {
+    vec![item; N].try_into().unwrap_or_else(|_| unreachable!("the vector has `N` items"))
+}
+
+#[inline(always)]
+pub fn per_thread<T: Value>(block: Block, value: T) -> Box<[T]> {
+    vec![value; block.size()].into_boxed_slice()
+}

@@ -1,0 +1,131 @@
+//! The operators and methods of floats.
+
+use half::{bf16, f16};
+
+use super::number::methods;
+use super::{Comparable, Number, Outcome, Signed};
+use crate::__kernel::ir::Site;
+use crate::__kernel::value::Value;
+
+/// Declares the trait, and implements each method by the inherent one of the same name.
+macro_rules! float_methods {
+    ($($($name:ident)+: $parameters:tt -> $output:ty;)*) => {
+        #[diagnostic::on_unimplemented(
+            message = "this needs an `f32` or an `f64`, not `{Self}`",
+            note = "cast an integer with `as`, and convert an `f16` or a `bf16` with `.to_f32()`"
+        )]
+        pub trait Float: Value {
+            $($(float_methods!(@declare $name $parameters $output);)+)*
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Float for f32 {
+            $($(float_methods!(@forward $name $parameters $output);)+)*
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Float for f64 {
+            $($(float_methods!(@forward $name $parameters $output);)+)*
+        }
+    };
+    (@declare $name:ident ($($parameter:ident: $ty:ty),*) $output:ty) => {
+        fn $name(self, $($parameter: $ty),*) -> $output;
+    };
+    (@forward $name:ident ($($parameter:ident: $ty:ty),*) $output:ty) => {
+        methods!(fn $name(self, $($parameter: $ty),*) -> $output = self.$name($($parameter),*););
+    };
+}
+
+float_methods! {
+    sqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10 recip: () -> Self;
+    sin cos tan asin acos atan sinh cosh tanh: () -> Self;
+    floor ceil round round_ties_even trunc fract signum: () -> Self;
+    is_nan is_finite is_infinite: () -> bool;
+    powf atan2 hypot copysign: (other: Self) -> Self;
+    powi: (exponent: i32) -> Self;
+    mul_add: (factor: Self, addend: Self) -> Self;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this needs a float, not `{Self}`",
+    note = "cast an integer with `as`"
+)]
+pub trait Encoded: Value {
+    type Bits;
+
+    fn to_bits(self) -> Self::Bits;
+    fn from_bits(bits: Self::Bits) -> Self;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this needs an `f16` or a `bf16`, not `{Self}`",
+    note = "cast other numbers with `as`"
+)]
+pub trait Half: Value {
+    fn to_f32(self) -> f32;
+    fn from_f32(value: f32) -> Self;
+}
+
+macro_rules! encoded {
+    ($($ty:ty: $bits:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Encoded for $ty {
+            type Bits = $bits;
+
+            methods! {
+                fn to_bits(self) -> $bits = self.to_bits();
+                fn from_bits(bits: $bits) -> Self = Self::from_bits(bits);
+            }
+        }
+    )*};
+}
+
+macro_rules! halves {
+    ($($ty:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Half for $ty {
+            methods! {
+                fn to_f32(self) -> f32 = self.to_f32();
+                fn from_f32(value: f32) -> Self = Self::from_f32(value);
+            }
+        }
+    )*};
+}
+
+macro_rules! floats {
+    ($($ty:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Comparable for $ty {}
+
+        #[diagnostic::do_not_recommend]
+        impl Number for $ty {
+            const NEUTRAL_FOR_ADD: Self = -0.0;
+            const NEUTRAL_FOR_MIN: Self = Self::NAN;
+            const NEUTRAL_FOR_MAX: Self = Self::NAN;
+
+            methods! {
+                fn add(self, other: Self) -> Self = self + other;
+                fn subtract(self, other: Self) -> Self = self - other;
+                fn multiply(self, other: Self) -> Self = self * other;
+                fn divide(self, other: Self, _: &'static Site) -> Outcome<Self> = Ok(self / other);
+                fn remainder(self, other: Self, _: &'static Site) -> Outcome<Self> = Ok(self % other);
+                fn min(self, other: Self) -> Self = self.min(other);
+                fn max(self, other: Self) -> Self = self.max(other);
+                fn clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self> =
+                    if min <= max { Ok(self.clamp(min, max)) } else { Err(site) };
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Signed for $ty {
+            methods! {
+                fn negate(self) -> Self = -self;
+                fn abs(self) -> Self = self.abs();
+            }
+        }
+    )*};
+}
+
+encoded!(f16: u16, bf16: u16, f32: u32, f64: u64);
+halves!(f16, bf16);
+floats!(f32, f64);

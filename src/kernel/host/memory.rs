@@ -1,0 +1,291 @@
+//! Indexing, and the two ways in which many threads write one slice.
+//!
+//! No thread ever holds a `&mut` to a buffer. A slice that each thread touches only at its own index
+//! is a [`Partitioned`], whose plain accesses vectorise. Any other is a slice of [`Atom`]s, on which
+//! a race gives unspecified values and nothing worse.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
+
+use bytemuck::cast;
+use half::{bf16, f16};
+
+use super::number::methods;
+use super::{Number, Outcome};
+use crate::__kernel::ir::Site;
+use crate::__kernel::value::Value;
+use crate::Thread;
+
+#[diagnostic::on_unimplemented(message = "`{Self}` is not an array or a slice")]
+pub trait Indexed {
+    type Item;
+
+    fn items(&self) -> &[Self::Item];
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, const N: usize> Indexed for [T; N] {
+    type Item = T;
+
+    methods!(fn items(&self) -> &[T] = self;);
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Indexed for &[T] {
+    type Item = T;
+
+    methods!(fn items(&self) -> &[T] = self;);
+}
+
+#[inline(always)]
+pub fn len(items: &impl Indexed) -> usize {
+    items.items().len()
+}
+
+#[inline(always)]
+pub fn at<'a, A: Indexed>(items: &'a A, index: usize, site: &'static Site) -> Outcome<&'a A::Item> {
+    let items = items.items();
+    if index < items.len() { Ok(&items[index]) } else { Err(site) }
+}
+
+#[inline(always)]
+pub fn at_mut<'a, T, const N: usize>(
+    items: &'a mut [T; N],
+    index: usize,
+    site: &'static Site,
+) -> Outcome<&'a mut T> {
+    if index < N { Ok(&mut items[index]) } else { Err(site) }
+}
+
+/// # Safety
+///
+/// The index must be in range.
+#[inline(always)]
+pub unsafe fn at_unchecked<A: Indexed>(items: &A, index: usize) -> &A::Item {
+    // SAFETY: the caller's promise.
+    unsafe { items.items().get_unchecked(index) }
+}
+
+/// # Safety
+///
+/// The index must be in range.
+#[inline(always)]
+pub unsafe fn at_unchecked_mut<T, const N: usize>(items: &mut [T; N], index: usize) -> &mut T {
+    // SAFETY: the caller's promise.
+    unsafe { items.get_unchecked_mut(index) }
+}
+
+/// An element of a slice, or a part of one.
+pub trait Load {
+    type Value;
+
+    fn load(&self) -> Self::Value;
+}
+
+pub trait Store: Load {
+    fn store(&self, value: Self::Value);
+}
+
+/// # Safety
+///
+/// `Atoms` and `Cells` must have the size and alignment of `Self`, and hold only valid values of it.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot take a slice of `{Self}`",
+    label = "not a number or an array of numbers",
+    note = "use `u8` for `bool`, and an array or several slices for a struct"
+)]
+pub unsafe trait Stored: Value {
+    /// `Self`, as for [`Value::Checked`].
+    type CheckedElement;
+    type Atoms: Store<Value = Self> + Sync;
+    type Cells: Store<Value = Self>;
+}
+
+/// A number in the atomic integer `A` of its size.
+#[repr(transparent)]
+pub struct Atom<T, A>(A, PhantomData<T>);
+
+macro_rules! stored {
+    ($($atomic:ty: $($ty:ty),*;)*) => {$($(
+        // SAFETY: both wrappers are transparent, every bit pattern is a number, and the assertion
+        // compares the layouts.
+        #[diagnostic::do_not_recommend]
+        unsafe impl Stored for $ty {
+            type CheckedElement = Self;
+            type Atoms = Atom<$ty, $atomic>;
+            type Cells = Cell<$ty>;
+        }
+
+        const _: () = assert!(
+            size_of::<$ty>() == size_of::<$atomic>() && align_of::<$ty>() == align_of::<$atomic>()
+        );
+
+        impl Load for $ty {
+            type Value = $ty;
+
+            methods!(fn load(&self) -> $ty = *self;);
+        }
+
+        impl Load for Atom<$ty, $atomic> {
+            type Value = $ty;
+
+            methods!(fn load(&self) -> $ty = cast(self.0.load(Relaxed)););
+        }
+
+        impl Store for Atom<$ty, $atomic> {
+            #[inline(always)]
+            fn store(&self, value: $ty) {
+                self.0.store(cast(value), Relaxed);
+            }
+        }
+    )*)*};
+}
+
+stored! {
+    AtomicU8: u8, i8;
+    AtomicU16: u16, i16, f16, bf16;
+    AtomicU32: u32, i32, f32;
+    AtomicU64: u64, i64, usize, isize, f64;
+}
+
+// SAFETY: arrays of items with one layout have one layout.
+#[diagnostic::do_not_recommend]
+unsafe impl<T: Stored, const N: usize> Stored for [T; N] {
+    type CheckedElement = Self;
+    type Atoms = [T::Atoms; N];
+    type Cells = [T::Cells; N];
+}
+
+impl<T: Copy> Load for Cell<T> {
+    type Value = T;
+
+    methods!(fn load(&self) -> T = self.get(););
+}
+
+impl<T: Copy> Store for Cell<T> {
+    #[inline(always)]
+    fn store(&self, value: T) {
+        self.set(value);
+    }
+}
+
+impl<L: Load, const N: usize> Load for [L; N] {
+    type Value = [L::Value; N];
+
+    methods!(fn load(&self) -> Self::Value = std::array::from_fn(|index| self[index].load()););
+}
+
+impl<S: Store, const N: usize> Store for [S; N] {
+    #[inline(always)]
+    fn store(&self, values: Self::Value) {
+        self.iter().zip(values).for_each(|(item, value)| item.store(value));
+    }
+}
+
+#[inline(always)]
+pub fn atoms<T: Stored>(slice: &mut [T]) -> &[T::Atoms] {
+    // SAFETY: `Stored` promises the layout, and the exclusive borrow keeps other accesses away.
+    unsafe { std::slice::from_raw_parts(slice.as_mut_ptr().cast(), slice.len()) }
+}
+
+/// A slice of which each thread can reach only the element at its own index.
+#[derive(Clone, Copy)]
+pub struct Partitioned<'a, T> {
+    start: NonNull<T>,
+    len: usize,
+    borrow: PhantomData<&'a Cell<T>>,
+}
+
+// SAFETY: an element is reached only with its `Thread`, which one thread of the host holds.
+unsafe impl<T: Send> Sync for Partitioned<'_, T> {}
+
+impl<'a, T: Stored> Partitioned<'a, T> {
+    /// # Safety
+    ///
+    /// All the [`Thread`]s that it is used with must come from one run of one launch.
+    #[inline(always)]
+    pub unsafe fn new(slice: &'a mut [T]) -> Self {
+        Self { len: slice.len(), start: NonNull::from(slice).cast(), borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        self.len
+    }
+
+    /// `index` is what the kernel wrote. Only the thread is trusted.
+    #[inline(always)]
+    pub fn at(self, thread: Thread, index: usize, site: &'static Site) -> Outcome<&'a T::Cells> {
+        if thread.index() < self.len {
+            // SAFETY: just checked.
+            Ok(unsafe { self.at_unchecked(thread, index) })
+        } else {
+            Err(site)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The thread's index must be in range.
+    #[inline(always)]
+    pub unsafe fn at_unchecked(self, thread: Thread, index: usize) -> &'a T::Cells {
+        debug_assert_eq!(index, thread.index());
+        // SAFETY: it is in range and `Stored` promises the layout. No other thread of the launch has
+        // this index, and a reference to cells cannot leave this thread of the host.
+        unsafe { self.start.add(thread.index()).cast().as_ref() }
+    }
+}
+
+/// Each method gives the old value.
+#[diagnostic::on_unimplemented(
+    message = "there are no atomic operations on `{Self}`",
+    note = "use `u32`, `i32`, `u64`, `i64`, `usize`, `f32` or `f64`"
+)]
+pub trait Atomic: Number + Stored {
+    fn add_to(atom: &Self::Atoms, operand: Self) -> Self;
+    fn update(atom: &Self::Atoms, change: impl Fn(Self) -> Self) -> Self;
+
+    /// For a shared array, which one thread of the host has to itself.
+    #[inline(always)]
+    fn combine_in(place: &mut Self, operand: Self, combine: impl Fn(Self, Self) -> Self) -> Self {
+        std::mem::replace(place, combine(*place, operand))
+    }
+}
+
+macro_rules! atomic {
+    ($($ty:ty),* => |$atom:ident, $operand:ident| $add:expr) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Atomic for $ty {
+            methods!(fn add_to($atom: &Self::Atoms, $operand: Self) -> Self = $add;);
+
+            #[inline(always)]
+            fn update(atom: &Self::Atoms, change: impl Fn(Self) -> Self) -> Self {
+                // Most minima and maxima change nothing, and then need not take the cache line.
+                let changed = |old| Some(cast(change(cast(old)))).filter(|&new| new != old);
+                let (Ok(old) | Err(old)) = atom.0.fetch_update(Relaxed, Relaxed, changed);
+                cast(old)
+            }
+        }
+    )*};
+}
+
+atomic!(u32, i32, u64, i64, usize => |atom, operand| cast(atom.0.fetch_add(cast(operand), Relaxed)));
+atomic!(f32, f64 => |atom, operand| Self::update(atom, |old| old + operand));
+
+#[inline(always)]
+pub fn atomic_add<T: Atomic<Atoms = Atom<T, A>>, A>(atom: &Atom<T, A>, operand: T) -> T {
+    T::add_to(atom, operand)
+}
+
+#[inline(always)]
+pub fn atomic_min<T: Atomic<Atoms = Atom<T, A>>, A>(atom: &Atom<T, A>, operand: T) -> T {
+    T::update(atom, |old| old.min(operand))
+}
+
+#[inline(always)]
+pub fn atomic_max<T: Atomic<Atoms = Atom<T, A>>, A>(atom: &Atom<T, A>, operand: T) -> T {
+    T::update(atom, |old| old.max(operand))
+}

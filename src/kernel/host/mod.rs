@@ -1,0 +1,22 @@
+//! What the host's copy of a kernel calls.
+//!
+//! The macro turns every operator, method and index into a call of something here. The bounds keep
+//! a kernel inside the language, and a failure is returned, never unwound.
+
+mod blocks;
+mod float;
+mod memory;
+mod number;
+mod spread;
+mod threads;
+
+pub use blocks::*;
+pub use float::*;
+pub use memory::*;
+pub use number::*;
+pub use spread::Effort;
+pub use threads::*;
+
+use super::ir::Site;
+
+pub type Outcome<T = ()> = Result<T, &'static Site>;

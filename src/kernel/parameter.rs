@@ -1,0 +1,56 @@
+//! A kernel's parameters, declared and taken by slot so that an unfit type is reported once.
+
+use smallvec::SmallVec;
+
+use super::host::Stored;
+use super::value::{Slot, inferred};
+use crate::{Element, HostCall, Parameter, Scalar, Slice};
+
+#[inline(always)]
+pub fn stored<T: Stored>() -> Slot<T::CheckedElement> {
+    inferred()
+}
+
+pub fn scalar<T: Scalar>(_: Slot<T>, name: &'static str) -> Parameter {
+    Parameter::scalar::<T>(name)
+}
+
+pub fn read<T: Element>(_: Slot<T>, name: &'static str) -> Parameter {
+    Parameter::read::<T>(name)
+}
+
+pub fn read_write<T: Element>(_: Slot<T>, name: &'static str) -> Parameter {
+    Parameter::read_write::<T>(name)
+}
+
+pub fn out<T: Element>(_: Slot<T>, name: &'static str) -> Parameter {
+    Parameter::out::<T>(name)
+}
+
+pub fn table<T: Element>(_: Slot<T>, name: &'static str) -> Parameter {
+    Parameter::table::<T>(name)
+}
+
+pub fn take_scalar<T: Scalar>(_: Slot<T>, call: &mut HostCall<'_>) -> T {
+    call.scalar()
+}
+
+pub fn take_slice<'a, T: Element>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a [T] {
+    call.slice()
+}
+
+pub fn take_slice_mut<'a, T: Element>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a mut [T] {
+    call.slice_mut()
+}
+
+pub fn take_table<'a, T: Element>(_: Slot<T>, call: &mut HostCall<'a>) -> Vec<&'a [T]> {
+    call.table()
+}
+
+/// The iterator is the user's code, so it must end before the recorder is entered.
+#[inline]
+pub fn collect_table<'a, T: Element>(
+    slices: impl IntoIterator<Item = &'a Slice<T>>,
+) -> SmallVec<[&'a Slice<T>; 8]> {
+    slices.into_iter().collect()
+}
