@@ -86,7 +86,9 @@ pageTest("a failed run is called that", { name: "failed" }, async (trace) => {
 });
 
 pageTest("dropped records are counted", { name: "truncated" }, async (trace) => {
-  assert.match(await trace.text("#notes"), /Records dropped from this trace: tasks [\d,]+/);
+  const notes = await trace.text("#notes");
+  assert.match(notes, /dropped 20,000 tasks.* trace::Options::memory makes room/);
+  assert.equal(notes.match(/dropped/g).length, 1);
 });
 
 pageTest("an empty trace takes every key", { name: "empty" }, async (trace, page) => {

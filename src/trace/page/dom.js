@@ -18,6 +18,11 @@ function element(spec, ...children) {
   return made;
 }
 
+/** Sets what stands between two backticks as code. @param {string} text @returns {Content[]} */
+function withCode(text) {
+  return text.split(/`([^`]+)`/).map((part, place) => (place % 2 ? element("code", part) : part));
+}
+
 /** @param {string} text @param {() => void} action */
 function actionLink(text, action) {
   const link = element("a", text);
