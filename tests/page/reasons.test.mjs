@@ -49,8 +49,9 @@ pageTest("dependencies are seen through a join", { name: "join" }, async (trace,
 });
 
 /** The diamond on one lane and in one batch, with each task's start and end set. */
-function diamond(spans, { submitted = 0, follows = [] } = {}) {
+function diamond(spans, { submitted = 0, follows = [], paced = false } = {}) {
   const edit = ({ graphs: [graph] }) => {
+    graph.paced_by_timing = paced;
     for (const node of graph.nodes) Object.assign(node, { lane: 0, batch: 0, step: node.task });
     const times = spans.flatMap((span, node) => (span ? [[node, span[0], span[1] - span[0]]] : []));
     graph.runs = [{ ...graph.runs[0], queued: 0, submitted: [[0, submitted]], times, follows }];
@@ -64,7 +65,7 @@ const inTurn = [
   [32, 40],
   [43, 50],
 ];
-const earlierRun = [{ batch: null, what: "run 9 of executable 4", reason: "it writes x" }];
+const earlierRun = [{ batch: null, what: "run 9 of executable 4", reason: "it writes `x`" }];
 for (const [title, setup, task, expected] of [
   [
     "the dependency that ended last",
@@ -129,6 +130,18 @@ for (const [title, setup, task, expected] of [
   });
 }
 
+const farApart = [0, 100, 200, 300].map((start) => [start, start + 1]);
+for (const paced of [false, true]) {
+  const setup = diamond(farApart, { submitted: 300, paced });
+  pageTest(`gaps are put down to ${paced ? "timing" : "the host"}`, setup, async (trace) => {
+    const path = await trace.text("#critical");
+    assert.equal(/the host set the pace|had not yet submitted/.test(path), !paced, path);
+    assert.equal(/Timing made the host/.test(path), paced, path);
+    await trace.clickInGraph(1);
+    assert.equal(/Timing made the host/.test(await trace.text(".verdict")), paced);
+  });
+}
+
 const acrossBarrier = ({
   graphs: [
     {
@@ -154,6 +167,7 @@ pageTest(
   async (trace) => {
     await trace.clickInTimeline(1);
     assert.match(await trace.text(".verdict"), /a barrier stood before it.* was #0 raise/);
+    assert.match(await trace.text("#critical"), /2 of 2\s+tasks are on it/);
     assert((await trace.inGraph(1)).y > (await trace.inGraph(0)).y);
     for (const canvas of ["graph", "timeline"])
       assert((await trace.pixels(canvas, "--barrier")) > 0, canvas);

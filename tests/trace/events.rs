@@ -41,6 +41,7 @@ fn what_timing_changed_is_noted() {
     }));
     assert_note(&model, "Timing undid 23 early launches of executable 7");
     assert_note(&model, "event nodes around each task in the CUDA graph of executable 7");
+    assert_eq!(model["graphs"][0]["paced_by_timing"], true);
 }
 
 #[test]
@@ -55,6 +56,7 @@ fn a_timed_queue_on_cuda_is_noted() {
         Ok(())
     }));
     assert_note(&model, "launch the tasks of queue 3 one by one");
+    assert_eq!(model["graphs"][0]["paced_by_timing"], true);
 }
 
 #[test]

@@ -50,7 +50,24 @@ fn each_run_has_its_times_and_a_task_their_median() {
     of_last.sort_by(f64::total_cmp);
     assert_eq!((of_last.len(), graph["nodes"][3]["time"].as_f64()), (3, Some(of_last[1])));
     assert_eq!(graph["critical"]["measured"], true);
+    assert_eq!(graph["paced_by_timing"], false);
     assert!(list(&model["spans"]).iter().any(|span| span["name"] == "plan" && span["depth"] == 1));
+}
+
+#[test]
+fn the_critical_path_leads_through_barriers_that_follow_all_tasks() {
+    let trace = on_sim(untimed(), |device| {
+        let (queue, [mut x, mut y, mut z]) = (eager_queue(device)?, buffers(device, ["x"; 3]));
+        let short = queue.submit(|| add(1, &mut x).cost(10.0).over(4))?;
+        queue.submit(|| add(1, &mut y).cost(30.0).over(4))?;
+        queue.barrier()?;
+        queue.submit(|| add(1, &mut x).cost(20.0).over(4))?;
+        queue.barrier_after([&short])?;
+        queue.submit(|| add(1, &mut z).cost(5.0).over(4))?;
+        queue.synchronize()
+    });
+    let critical = &model(&trace)["graphs"][0]["critical"];
+    assert_eq!((&critical["nodes"], &critical["length"]), (&json!([1, 2]), &json!(50.0)));
 }
 
 #[test]

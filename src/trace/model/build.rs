@@ -68,6 +68,7 @@ impl Model {
         let notes = notes::write(&assemblies, records.dropped, undescribed_tasks);
         let directory = Directory::of(&assemblies);
         for assembly in &mut assemblies {
+            assembly.graph.paced_by_timing = notes::is_paced_by_timing(assembly);
             runs::add(assembly, &directory, clock);
             critical::set_median_times(&mut assembly.graph);
             assembly.graph.critical = critical::longest_path(&assembly.graph);

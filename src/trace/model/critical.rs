@@ -21,13 +21,20 @@ pub(super) fn longest_path(graph: &Graph) -> CriticalPath {
     let mut ends: Vec<f64> = Vec::with_capacity(graph.nodes.len());
     let mut previous = Vec::with_capacity(graph.nodes.len());
     let mut edges = graph.edges.iter().peekable();
+    // Other barriers are the planner's choice, or wait for runs that the trace does not name.
+    let barriers = graph.barriers.iter().filter(|barrier| barrier.after.as_deref() == Some("all"));
+    let mut barriers = barriers.peekable();
+    let (mut last, mut before_barrier) = (None, None);
     for (node, index) in graph.nodes.iter().zip(0..) {
+        while barriers.next_if(|barrier| Some(barrier.step) < node.step).is_some() {
+            before_barrier = last;
+        }
         let sources = std::iter::from_fn(|| edges.next_if(|edge| edge.to == index));
-        let latest = longest(sources.map(|edge| edge.from), &ends);
+        let latest = longest(sources.map(|edge| edge.from).chain(before_barrier), &ends);
         ends.push(latest.map_or(0.0, |from| ends[from as usize]) + weight(node));
         previous.push(latest);
+        last = longest(last.into_iter().chain([index]), &ends);
     }
-    let last = longest(0..ends.len() as u32, &ends);
     let mut nodes: Vec<_> = std::iter::successors(last, |&node| previous[node as usize]).collect();
     nodes.reverse();
     CriticalPath {

@@ -52,6 +52,8 @@ pub struct Graph {
     pub barriers: Vec<Barrier>,
     pub critical: CriticalPath,
     pub runs: Vec<Run>,
+    /// Whether timing had the host hand over the tasks one by one, which it otherwise does not.
+    pub paced_by_timing: bool,
     /// The first task whose edges from a queue's earlier plans were too many to find.
     #[serde(skip)]
     pub edges_missing_from: Option<u64>,
@@ -142,7 +144,7 @@ pub struct Barrier {
     pub batch: Option<u32>,
 }
 
-/// The longest path along the edges.
+/// The longest path along the edges, and through a queue's barriers that follow all earlier tasks.
 #[derive(Default, Serialize)]
 pub struct CriticalPath {
     pub nodes: Vec<u32>,

@@ -56,25 +56,19 @@ pub(super) fn write(graphs: &[Assembly<'_>], dropped: Dropped, undescribed: usiz
     note(
         "Timing added event nodes around each task in the CUDA graph of",
         ", so small tasks look longer and overlap less, and the host seems to hold them up.",
-        |graph| works(graph).any(|work| work.has_timing_nodes).then(|| graph.graph.name.clone()),
+        |graph| has_timing_nodes(graph).then(|| graph.graph.name.clone()),
     );
     note(
         "Timing had the host launch the tasks of",
         " one by one, which is many times slower than untraced.",
-        |graph| {
-            let is_cuda = graph.plans.first()?.plan.device.as_ref()?.name.starts_with("cuda");
-            let is_timed = works(graph).any(|work| !work.times.is_empty());
-            (graph.graph.kind == super::GraphKind::Queue && is_cuda && is_timed)
-                .then(|| graph.graph.name.clone())
-        },
+        |graph| is_timed_cuda_queue(graph).then(|| graph.graph.name.clone()),
     );
     note("The trace was written with", " still in flight, so their times are missing.", |graph| {
         works_that(graph, |work| work.completed_at.is_none())
     });
     note("The times of", " are simulated, and do not line up with the host's spans.", |graph| {
         let is_simulated = &*graph.plans.first()?.plan.device.as_ref()?.hardware == "simulated";
-        let is_timed = works(graph).any(|work| !work.times.is_empty());
-        (is_simulated && is_timed).then(|| graph.graph.name.clone())
+        (is_simulated && is_timed(graph)).then(|| graph.graph.name.clone())
     });
     note("A failure ended", ".", |graph| works_that(graph, |work| work.failed));
     note("The trace lacks", ", and the edges from them.", |graph| {
@@ -87,6 +81,24 @@ pub(super) fn write(graphs: &[Assembly<'_>], dropped: Dropped, undescribed: usiz
         Some(format!("{} from task #{} on", graph.graph.name, graph.graph.edges_missing_from?))
     });
     notes
+}
+
+pub(super) fn is_paced_by_timing(graph: &Assembly<'_>) -> bool {
+    has_timing_nodes(graph) || is_timed_cuda_queue(graph)
+}
+
+fn has_timing_nodes(graph: &Assembly<'_>) -> bool {
+    works(graph).any(|work| work.has_timing_nodes)
+}
+
+fn is_timed_cuda_queue(graph: &Assembly<'_>) -> bool {
+    let device = graph.plans.first().and_then(|placed| placed.plan.device.as_ref());
+    let is_cuda = device.is_some_and(|device| device.name.starts_with("cuda"));
+    graph.graph.kind == super::GraphKind::Queue && is_cuda && is_timed(graph)
+}
+
+fn is_timed(graph: &Assembly<'_>) -> bool {
+    works(graph).any(|work| !work.times.is_empty())
 }
 
 fn drops(dropped: Dropped) -> Option<String> {

@@ -38,6 +38,9 @@ function summarizePath(explorer) {
       "The longest chain of tasks that must run one after another, drawn in ",
       element("span.badge", "◆ orange"),
       ". No number of lanes can finish the graph sooner than this chain.",
+      model.graph.barriers.some(({ after }) => after === "runs")
+        ? " It leaves out waits at barriers after chosen runs."
+        : "",
     ),
     element(
       "div.figures",
@@ -110,12 +113,15 @@ function compareWithRun({ model, run, times }) {
     unsubmitted > whole / 20
       ? `, and for ${formatShare(unsubmitted, whole)} the host had not yet submitted the next one`
       : "";
+  const running = `For ${share} of that a task of the path was running`;
+  const took = `${basis}${subject} took ${formatTime(whole)}. ${running}`;
+  if (graph.paced_by_timing && (host || busy < whole / 2))
+    return `${took}. ${PACED_BY_TIMING} So the gaps say little of an untraced run.`;
   let advice = "To speed it up, shorten those tasks.";
   if (unsubmitted > whole / 2) advice = "So the host set the pace, and not the kernels.";
   else if (busy < whole / 2)
     advice = "Most of the time passed between its tasks: click one to see why it waited.";
-  const running = `For ${share} of that a task of the path was running${host}.`;
-  return `${basis}${subject} took ${formatTime(whole)}. ${running} ${advice}`;
+  return `${took}${host}. ${advice}`;
 }
 
 /**

@@ -5,7 +5,6 @@
  * @typedef {object} Trace
  * @property {string} program
  * @property {string[]} notes
- * @property {Record<string, number>} dropped
  * @property {{name: string, hardware: string}[]} devices
  * @property {Graph[]} graphs
  * @property {HostSpan[]} spans
@@ -27,6 +26,7 @@
  * @property {Barrier[]} barriers
  * @property {{nodes: number[], length: number, total: number, measured: boolean}} critical
  * @property {Run[]} runs
+ * @property {boolean} paced_by_timing Timing had the host hand over the tasks one by one.
  */
 
 /**
@@ -117,5 +117,6 @@ const EMPTY_GRAPH = {
   batches: [],
   barriers: [],
   runs: [],
+  paced_by_timing: false,
   critical: { nodes: [], length: 0, total: 0, measured: false },
 };

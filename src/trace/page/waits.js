@@ -2,6 +2,7 @@
 
 /** A longer gap, in µs, is more than it takes to start a task. */
 const ORDINARY_GAP = 20;
+const PACED_BY_TIMING = "Timing made the host feed the GPU task by task.";
 
 /** @type {Map<string | null | undefined, string>} */
 const HAZARD_MEANINGS = new Map([
@@ -102,6 +103,7 @@ function explainWait(explorer, node) {
         ? " It also had to wait for other work, listed below, which may explain that gap."
         : " The trace does not show what filled that gap.",
     );
+    if (model.graph.paced_by_timing) sentences.push(` ${PACED_BY_TIMING} That may be the cause.`);
   }
   return sentences;
 }
@@ -178,7 +180,8 @@ function listWaits(explorer, node) {
     waits.unshift(() => [`A barrier on ${where} stands before it${what}.`]);
   }
   for (const { batch, what, reason } of followedWork(explorer, node)) {
-    waits.push(() => [`Its ${batch === null ? "run" : "batch"} waited for ${what}: ${reason}`]);
+    const subject = batch === null ? "run" : "batch";
+    waits.push(() => [`Its ${subject} waited for ${what}: `, ...withCode(reason)]);
   }
   return waits;
 }

@@ -3,7 +3,7 @@
 use crate::trace::model::{Edge, Graph, Model, Node, count};
 
 pub(super) const LEGEND: &str = "An arrow leads to a task that has to wait, and says on which \
-    elements. Thick orange is the critical path, the longest chain of arrows. A double border ends \
+    elements. Thick orange is the critical path, the longest chain of waits. A double border ends \
     a batch, and dotted lines lead through barriers.";
 const LONGEST_NAME: usize = 60;
 const CAPTION_WIDTH: usize = 80;
