@@ -21,7 +21,7 @@ pub(super) fn add(graph: &Graph, index: usize, placed: &mut Vec<Placed>, links: 
     }
     tasks.values_mut().for_each(|tasks| tasks.sort_unstable());
 
-    let mut series: BTreeMap<(Option<u32>, bool), Vec<(u32, Id)>> = BTreeMap::new();
+    let mut series: BTreeMap<_, Vec<(u32, Id)>> = BTreeMap::new();
     for (number, &Barrier { lane, step, batch, ref after }) in graph.barriers.iter().enumerate() {
         let last = tasks.get(&lane).and_then(|tasks| tasks.last());
         let is_among_drawn = last.is_some_and(|last| step < last.0)
