@@ -53,7 +53,7 @@ impl Writer<'_> {
             // Between braces C++ does not narrow what it has promoted.
             for (value, element) in values.iter_mut().zip(elements) {
                 let narrow = element.ty.as_primitive().filter(|ty| ty.bits() < 32);
-                if let Some(narrow) = narrow.filter(|_| !value.is_cheap_to_repeat()) {
+                if let Some(narrow) = narrow.filter(|_| !value.is_cheap_to_repeat) {
                     *value = value.cast(narrow.stored().name());
                 }
             }

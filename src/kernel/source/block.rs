@@ -9,6 +9,7 @@ use super::arrays::repeated;
 use super::code::Code;
 use super::dialect::Language;
 use super::effects::{Accesses, Memory};
+use super::intrinsics::FAILED_ELSEWHERE;
 use super::writer::Writer;
 use crate::__kernel::ir::{Combine, Expr, Form, Position, Primitive, Type, VariableId};
 
@@ -19,12 +20,20 @@ const MAX_SHARED_BYTES: usize = 48 << 10;
 pub(super) struct Cooperation {
     /// What some thread may have done since the last barrier.
     pub(super) unordered: Accesses,
+    /// The number of checks when all threads last agreed on whether any had failed.
+    pub(super) checks_at_vote: Option<usize>,
     pub(super) scratch_uses: usize,
     /// Shared variables that pass values between threads, by their type and length.
     scratch: HashMap<(Type, usize), String>,
     shared_bytes: usize,
     /// OpenCL's call that votes, once its variables are declared.
     vote: Option<String>,
+}
+
+impl Cooperation {
+    pub(super) fn new() -> Self {
+        Self { checks_at_vote: Some(0), ..Self::default() }
+    }
 }
 
 /// The closure that the threads are running.
@@ -61,6 +70,7 @@ impl Writer<'_> {
     /// A barrier that gives every thread the same answer to whether any has failed.
     pub(super) fn vote(&mut self) -> String {
         self.cooperation.unordered = Accesses::default();
+        self.cooperation.checks_at_vote = Some(self.checks);
         if self.program.dialect.language == Language::Cuda {
             return "__syncthreads_or(failed)".into();
         }
@@ -77,6 +87,16 @@ impl Writer<'_> {
         ]);
         let vote = format!("{}(failed, {flags}, &{turn})", self.program.opencl_vote_function());
         self.cooperation.vote.insert(vote).clone()
+    }
+
+    /// Lets every thread know of a failure at the first `checks` places. A thread that went on with
+    /// what a failed one left could loop for ever, or break the promise of an unchecked index.
+    pub(super) fn spread_failure(&mut self, checks: usize) {
+        if self.cooperation.checks_at_vote != Some(checks) {
+            let has_failed = self.vote();
+            self.line(format!("if ({has_failed} && !failed) failed = {FAILED_ELSEWHERE};"));
+            self.cooperation.checks_at_vote = Some(checks);
+        }
     }
 
     /// OpenCL allows shared variables only at the top of a kernel.
@@ -120,7 +140,10 @@ impl Writer<'_> {
         self.order(&Accesses::writing(Memory::Variable(id)));
         let local = self.program.position(Position::ThreadInBlock(None));
         let threads = self.program.block_threads().unwrap_or(1);
-        let (_, i) = self.nested(|writer| writer.names.claim("i"));
+        let i = match count <= threads {
+            true => local.to_string(),
+            false => self.nested(|writer| writer.names.claim("i")).1,
+        };
         let (mut target, mut stride) = (name, count);
         for (level, len) in lens.into_iter().enumerate() {
             stride /= len;
@@ -128,8 +151,13 @@ impl Writer<'_> {
             let remainder = if level == 0 { String::new() } else { format!(" % {len}") };
             target += &format!(".at[{quotient}{remainder}]");
         }
-        let head = format!("for (u32 {i} = (u32){local}; {i} < {count}; {i} += {threads})");
-        self.braces(&head, vec![format!("{target} = {value};")]);
+        let fill = format!("{target} = {value};");
+        if count <= threads {
+            self.line(format!("if ({i} < {count}) {fill}"));
+        } else {
+            let head = format!("for (u32 {i} = (u32){local}; {i} < {count}; {i} += {threads})");
+            self.braces(&head, vec![fill]);
+        }
     }
 
     /// Has one thread do something, and gives every thread its value.
@@ -158,7 +186,6 @@ impl Writer<'_> {
     }
 
     pub(super) fn threads(&mut self, body: &Expr) {
-        self.order(&Accesses::of(body).between_threads(self.function));
         self.run_part(None, body);
     }
 
@@ -170,9 +197,6 @@ impl Writer<'_> {
                 .refuse(format!("a block cannot combine `{name}`; convert it first"));
         }
         let ty = Type::Primitive(element);
-        let mut accesses = Accesses::of(body).between_threads(self.function);
-        accesses.writes.insert(Memory::Scratch);
-        self.order(&accesses);
         let own = self.names.claim("own");
         self.declare_zeroed(&own, &ty);
         self.run_part(Some(own.clone()), body);
@@ -184,6 +208,9 @@ impl Writer<'_> {
     }
 
     fn run_part(&mut self, result: Option<String>, body: &Expr) {
+        let mut accesses = Accesses::of(body).between_threads(self.function);
+        accesses.writes.extend(result.is_some().then_some(Memory::Scratch));
+        let (checks, looks) = (self.checks, self.looks);
         self.part = Some(Part { result: result.clone(), end_label: None });
         let outer_loops = mem::take(&mut self.loops);
         let (lines, ()) = self.nested(|writer| match result {
@@ -194,6 +221,10 @@ impl Writer<'_> {
             None => writer.statement(body),
         });
         self.loops = outer_loops;
+        if self.looks > looks {
+            self.spread_failure(checks);
+        }
+        self.order(&accesses);
         self.braces("/* each thread */", lines);
         let label = self.part.take().and_then(|part| part.end_label);
         self.lines.extend(label.map(|label| format!("{label}:;")));

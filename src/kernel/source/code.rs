@@ -21,6 +21,7 @@ enum Precedence {
 pub(super) struct Code {
     text: String,
     precedence: Precedence,
+    pub(super) is_cheap_to_repeat: bool,
     /// No later statement can change its value.
     pub(super) is_stable: bool,
     /// Stable comparisons that hold wherever this is true.
@@ -29,7 +30,8 @@ pub(super) struct Code {
 
 impl Code {
     fn new(text: String, precedence: Precedence, is_stable: bool) -> Self {
-        Self { text, precedence, is_stable, implies: Vec::new() }
+        let is_cheap_to_repeat = precedence == Precedence::Name;
+        Self { text, precedence, is_cheap_to_repeat, is_stable, implies: Vec::new() }
     }
 
     /// A literal, or the name of something that does not change.
@@ -62,10 +64,6 @@ impl Code {
         self.text.is_empty()
     }
 
-    pub(super) fn is_cheap_to_repeat(&self) -> bool {
-        self.precedence == Precedence::Name
-    }
-
     pub(super) fn prefixed(&self, operator: &str) -> Self {
         // `--x` would be a decrement.
         let loosest = if operator == "-" { Precedence::Postfix } else { Precedence::Prefix };
@@ -73,7 +71,7 @@ impl Code {
     }
 
     pub(super) fn cast(&self, ty: &str) -> Self {
-        self.prefixed(&format!("({ty})"))
+        Self { is_cheap_to_repeat: self.is_cheap_to_repeat, ..self.prefixed(&format!("({ty})")) }
     }
 
     pub(super) fn binary(&self, operator: &str, right: &Self) -> Self {
@@ -94,7 +92,25 @@ impl Code {
             And => [self.implies.as_slice(), &right.implies].concat(),
             _ => Vec::new(),
         };
-        Self { text, precedence, is_stable, implies }
+        Self { implies, ..Self::new(text, precedence, is_stable) }
+    }
+
+    /// A sum of integers, without any term that is `0`.
+    pub(super) fn plus(&self, right: &Self) -> Self {
+        match (self.text.as_str(), right.text.as_str()) {
+            ("0", _) => right.clone(),
+            (_, "0") => self.clone(),
+            _ => self.binary("+", right),
+        }
+    }
+
+    /// A product of integers, without any factor that is `1`.
+    pub(super) fn times(&self, right: &Self) -> Self {
+        match (self.text.as_str(), right.text.as_str()) {
+            ("1", _) | (_, "0") => right.clone(),
+            (_, "1") | ("0", _) => self.clone(),
+            _ => self.binary("*", right),
+        }
     }
 
     pub(super) fn choose(&self, then: &Self, otherwise: &Self) -> Self {

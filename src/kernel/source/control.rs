@@ -1,7 +1,6 @@
 //! Branches and `return`.
 
 use super::code::Code;
-use super::function::result_type;
 use super::writer::{Lines, Writer, braced};
 use crate::__kernel::ir::{Expr, Form, Operator, Type};
 
@@ -81,7 +80,7 @@ impl Writer<'_> {
             self.line("return;");
         } else if !code.is_nothing() {
             self.line(format!("return {code};"));
-        } else if result_type(self.function) == Type::Unit {
+        } else if self.function.body.ty == Type::Unit {
             self.line("return;");
         }
     }

@@ -4,7 +4,7 @@ use std::{mem, ptr};
 
 use super::code::{Code, list};
 use super::dialect::{AXES, Language};
-use super::effects::{Accesses, visit};
+use super::effects::Accesses;
 use super::program::Program;
 use super::writer::{Binding, Lines, Writer, braced};
 use crate::__kernel::ir::{Expr, Form, Function, Kind, Storage, Type, VariableId};
@@ -19,6 +19,7 @@ pub(super) struct Helper {
     name: String,
     /// Its last parameter points to the thread's record of failure.
     takes_failed: bool,
+    looks_for_failure: bool,
 }
 
 pub(super) fn write_kernel(program: &mut Program, kernel: &Function) {
@@ -45,7 +46,7 @@ fn write_helper(program: &mut Program, helper: &Function) -> Helper {
     let name = program.names.claim(helper.name);
     let mut writer = Writer::new(program, helper);
     let mut parameters = writer.parameters();
-    let result = result_type(helper);
+    let result = helper.body.ty.clone();
     let mut value = writer.value(&helper.body);
     if result != Type::Unit {
         let has_returned = writer.lines.last().is_some_and(|line| line.starts_with("return "));
@@ -58,25 +59,15 @@ fn write_helper(program: &mut Program, helper: &Function) -> Helper {
             writer.line(format!("return {value};"));
         }
     }
-    let takes_failed = writer.failed_uses > 0;
+    let looks_for_failure = writer.looks > 0;
+    let takes_failed = looks_for_failure || writer.checks > 0;
     if takes_failed {
         parameters.push("u32* failed".into());
     }
     let result = writer.private_type_name(&result);
     let head = format!("{}{result} {name}", writer.program.dialect.function);
     writer.finish(&head, &parameters);
-    Helper { name, takes_failed }
-}
-
-/// A body that always leaves by `return` has no type of its own.
-pub(super) fn result_type(helper: &Function) -> Type {
-    let mut result = helper.body.ty.clone();
-    visit(&helper.body, &mut |expr| {
-        if let (Kind::Return(Some(value)), Type::Unit) = (&expr.kind, &result) {
-            result = value.ty.clone();
-        }
-    });
-    result
+    Helper { name, takes_failed, looks_for_failure }
 }
 
 fn is_slice(storage: Storage) -> bool {
@@ -189,13 +180,19 @@ impl Writer<'_> {
                 _ => passed.push(self.operand(argument, later)),
             }
         }
-        let Some(Helper { name, takes_failed }) = self.helper(callee) else {
+        let Some(Helper { name, takes_failed, looks_for_failure }) = self.helper(callee) else {
             return self.program.refuse(format!(
                 "the helper `{}` calls itself, directly or through others, and a GPU has no stack \
                  for that; write a loop",
                 callee.name
             ));
         };
+        if looks_for_failure {
+            self.looks += 1;
+            if self.is_block_level() {
+                self.spread_failure(self.checks);
+            }
+        }
         if takes_failed {
             passed.push(self.failed_address());
         }

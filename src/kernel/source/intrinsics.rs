@@ -7,6 +7,8 @@ use crate::__kernel::ir::Primitive::{self, U32, Usize};
 use crate::__kernel::ir::{Combine, Position};
 
 const WARP: usize = 32;
+/// Stands for a site in a thread that stops because another has failed. It is not reported.
+pub(super) const FAILED_ELSEWHERE: &str = "~0u";
 
 impl Combine {
     fn name(self) -> &'static str {
@@ -37,23 +39,21 @@ impl Program {
         let along_axes = |coordinate| [0, 1, 2].map(|axis| self.coordinate(coordinate, axis));
         let [local, block] = [Coordinate::ThreadInBlock, Coordinate::BlockInGrid].map(along_axes);
         let [size, blocks] = [Coordinate::ThreadsInBlock, Coordinate::BlocksInGrid].map(along_axes);
-        let product = |[x, y, z]: &[Code; 3]| x.binary("*", y).binary("*", z);
+        let product = |[x, y, z]: &[Code; 3]| x.times(y).times(z);
         let flatten = |[x, y, z]: [Code; 3], [width, height, _]: [Code; 3]| {
-            x.binary("+", &width.binary("*", &y.binary("+", &height.binary("*", &z))))
+            x.plus(&width.times(&y.plus(&height.times(&z))))
         };
         match position {
-            Position::ThreadInGrid(Some(axis)) => {
-                block[axis].binary("*", &size[axis]).binary("+", &local[axis])
-            }
+            Position::ThreadInGrid(Some(axis)) => block[axis].times(&size[axis]).plus(&local[axis]),
             Position::ThreadInGrid(None) => flatten(
                 [0, 1, 2].map(|axis| self.position(Position::ThreadInGrid(Some(axis)))),
-                [0, 1, 2].map(|axis| blocks[axis].binary("*", &size[axis])),
+                [0, 1, 2].map(|axis| blocks[axis].times(&size[axis])),
             ),
             Position::ThreadInBlock(Some(axis)) => local[axis].clone(),
             Position::ThreadInBlock(None) => flatten(local, size),
             Position::BlockInGrid(Some(axis)) => block[axis].clone(),
             Position::BlockInGrid(None) => flatten(block, blocks),
-            Position::ThreadsInGrid => product(&blocks).binary("*", &product(&size)),
+            Position::ThreadsInGrid => product(&blocks).times(&product(&size)),
             Position::ThreadsInBlock => product(&size),
             Position::BlocksInGrid => product(&blocks),
         }
@@ -79,7 +79,7 @@ impl Program {
         let global = self.dialect.global_pointer;
         let template = format!(
             "void $NAME(u32 failed, {global}volatile u64* report, u64 task) {{
-                if (failed == 0) return;
+                if (failed == 0 || failed == {FAILED_ELSEWHERE}) return;
                 {global}volatile u64* slot = report + 1 + (u32)report[0];
                 if (*slot == 0) *slot = (task << 32) | failed;
             }}"

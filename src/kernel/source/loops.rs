@@ -8,6 +8,8 @@ use crate::__kernel::ir::{Expr, Kind, Primitive, Range, Storage};
 
 /// A nest of loops that is known to take no more turns than this need not look for failures.
 const SHORT_TURNS: i128 = 4096;
+/// No thread lives to take so many.
+const ENDLESS_TURNS: i128 = 1 << 54;
 
 #[derive(Debug)]
 pub(super) struct Loop {
@@ -23,7 +25,7 @@ struct Span {
     start: Code,
     end: Code,
     step: Option<Code>,
-    /// A step past the end still fits the type.
+    /// No step that is taken can overflow.
     has_room: bool,
 }
 
@@ -52,7 +54,7 @@ impl Writer<'_> {
             (!is_mutable && values.low <= values.high).then_some(values);
 
         let header = self.header(range, &span, &counter);
-        let failed_uses = self.failed_uses;
+        let checks = self.checks;
         let (mut lines, is_watched, label) = self.turns(turns, &[body], |writer| {
             if header.advance.is_empty() {
                 writer.line(format!("{counter}--;"));
@@ -64,7 +66,7 @@ impl Writer<'_> {
             }
             writer.statement(body);
         });
-        let may_stop_at_any_turn = is_watched && self.failed_uses > failed_uses;
+        let may_stop_at_any_turn = is_watched && self.checks > checks;
         let Header { start, condition, advance } = header;
         let condition = self.watch(is_watched, Some(condition));
         if (may_stop_at_any_turn || steps.low != steps.high) && self.suits_batches(range, body) {
@@ -116,7 +118,10 @@ impl Writer<'_> {
                 self.check(&code.binary("!=", &Code::fixed("0")), *site);
             }
         }
-        let has_room = self.bounds(&range.end).high + longest_step <= ty.highest();
+        let turns_to_overflow =
+            (ty.highest() - self.bounds(&range.start).high) / longest_step.max(1);
+        let has_room = self.bounds(&range.end).high + longest_step <= ty.highest()
+            || turns_to_overflow >= ENDLESS_TURNS;
         Span { ty, start, end, step, has_room }
     }
 
@@ -217,6 +222,7 @@ impl Writer<'_> {
                 let has_failed = writer.vote();
                 writer.line(format!("if ({has_failed}) break;"));
             } else if writer.is_block_level() {
+                writer.cooperation.checks_at_vote = None;
                 writer.cooperation.unordered.add(&carried);
                 writer.cooperation.unordered.reads.insert(Memory::Scratch);
             }

@@ -102,15 +102,17 @@ fn integer_template(name: &str, ty: Primitive) -> Option<&'static str> {
         }
         "rotate_right" => "$T $NAME($T a, u32 n) { return @rotate_left(a, 0 - n); }",
         "trailing_zeros" => "u32 $NAME($T a) { return @count_ones(($T)(~($W)a & (($W)a - 1))); }",
+        // The rest are for loops, in which `at` is below `end`.
+        "distance" => "$W $NAME($T at, $T end) { return ($W)end - ($W)at; }",
         "batch" => {
             "u32 $NAME($T at, usize step, $T end) {
-                const usize turns = (@abs_diff(end, at) - 1) / step + 1;
+                const usize turns = (@distance(at, end) - 1) / step + 1;
                 return turns < 1024 ? (u32)turns : 1024;
             }"
         }
         "advance" => {
             "$T $NAME($T at, usize step, $T end) {
-                return @abs_diff(end, at) > step ? ($T)(($W)at + ($W)step) : end;
+                return @distance(at, end) > step ? ($T)(($W)at + ($W)step) : end;
             }"
         }
         _ => return None,
@@ -222,11 +224,16 @@ impl Program {
     }
 
     fn method_name(&mut self, name: &str, ty: Primitive) -> Option<String> {
+        let language = self.dialect.language;
+        if name == "ln_1p" && language == OpenCl {
+            // PoCL loses the sign of the smallest numbers.
+            let template = "$T $NAME($T a) { return copysign(log1p(a), a); }";
+            return Some(self.instantiate(&format!("ln_1p_{}", ty.name()), ty, template));
+        }
         let built_in = BUILT_INS.iter().find(|&&(method, _)| ty.is_float() && method == name);
         if let Some((_, function)) = built_in {
             return Some(format!("{function}{}", self.function_suffix(ty)));
         }
-        let language = self.dialect.language;
         let template = match ty {
             F16 | Bf16 => half_template(name, ty, language),
             F32 | F64 => float_template(name),

@@ -22,6 +22,8 @@ mod methods;
 mod names;
 mod place;
 mod program;
+#[cfg(test)]
+mod tests;
 mod types;
 mod writer;
 

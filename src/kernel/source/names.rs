@@ -128,3 +128,47 @@ pub(super) fn comment_text(text: &str) -> String {
     let is_harmless = |c: char| c.is_ascii_graphic() && !"\\?\"".contains(c);
     text.chars().map(|c| if is_harmless(c) { c } else { ' ' }).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn claim_all<const N: usize>(wishes: [&str; N]) -> [String; N] {
+        let mut names = LocalNames::default();
+        wishes.map(|wish| names.claim(wish))
+    }
+
+    #[test]
+    fn ordinary_names_stay() {
+        let wishes = ["x", "t", "row_start", "step", "dot", "x2"];
+        assert_eq!(claim_all(wishes), wishes);
+    }
+
+    #[test]
+    fn names_that_may_be_taken_get_an_underscore() {
+        let wishes =
+            ["half", "float4", "sqrtf", "size_t", "M_PI", "threadIdx", "min_u32", "rust_f"];
+        assert_eq!(claim_all(wishes), wishes.map(|wish| format!("{wish}_")));
+    }
+
+    #[test]
+    fn names_that_are_spelt_alike_stay_apart() {
+        let names = claim_all(["x", "_x", "x__", "x_2", "r#x", "_", "_1", "é", "ue9"]);
+        assert_eq!(names, ["x", "x_2", "x_3", "x_2_2", "x_4", "v", "v1", "ue9", "ue9_2"]);
+    }
+
+    #[test]
+    fn a_name_is_free_after_its_scope_but_not_for_the_whole_function() {
+        let mut names = LocalNames::default();
+        let scope = names.open_scope();
+        assert_eq!(names.claim("i"), "i");
+        names.close_scope(scope);
+        assert_eq!(names.claim_function_wide("i"), "i_2");
+        assert_eq!([names.claim("i"), names.claim("i")], ["i", "i_3"]);
+    }
+
+    #[test]
+    fn text_cannot_leave_its_comment() {
+        assert_eq!(comment_text("a\nb\\ ??/ R\"===(\0é"), "a b    / R ===(  ");
+    }
+}

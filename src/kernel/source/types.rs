@@ -133,8 +133,7 @@ impl Primitive {
             }
             F64 => {
                 let value = f64::from_bits(bits);
-                // The cast shows that the source needs `f64`, even if nothing else names the type.
-                value.is_finite().then(|| format!("(f64){value:?}"))
+                value.is_finite().then(|| format!("{value:?}"))
             }
             _ => Some(self.integer_literal(self.integer(bits), dialect)),
         }

@@ -40,8 +40,9 @@ pub(super) struct Writer<'a> {
     pub(super) loops: Vec<Loop>,
     pub(super) part: Option<Part>,
     pub(super) cooperation: Cooperation,
-    /// How often the code so far reads or writes the record of failure.
-    pub(super) failed_uses: usize,
+    /// How many places so far may record a failure, and how many look for one.
+    pub(super) checks: usize,
+    pub(super) looks: usize,
 }
 
 impl<'a> Writer<'a> {
@@ -57,8 +58,9 @@ impl<'a> Writer<'a> {
             facts: Vec::new(),
             loops: Vec::new(),
             part: None,
-            cooperation: Cooperation::default(),
-            failed_uses: 0,
+            cooperation: Cooperation::new(),
+            checks: 0,
+            looks: 0,
         }
     }
 
@@ -71,7 +73,9 @@ impl<'a> Writer<'a> {
         let outer = mem::take(&mut self.lines);
         let (scope, facts) = (self.names.open_scope(), self.facts.len());
         let unordered = self.cooperation.unordered.clone();
+        let checks_at_vote = self.cooperation.checks_at_vote;
         let result = write(self);
+        self.cooperation.checks_at_vote = checks_at_vote;
         self.cooperation.unordered.add(&unordered);
         self.facts.truncate(facts);
         self.names.close_scope(scope);
@@ -110,7 +114,7 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn repeatable(&mut self, wish: &str, ty: &Type, value: Code) -> Code {
-        if value.is_cheap_to_repeat() { value } else { self.temporary(wish, ty, value) }
+        if value.is_cheap_to_repeat { value } else { self.temporary(wish, ty, value) }
     }
 
     /// A failure can skip the assignment that Rust saw, and threads must not then disagree.
@@ -128,13 +132,13 @@ impl<'a> Writer<'a> {
     }
 
     pub(super) fn failed_address(&mut self) -> Code {
-        self.failed_uses += 1;
+        self.checks += 1;
         Code::variable(if self.function.form == Form::Helper { "failed" } else { "&failed" })
     }
 
     /// It differs between threads, so a block's own code must not depend on it.
     pub(super) fn has_not_failed(&mut self) -> Option<Code> {
-        self.failed_uses += usize::from(self.program.can_fail);
+        self.looks += usize::from(self.program.can_fail);
         let failed = if self.function.form == Form::Helper { "*failed" } else { "failed" };
         self.program.can_fail.then(|| Code::variable(failed).prefixed("!"))
     }

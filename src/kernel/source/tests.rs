@@ -1,0 +1,109 @@
+//! What is refused, and what the source is spared. `tests/kernel` checks what it computes.
+
+#![allow(dead_code, reason = "most kernels here are only read")]
+
+use crate::Error;
+use crate::prelude::*;
+
+fn refusal(launch: impl FnOnce(&mut Slice<u32>)) -> String {
+    let device = Device::host_with_threads(1).unwrap();
+    let mut y = device.zeros(1).unwrap();
+    match device.compile(|| launch(&mut y)) {
+        Err(error @ Error::KernelBuild { .. }) => error.to_string(),
+        other => panic!("expected a refusal, got {other:?}"),
+    }
+}
+
+fn entry(source: &str) -> &str {
+    source.split_once("__global__").unwrap().1
+}
+
+#[test]
+fn arrays_that_no_gpu_holds_are_refused() {
+    #[kernel]
+    fn private(at: Thread, y: &mut [u32]) {
+        let values = [1; 4097];
+        y[0] = values[at.index()];
+    }
+
+    #[kernel]
+    fn shared(block: Block, y: &mut [u32]) {
+        let first = block.shared([1; 8192]);
+        let second = block.shared([2; 8192]);
+        y[0] = first[0] + second[0];
+    }
+
+    assert!(refusal(|y| private(y).over(1)).contains("16388 bytes in every thread"));
+    assert!(refusal(|y| shared(y).over(1)).contains("65536 bytes of shared memory"));
+}
+
+#[test]
+fn a_kernel_that_cannot_fail_has_no_checks() {
+    #[kernel(block = 64)]
+    fn mirror(block: Block, y: &mut [u32]) {
+        let mut values = block.shared([0; 64]);
+        block.threads(|t| {
+            for i in 0..y.len() {
+                values[t.local()] += y[i] / 3;
+            }
+        });
+        block.threads(|t| {
+            let i = t.index();
+            if i < y.len() {
+                y[i] = values[63 - t.local()];
+            }
+        });
+    }
+
+    assert!(!mirror::cuda_source().contains("failed"), "{}", mirror::cuda_source());
+}
+
+#[test]
+fn a_check_stays_if_the_index_may_have_changed_or_wrapped() {
+    #[kernel(block = 64)]
+    fn changed(at: Thread, y: &mut [u32]) {
+        let mut i = at.index();
+        if i < y.len() {
+            i += 1;
+            y[i] = 0;
+        }
+        let values = [1; 64];
+        let _wrapped = values[at.local() - 1];
+        let _one_too_far = values[at.local() + 1];
+    }
+
+    assert_eq!(entry(changed::cuda_source()).matches("check(").count(), 3);
+}
+
+#[test]
+fn barriers_part_only_accesses_that_conflict() {
+    #[kernel]
+    fn parts(block: Block, x: &[u32], y: &mut [u32], z: Out<u32>) {
+        block.threads(|t| y[t.index()] = x[t.index()]);
+        block.threads(|t| z[t.index()] = x[t.index()]);
+        block.threads(|t| {
+            let _seen = y[t.index() ^ 1];
+        });
+        block.threads(|t| {
+            let _seen = y[t.index() ^ 2];
+        });
+    }
+
+    assert_eq!(parts::cuda_source().matches("__syncthreads").count(), 1);
+}
+
+#[test]
+fn opencl_c_mentions_doubles_only_if_the_kernel_uses_them() {
+    #[kernel]
+    fn single(_: Thread, y: &mut [f32]) {
+        y[0] = y[0].powi(3).signum() * 0.1 + (y[1] as u64) as f32;
+    }
+
+    #[kernel]
+    fn in_passing(_: Thread, y: &mut [f32]) {
+        y[0] = (0.1_f64 + 0.2) as f32;
+    }
+
+    assert!(!single::opencl_source().contains("double"), "{}", single::opencl_source());
+    assert!(in_passing::opencl_source().contains("cl_khr_fp64"));
+}
