@@ -1,4 +1,5 @@
 mod early_launch;
+mod generated;
 mod parser;
 mod robustness;
 mod toolkit;

@@ -1,0 +1,75 @@
+//! What NVRTC makes of `#[kernel]`s, those of the benchmark among them.
+
+#![allow(dead_code, reason = "nothing here is launched")]
+
+#[path = "../../../../../benches/gpu_kernels/checked.rs"]
+mod checked;
+#[path = "../../../../../benches/gpu_kernels/unchecked.rs"]
+mod unchecked;
+
+use half::f16;
+
+use crate::prelude::*;
+
+const BY_HAND: &str = include_str!("../../../../../benches/gpu_kernels/by_hand.cu");
+const BLOCK: usize = 256;
+const TILE: usize = 16;
+const WEIGHTS: [f32; 3] = [0.25, 0.5, 0.25];
+
+/// A constant table, inline PTX, a library's function, a table of slices and an atomic's loop.
+#[kernel]
+fn assorted(at: Thread, rows: &[&[f16]], largest: &mut [f32]) {
+    let i = at.index();
+    largest.atomic_max(0, (WEIGHTS[i % 3] * rows[i][0].to_f32()).sin());
+}
+
+mod toolkit {
+    use super::super::toolkit::{assemble, compile};
+    use super::super::{Module, mnemonic, rewrite};
+    use super::*;
+
+    fn count(source: &str, prefix: &str) -> usize {
+        let ptx = compile(source, &[], &[]).ptx;
+        let module = Module::parse(&ptx).unwrap();
+        let instructions = module.functions.iter().flat_map(|function| function.instructions());
+        instructions.filter(|instruction| mnemonic(instruction).starts_with(prefix)).count()
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC and ptxas"]
+    fn they_assemble_and_may_launch_early() {
+        let sources = [
+            BY_HAND,
+            assorted::cuda_source(),
+            checked::axpy::cuda_source(),
+            checked::dot::cuda_source(),
+            checked::sparse_product::cuda_source(),
+            checked::tiled_product::cuda_source(),
+            unchecked::axpy::cuda_source(),
+            unchecked::dot::cuda_source(),
+            unchecked::sparse_product::cuda_source(),
+            unchecked::tiled_product::cuda_source(),
+        ];
+        for source in sources {
+            let rewritten = rewrite(&compile(source, &[], &[]).ptx);
+            for (name, clones) in &rewritten.entries {
+                assert!(clones.is_ok(), "{name}: {clones:?}");
+            }
+            assemble(&rewritten.text, "sm_90");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC and ptxas"]
+    fn loops_with_checks_are_unrolled() {
+        for source in [checked::dot::cuda_source(), checked::sparse_product::cuda_source()] {
+            assert!(count(source, "fma") >= 4, "{source}");
+        }
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC and ptxas"]
+    fn a_tile_takes_two_barriers() {
+        assert_eq!(count(checked::tiled_product::cuda_source(), "bar"), 2);
+    }
+}
