@@ -150,7 +150,9 @@ impl fmt::Display for Explanation {
         if self.dependencies.is_empty() {
             writeln!(f, "  no conflict needs this, but the plan has them so")?;
         }
-        self.dependencies.iter().try_for_each(|dependency| writeln!(f, "  {dependency}"))?;
+        for dependency in &self.dependencies {
+            writeln!(f, "  {}", dependency.to_string().escape_debug())?;
+        }
         match means {
             Means::Lane(lane) => write!(f, "  both are on lane {lane}, which keeps their order"),
             Means::Barrier(lane) => write!(f, "  a barrier parts them on lane {lane}"),

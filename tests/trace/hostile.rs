@@ -3,7 +3,7 @@
 use kernweave::trace::{Format, Options, Trace};
 
 use crate::harness::{list, model, on_host, text};
-use crate::programs::named;
+use crate::programs::{add, buffers, named};
 use crate::timeline::events_of;
 
 pub const NAMES: &[&str] = &[
@@ -22,6 +22,17 @@ pub const NAMES: &[&str] = &[
 
 pub fn trace() -> Trace {
     on_host(Options::default(), |device| named(device, NAMES))
+}
+
+#[test]
+fn an_explanation_keeps_each_name_on_its_line() {
+    on_host(Options::default(), |device| {
+        let [mut x] = buffers(device, ["two\nlines \u{1b}"]);
+        let exe = device.compile(|| (0..2).for_each(|_| add(1, &mut x).named("a\nb").over(1)))?;
+        let why = exe.plan().explain(0, 1)?.to_string();
+        assert!(why.lines().count() == 3 && why.contains(r"`two\nlines \u{1b}`"), "{why}");
+        Ok(())
+    });
 }
 
 /// As a picture shows it, on one line.
