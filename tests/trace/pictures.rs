@@ -124,6 +124,12 @@ fn graphs_beyond_a_dozen_are_counted() {
 }
 
 #[test]
+fn an_empty_graph_has_something_in_its_box() {
+    let trace = on_sim(untimed(), |device| device.compile(|| {}).map(drop));
+    assert!(text(&trace, Format::Dot).contains(r#"g0rest [label="no tasks""#));
+}
+
+#[test]
 fn an_empty_picture_says_why() {
     let trace = traced(untimed(), |_| Ok(()));
     for format in crate::harness::FORMATS {

@@ -37,9 +37,13 @@ pub(super) fn draw(model: &Model, index: usize, limits: Limits) -> Drawing {
         nodes = nodes * 9 / 10;
     };
     let tasks = graph.nodes[..nodes].iter().filter(|node| node.task.is_some()).count();
-    if tasks < graph.task_count() {
-        let lines = vec![format!("{} not drawn", count(graph.task_count() - tasks, "later task"))];
-        let item = Item::plain(Id::Rest { graph: index }, ItemKind::Rest, lines);
+    let rest = match graph.task_count() - tasks {
+        // Graphviz does not draw an empty box.
+        0 => (tasks == 0).then(|| "no tasks".to_owned()),
+        rest => Some(format!("{} not drawn", count(rest, "later task"))),
+    };
+    if let Some(rest) = rest {
+        let item = Item::plain(Id::Rest { graph: index }, ItemKind::Rest, vec![rest]);
         placed.push(Placed { lane: None, batch: None, step: None, item });
     }
     let mut group = new_group(GroupKind::Graph, words::of_graph(model, graph));

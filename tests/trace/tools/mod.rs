@@ -57,7 +57,7 @@ fn graphviz(path: &Path) -> Vec<String> {
         svg.lines().filter_map(|line| Some(line.strip_suffix("</text>")?.split_once('>')?.1));
     let decode =
         |text: &str| entities.iter().fold(text.to_owned(), |t, (from, to)| t.replace(from, to));
-    texts.map(|text| decode(text.trim())).collect()
+    texts.map(|text| decode(text).trim().to_owned()).collect()
 }
 
 /// Each line of text that Mermaid draws.
