@@ -130,6 +130,32 @@ for (const [title, setup, task, expected] of [
   });
 }
 
+/** Tasks 1 and 2 overlap on their lane, behind a barrier that waits for a long task 3. */
+function behindBarrier(trace) {
+  const spans = [
+    [0, 10],
+    [101, 120],
+    [102, 120],
+    [0, 100],
+  ];
+  diamond(spans).edit(trace);
+  const [graph] = trace.graphs;
+  [0, 3, 4, 1].forEach((step, node) => (graph.nodes[node].step = step));
+  graph.edges = graph.edges.filter((edge) => edge.to !== 3);
+  graph.critical.nodes = [3];
+  graph.barriers = [{ lane: 0, step: 2, after: null }];
+}
+pageTest(
+  "it blames a barrier for every task behind it",
+  { name: "diamond", edit: behindBarrier },
+  async (trace) => {
+    for (const task of [1, 2]) {
+      await trace.find(`#${task}`);
+      assert.match(await trace.text(".verdict"), /a barrier stood before it.* was #3 gather/);
+    }
+  },
+);
+
 const farApart = [0, 100, 200, 300].map((start) => [start, start + 1]);
 for (const paced of [false, true]) {
   const setup = diamond(farApart, { submitted: 300, paced });

@@ -80,7 +80,7 @@ for (const [name, warning] of [
 }
 
 pageTest("a failed run is called that", { name: "failed" }, async (trace) => {
-  assert.match(await trace.text("#timeline-warning"), /Run 1 failed/);
+  assert.match(await trace.text("#timeline-warning"), /Run 1 failed.* skipped still has a time/);
   await trace.clickInGraph(1);
   assert.match(await trace.text("#details"), /#0 broken.*run 1 \(failed\)/s);
 });

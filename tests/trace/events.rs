@@ -60,6 +60,21 @@ fn a_timed_queue_on_cuda_is_noted() {
 }
 
 #[test]
+fn failed_runs_are_left_out_of_the_medians() {
+    let model = model(&traced(Options::default(), |_| {
+        planned(1, 1, 0);
+        task(1, 0, 0);
+        for (work, duration_ns, failed) in [(1, 9000, false), (2, 100, true), (3, 100, true)] {
+            queued(1, work, 0);
+            ran(work, 0, 0, duration_ns);
+            trace!(name: "completed", target: "kernweave::run", work, failed, at_ns = 9000);
+        }
+        Ok(())
+    }));
+    assert_eq!(model["graphs"][0]["nodes"][0]["time"], 9.0);
+}
+
+#[test]
 fn only_whole_plans_are_shown_and_a_repeat_changes_nothing() {
     let model = model(&traced(Options::default(), |_| {
         let describe = |plan, edge_count, edges: &[(u64, u64)]| {

@@ -71,6 +71,17 @@ fn the_critical_path_leads_through_barriers_that_follow_all_tasks() {
 }
 
 #[test]
+fn buffers_of_one_name_are_told_apart() {
+    let trace = on_sim(untimed(), |device| {
+        let [x, mut y] = buffers(device, ["same"; 2]);
+        device.compile(|| (0..2).for_each(|_| mix(&x, &mut y).over(4))).map(drop)
+    });
+    let nodes = &model(&trace)["graphs"][0]["nodes"];
+    let buffer = |task: usize, argument: usize| &nodes[task]["args"][argument]["buffer"];
+    assert!(buffer(0, 0) != buffer(0, 1) && buffer(0, 1) == buffer(1, 1), "{nodes}");
+}
+
+#[test]
 fn an_update_shows_from_the_next_run() {
     let trace = on_sim(untimed(), |device| {
         let [mut x] = buffers(device, ["x"]);

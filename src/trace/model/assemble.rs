@@ -1,5 +1,7 @@
 //! Joins plans into a graph.
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 
 use super::infer::Inference;
@@ -17,7 +19,8 @@ pub(super) struct Placed<'a> {
 pub(super) struct Assembly<'a> {
     pub graph: Graph,
     pub plans: Vec<Placed<'a>>,
-    buffers: FxHashMap<Text, u32>,
+    /// With its id where that is known, since the buffers of one source line share a name.
+    buffers: FxHashMap<(Text, Option<u64>), u32>,
     files: FxHashMap<Text, u32>,
     steps: u32,
 }
@@ -51,7 +54,7 @@ impl<'a> Assembly<'a> {
 
         for (&end, at) in order.iter().zip(first_node..) {
             while let Some(edge) = edges.next_if(|edge| edge.to == end) {
-                let buffer = edge.memory.as_ref().map(|(name, _)| self.buffer(name));
+                let buffer = edge.memory.as_ref().map(|(name, _)| self.buffer(name, None));
                 let range = edge.memory.as_ref().map(|&(_, range)| range);
                 let (from, hazard) = (index[&edge.from], edge.hazard.clone());
                 self.graph.edges.push(Edge { from, to: at, hazard, buffer, range });
@@ -66,7 +69,10 @@ impl<'a> Assembly<'a> {
             if let Some(inference) = &mut inference {
                 let uses: Vec<_> = arguments
                     .iter()
-                    .filter_map(|argument| Some((argument.binding?, self.buffer(&argument.text))))
+                    .filter_map(|argument| {
+                        let binding = argument.binding?;
+                        Some((binding, self.buffer(&argument.text, Some(binding.buffer))))
+                    })
                     .collect();
                 if inference.add(at, first_node, &uses, &mut self.graph.edges).is_none() {
                     self.graph.edges_missing_from = self.graph.edges_missing_from.or(node.task);
@@ -94,7 +100,12 @@ impl<'a> Assembly<'a> {
             task: Some(plan.first_task().saturating_add(number.into())),
             name: task.name.clone(),
             scope: scope.map(|scope| self.graph.scopes.len() as u32 + scope),
-            file: Some(index_of(&task.file, &mut self.graph.files, &mut self.files)),
+            file: Some(index_of(
+                task.file.clone(),
+                &task.file,
+                &mut self.graph.files,
+                &mut self.files,
+            )),
             line: Some(task.line),
             lane: Some(task.lane),
             batch: Some(self.graph.batches.len() as u32 + task.batch),
@@ -120,7 +131,7 @@ impl<'a> Assembly<'a> {
             };
             Argument::Slice {
                 name,
-                buffer: self.buffer(&argument.text),
+                buffer: self.buffer(&argument.text, Some(binding.buffer)),
                 range: binding.range,
                 mode,
             }
@@ -128,8 +139,11 @@ impl<'a> Assembly<'a> {
         arguments.iter().map(convert).collect()
     }
 
-    fn buffer(&mut self, name: &Text) -> u32 {
-        index_of(name, &mut self.graph.buffers, &mut self.buffers)
+    fn buffer(&mut self, name: &Text, id: Option<u64>) -> u32 {
+        let index = index_of((name.clone(), id), name, &mut self.graph.buffers, &mut self.buffers);
+        // An edge gives only the name, for which any such buffer serves.
+        self.buffers.entry((name.clone(), None)).or_insert(index);
+        index
     }
 
     fn lane(&mut self, number: u32) -> &mut Lane {
@@ -187,8 +201,13 @@ fn arguments_of(plan: &Plan, task: u32) -> &[record::Argument] {
     &plan.arguments[start_of(task)..start_of(task + 1)]
 }
 
-fn index_of(text: &Text, list: &mut Vec<Text>, indices: &mut FxHashMap<Text, u32>) -> u32 {
-    *indices.entry(text.clone()).or_insert_with(|| {
+fn index_of<K: Eq + Hash>(
+    key: K,
+    text: &Text,
+    list: &mut Vec<Text>,
+    indices: &mut FxHashMap<K, u32>,
+) -> u32 {
+    *indices.entry(key).or_insert_with(|| {
         list.push(text.clone());
         list.len() as u32 - 1
     })

@@ -2,8 +2,11 @@
 
 use super::{CriticalPath, Graph, Node};
 
+/// A failed run has times for the tasks that it skipped, so it counts only if no other has times.
 pub(super) fn set_median_times(graph: &mut Graph) {
-    let times = graph.runs.iter().flat_map(|run| &run.times);
+    let has_sound_run = graph.runs.iter().any(|run| !run.failed && !run.times.is_empty());
+    let runs = graph.runs.iter().filter(|run| !(run.failed && has_sound_run));
+    let times = runs.flat_map(|run| &run.times);
     let mut durations: Vec<_> = times.map(|&(node, _, duration)| (node, duration)).collect();
     durations.sort_unstable_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
     for of_node in durations.chunk_by(|a, b| a.0 == b.0) {

@@ -42,6 +42,7 @@ pub struct Graph {
     pub device: Option<usize>,
     pub lanes: Vec<Lane>,
     pub scopes: Vec<Scope>,
+    /// Their names. Two arguments have the same index only if they have the same buffer.
     pub buffers: Vec<Text>,
     pub files: Vec<Text>,
     /// In a topological order.

@@ -140,6 +140,23 @@ class GraphModel {
     return { from, to, hazard: null, buffer: null, range: null };
   }
 
+  /**
+   * The last barrier before a task, unless a dependency has waited for it already.
+   * @param {number} node
+   */
+  barrierAhead(node) {
+    let first = node;
+    while (!this.barrierBefore.has(first) && first >= 0)
+      first = this.previousOnLane.get(first) ?? -1;
+    const barrier = this.barrierBefore.get(first);
+    if (!barrier || first === node) return barrier;
+    const inherited = this.neighbours(node, "from").some((other) => {
+      const { step, lane } = this.nodes[other.node];
+      return step > barrier.step && (barrier.lane ?? lane) === lane;
+    });
+    return inherited ? undefined : barrier;
+  }
+
   /** The edges that lead from each task of the critical path to the next. */
   criticalEdges() {
     /** @type {Set<Edge>} */

@@ -204,8 +204,10 @@ class TimelineView {
       const why = run ? "No task of this graph was timed" : "This graph did not run";
       warning = `${why}, so these are the planner's estimates and not measurements.`;
     } else if (run && !times) warning = "This run has no measured times.";
-    if (run?.failed)
-      warning = `${graph.kind === "queue" ? "A batch" : `Run ${run.number}`} failed. ${warning}`;
+    if (run?.failed) {
+      const what = graph.kind === "queue" ? "A batch" : `Run ${run.number}`;
+      warning = `${what} failed. ${warning || "A task that was skipped still has a time here."}`;
+    }
     byId("timeline-warning").textContent = warning;
     byId("timeline-warning").hidden = !warning;
     byId("timeline-all").hidden = this.timeline.estimate !== undefined;

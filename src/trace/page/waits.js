@@ -42,7 +42,7 @@ function lastCause(model, times, node) {
   const causes = model.neighbours(node, "from").map((other) => endOf("dependency", other.node));
 
   const others = [];
-  const barrier = model.barrierBefore.get(node);
+  const barrier = model.barrierAhead(node);
   // The trace does not say which tasks a barrier after chosen runs waited for.
   if (barrier && barrier.after !== "runs") {
     const earlier = model.tasks.filter((other) => {
@@ -97,7 +97,7 @@ function explainWait(explorer, node) {
   else sentences.push(` Their timestamps overlap by ${formatTime(-gap)}.`);
   if (gap > ORDINARY_GAP) {
     const more =
-      followedWork(explorer, node).length > 0 || model.barrierBefore.get(node)?.after === "runs";
+      followedWork(explorer, node).length > 0 || model.barrierAhead(node)?.after === "runs";
     sentences.push(
       more
         ? " It also had to wait for other work, listed below, which may explain that gap."
@@ -173,7 +173,7 @@ function listWaits(explorer, node) {
     const remark = element("span.quiet", remarks.length > 0 ? ` (${remarks.join("; ")})` : "");
     return [explorer.linkTo(other.node), reason ? `: ${reason}` : "", remark];
   });
-  const barrier = model.barrierBefore.get(node);
+  const barrier = model.barrierAhead(node);
   if (barrier) {
     const where = barrier.lane === null ? "all lanes" : model.laneName(barrier.lane);
     const what = barrier.after === "runs" ? ", and waits for runs that the program chose" : "";
