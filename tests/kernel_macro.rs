@@ -26,6 +26,7 @@ fn problem<T: std::fmt::Debug>(outcome: Result<T>) -> String {
 #[test]
 fn literals_get_the_types_that_rust_gives_them() -> Result<()> {
     #[kernel(block = 1)]
+    #[expect(clippy::unnecessary_cast, reason = "the casts are what is tested")]
     fn literals(_: Thread, out: Out<i64>) {
         let inferred = 200;
         let late;
@@ -118,6 +119,22 @@ fn ordinary_rust_calls_a_helper_and_its_failure_is_a_panic() {
     library::swap_and_report(&mut pairs, 0, &mut report);
     assert_eq!((pairs, report), ([[2.0, 1.0]], [2.0]));
     library::second_of(&pairs, 1);
+}
+
+#[helper]
+fn line(line: u32) -> u32 {
+    line / 2
+}
+
+#[test]
+fn a_helper_may_share_its_name_with_a_macro_and_with_variables() -> Result<()> {
+    #[kernel(block = 1)]
+    fn halve(_: Thread, out: &mut [u32]) {
+        let line = line(out[0]);
+        out[0] = line;
+    }
+    assert_eq!(run(&[8], |out| halve(out).over(1))?, [4]);
+    Ok(())
 }
 
 #[test]

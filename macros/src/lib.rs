@@ -102,6 +102,9 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
 ///
 /// Ordinary Rust can call it too. It has the same meaning there, and panics where a kernel would
 /// fail.
+///
+/// Both macros also define a type with the function's name, so they go on free functions, and no
+/// module or crate in scope may have that name.
 #[proc_macro_attribute]
 pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand_helper(arguments.into(), item.into()).into()

@@ -38,10 +38,10 @@ pub fn unit(kind: Kind) -> Expr {
     Expr { ty: Type::Unit, kind }
 }
 
-pub fn constant<T: Value>(slot: Slot<T>, value: T, name: Option<&'static str>) -> Expr {
+pub fn constant<T: Value>(value: T, name: Option<&'static str>) -> Expr {
     let mut bits = Vec::new();
     value.each_bits(&mut |next| bits.push(next));
-    typed(slot, Kind::Constant(bits, name))
+    Expr { ty: T::ty(), kind: Kind::Constant(bits, name) }
 }
 
 pub fn position(position: Position) -> Expr {

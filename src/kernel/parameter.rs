@@ -2,14 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::host::Stored;
-use super::value::{Slot, inferred};
+use super::value::Slot;
 use crate::{Element, HostCall, Parameter, Scalar, Slice};
-
-#[inline(always)]
-pub fn stored<T: Stored>() -> Slot<T::CheckedElement> {
-    inferred()
-}
 
 pub fn scalar<T: Scalar>(_: Slot<T>, name: &'static str) -> Parameter {
     Parameter::scalar::<T>(name)

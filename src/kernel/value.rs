@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use half::{bf16, f16};
 
+use super::host::Stored;
 use super::ir::{Primitive, Type};
 
 mod sealed {
@@ -125,7 +126,12 @@ pub fn inferred<T>() -> Slot<T> {
 }
 
 #[inline(always)]
-pub fn declared<T: Value>() -> Slot<T::Checked> {
+pub fn of_value<T: Value>(_: Slot<T>) -> Slot<T::Checked> {
+    inferred()
+}
+
+#[inline(always)]
+pub fn of_element<T: Stored>(_: Slot<T>) -> Slot<T::CheckedElement> {
     inferred()
 }
 

@@ -14,6 +14,8 @@ pub struct Body {
     pub slots: Vec<SlotType>,
     /// The function of each call.
     pub callees: Vec<Path>,
+    /// The path at each use of a constant.
+    pub constants: Vec<syn::ExprPath>,
     pub has_loops: bool,
     /// The type that it returns.
     pub output: Slot,
@@ -76,7 +78,8 @@ pub struct Expr {
 pub enum Kind {
     /// With any sign, and with a cast that gives it its type.
     Literal(Slot, TokenStream),
-    Constant(Slot, syn::ExprPath),
+    /// An index into the body's `constants`, and the last name of that path.
+    Constant(usize, Ident),
     Read(Place),
     /// A whole slice or table, as a helper's argument.
     Pass(VariableId),

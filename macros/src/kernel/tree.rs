@@ -1,6 +1,7 @@
 //! Writes the code that builds a function's tree, from which the GPUs' sources are generated.
 
 use proc_macro2::{Ident, Span, TokenStream};
+use syn::spanned::Spanned;
 
 use super::ast::{
     Block, Body, Callee, Expr, Kind, Operation, Place, Range, Root, Slot, SlotType, Statement,
@@ -8,18 +9,22 @@ use super::ast::{
 };
 use super::signature::Signature;
 use crate::launcher::label;
-use crate::tokens::code;
+use crate::tokens::{code, hygienic};
 
 /// Declares the locals that the host's code and the tree's share.
 pub fn shared_locals(body: &Body) -> TokenStream {
     let slots = body.slots.iter().enumerate().map(|(index, ty)| {
         let slot = Slot(index);
+        let checked = |ty: &syn::Type, check: &str| {
+            // With one span throughout, rustc reports an unfit type once.
+            let check = Ident::new(check, hygienic(ty.span()));
+            let module = code!(at ty => ::kernweave::__kernel::value);
+            code!(at ty => #module::#check(#module::inferred::<#ty>()))
+        };
         let value = match ty {
             SlotType::Inferred => code!(::kernweave::__kernel::value::inferred()),
-            SlotType::Value(ty) => code!(at ty => ::kernweave::__kernel::value::declared::<#ty>()),
-            SlotType::Element(ty) => {
-                code!(at ty => ::kernweave::__kernel::parameter::stored::<#ty>())
-            }
+            SlotType::Value(ty) => checked(ty, "of_value"),
+            SlotType::Element(ty) => checked(ty, "of_element"),
         };
         code!(let #slot = #value;)
     });
@@ -31,7 +36,13 @@ pub fn shared_locals(body: &Body) -> TokenStream {
         );
         code!(let #callee = #found;)
     });
-    code!(#(#callees)* #(#slots)*)
+    // A closure captures nothing, so the host's code still sees a constant.
+    let constants = body.constants.iter().enumerate().map(|(index, path)| {
+        let constant = numbered("constant", index, Span::call_site());
+        let value = code!(at path => ::kernweave::__kernel::value::Value::checked(const { #path }));
+        code!(let #constant = || #value;)
+    });
+    code!(#(#callees)* #(#constants)* #(#slots)*)
 }
 
 /// Gives `write` the type that `#[helper]` named after the function. For any other function the
@@ -126,12 +137,11 @@ fn expr(node: &Expr) -> TokenStream {
     let variables = || code!(&__variables);
     match &node.kind {
         Kind::Literal(slot, literal) => {
-            call(code!(constant), &[code!(#slot), literal.clone(), optional(None)])
+            call(code!(constant), &[code!(#slot.see(#literal)), optional(None)])
         }
-        Kind::Constant(slot, path) => {
-            let name = path.path.segments.last().map(|last| label(&last.ident));
-            let value = code!(at node.span => const { #path });
-            call(code!(constant), &[code!(#slot), value, optional(name.map(|name| code!(#name)))])
+        Kind::Constant(index, name) => {
+            let (constant, name) = (numbered("constant", *index, node.span), label(name));
+            call(code!(constant), &[code!(#constant()), optional(Some(code!(#name)))])
         }
         Kind::Read(it) => call(code!(read), &[variables(), place(it)]),
         &Kind::Pass(id) => {

@@ -40,6 +40,20 @@ impl<T> Indexed for &[T] {
     methods!(fn items(&self) -> &[T] = self;);
 }
 
+/// A plain mismatch would have rustc suggest `try_into`, which a kernel does not have.
+#[diagnostic::on_unimplemented(
+    message = "an index must be a `usize`, not `{Self}`",
+    label = "add `as usize`"
+)]
+pub trait Subscript: Value {
+    fn get(self) -> usize;
+}
+
+#[diagnostic::do_not_recommend]
+impl Subscript for usize {
+    methods!(fn get(self) -> usize = self;);
+}
+
 #[inline(always)]
 pub fn len(items: &impl Indexed) -> usize {
     items.items().len()

@@ -9,7 +9,7 @@ use quote::quote_spanned;
 
 use super::ast::{
     Block, Body, Expr, Kind, MethodCall, Operation, Parallel, Range, Slot, Statement, Storage,
-    VariableId,
+    VariableId, numbered,
 };
 use super::lower::located;
 use crate::tokens::{code, hygienic};
@@ -110,11 +110,10 @@ impl Host<'_> {
         let span = expr.span;
         match &expr.kind {
             Kind::Literal(slot, literal) => see(*slot, span, literal),
-            Kind::Constant(slot, path) => see(
-                *slot,
-                span,
-                &code!(at span => ::kernweave::__kernel::value::Value::checked(const { #path })),
-            ),
+            &Kind::Constant(index, _) => {
+                let constant = numbered("constant", index, span);
+                code!(at span => #constant())
+            }
             Kind::Read(place) => self.read(place),
             Kind::Pass(id) => self.pass(*id, span),
             Kind::Len(place) => self.len(place),

@@ -121,7 +121,8 @@ impl Host<'_> {
         let indices = place.indices.iter().enumerate().map(|(level, index)| {
             let (name, value) =
                 (numbered("index", level, index.value.span), self.expr(&index.value));
-            code!(let #name: ::core::primitive::usize = #value;)
+            let check = support("Subscript", index.value.span);
+            code!(at index.value.span => let #name = #check::get(#value);)
         });
         code!(#(let __array = #temporary;)* #(#indices)*)
     }

@@ -22,7 +22,9 @@ impl Lowering<'_> {
                 Kind::Literal(self.slot_of(None), literal.to_token_stream())
             }
             E::Path(path) if self.local(expr).is_none() => {
-                Kind::Constant(self.slot_of(None), path.clone())
+                self.constants.push(path.clone());
+                let last = path.path.segments.last().expect("a path has a segment");
+                Kind::Constant(self.constants.len() - 1, last.ident.clone())
             }
             E::Path(_) | E::Index(_) | E::Unary(ExprUnary { op: UnOp::Deref(_), .. }) => {
                 Kind::Read(self.place(expr, Usage::Read)?)

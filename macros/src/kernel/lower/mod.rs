@@ -22,6 +22,7 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         variables: Vec::new(),
         slots: Vec::new(),
         callees: Vec::new(),
+        constants: Vec::new(),
         has_loops: false,
         names: Vec::new(),
         enclosing: Vec::new(),
@@ -39,8 +40,8 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     }
     let output = lowering.slot_of(Some(&signature.output));
     let block = lowering.block(block)?;
-    let Lowering { variables, slots, callees, has_loops, .. } = lowering;
-    Ok(Body { variables, slots, callees, has_loops, output, block })
+    let Lowering { variables, slots, callees, constants, has_loops, .. } = lowering;
+    Ok(Body { variables, slots, callees, constants, has_loops, output, block })
 }
 
 struct Lowering<'a> {
@@ -48,6 +49,7 @@ struct Lowering<'a> {
     variables: Vec<Variable>,
     slots: Vec<SlotType>,
     callees: Vec<Path>,
+    constants: Vec<syn::ExprPath>,
     has_loops: bool,
     /// Those in scope, with the innermost last.
     names: Vec<(Ident, Meaning)>,

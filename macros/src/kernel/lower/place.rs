@@ -171,6 +171,6 @@ fn unchecked_call(expr: &syn::Expr) -> Option<&ExprMethodCall> {
 
 fn per_thread_usage(name: &syn::Ident) -> String {
     format!(
-        "a thread reaches only its own `{name}`, as `{name}[t]` with `t` the closure's parameter: use `block.shared` for values that others read"
+        "a thread reaches only its own value, `{name}[t]` with `t` the closure's parameter: use `block.shared` for values that others read"
     )
 }
