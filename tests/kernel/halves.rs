@@ -1,0 +1,69 @@
+//! `f16` and `bf16`: every bit pattern, and every place where rounding changes.
+
+use kernweave::prelude::*;
+use kernweave::{Result, bf16, f16};
+
+use crate::harness::{assert_same, run_once};
+
+on_every_back_end!(moving_keeps_every_bit);
+compiles_under_nvrtc!(move_halves);
+
+macro_rules! half {
+    ($t:ident, $widening:ident, $rounding:ident) => {
+        expressions! {
+            fn $widening(a: $t) -> f32, on [Vec::from_iter((0..=u16::MAX).map($t::from_bits))];
+            a.to_f32(),
+            a.to_bits(),
+            $t::from_bits(!a.to_bits()).to_f32(),
+            $t::MAX.to_f32(),
+        }
+
+        expressions! {
+            fn $rounding(a: f32) -> f32, on [around(|bits| $t::from_bits(bits).to_f32())];
+            $t::from_f32(a).to_f32(),
+            if a.is_nan() { 0 } else { $t::from_f32(a).to_bits() },
+        }
+    };
+}
+
+half!(f16, f16_widens_exactly, f16_rounds_to_even);
+half!(bf16, bf16_widens_exactly, bf16_rounds_to_even);
+
+/// Each value of a type, the ties beside it and their neighbours, and what lies beyond its range.
+fn around(widen: fn(u16) -> f32) -> Vec<f32> {
+    let mut values = vec![f32::MAX, f32::MIN, f32::from_bits(1), 65536.0, 1e10, -1e-30];
+    // These NaNs become infinities if their low bits are just cut off, and zeros if rounded up.
+    values.extend([0x7f80_0001, 0xff80_0001, 0x7fff_ffff, 0xffff_ffff].map(f32::from_bits));
+    for bits in 0..=u16::MAX {
+        let value = widen(bits);
+        let half_step = (value - widen(bits ^ 1)) / 2.0;
+        values.push(value);
+        for tie in [value - half_step, value + half_step] {
+            values.extend([tie.next_down(), tie, tie.next_up()]);
+        }
+    }
+    values
+}
+
+#[kernel]
+fn move_halves(at: Thread, first: f16, second: bf16, x: &mut [[f16; 2]], y: &mut [[bf16; 2]]) {
+    let i = at.index();
+    let old_x = x[i];
+    let old_y = y[i][0];
+    x[i] = [first, old_x[0]];
+    y[i][1] = old_y;
+    y[i][0] = second;
+}
+
+fn moving_keeps_every_bit(device: &Device) -> Result<()> {
+    let patterns = Vec::from_iter((0..=u16::MAX).map(|bits| [bits, 0]));
+    let mut x = device.upload(bytemuck::cast_slice(&patterns))?;
+    let mut y = device.upload(bytemuck::cast_slice(&patterns))?;
+    let (first, second) = (f16::from_f32(-1.5), bf16::from_f32(3e30));
+    run_once(device, || move_halves(first, second, &mut x, &mut y).over(patterns.len()))?;
+
+    let after = |scalar| Vec::from_iter((0..=u16::MAX).map(|bits| [scalar, bits]));
+    assert_same("f16", bytemuck::cast_slice(&x.to_vec()?), &after(first.to_bits()));
+    assert_same("bf16", bytemuck::cast_slice(&y.to_vec()?), &after(second.to_bits()));
+    Ok(())
+}

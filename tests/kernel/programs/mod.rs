@@ -1,0 +1,4 @@
+//! Whole programs, in which kernels pass their results to one another through a graph.
+
+mod dag;
+mod solve;
