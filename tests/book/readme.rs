@@ -52,3 +52,13 @@ fn the_readme_has_this_program() {
     let shown = shown.skip(1).take_while(|&line| line != "```");
     assert_eq!(Vec::from_iter(shown), Vec::from_iter(program));
 }
+
+#[test]
+fn the_readmes_kernel_in_rust_is_the_tutorials() {
+    let second = include_str!("../../README.md").split("```rust\n").nth(2).unwrap();
+    let (shown, _) = second.split_once("```").unwrap();
+    assert!(
+        shown.starts_with("#[kernel]") && include_str!("kernels.rs").contains(shown),
+        "{shown}"
+    );
+}

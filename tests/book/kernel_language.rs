@@ -1,0 +1,75 @@
+use kernweave::Result;
+use kernweave::prelude::*;
+
+use crate::harness::{code_in, rows};
+
+// ANCHOR: product
+const TILE: usize = 16;
+
+/// c = a b, for matrices of n × n, where n is a multiple of `TILE`.
+#[kernel(block = [TILE, TILE])]
+fn product(block: Block, n: usize, a: &[f32], b: &[f32], c: Out<f32>) {
+    let mut of_a = block.shared([[0.0; TILE]; TILE]);
+    let mut of_b = block.shared([[0.0; TILE]; TILE]);
+    let mut sum = block.per_thread(0.0);
+    for k in (0..n).step_by(TILE) {
+        block.threads(|t| {
+            of_a[t.local_y()][t.local_x()] = a[t.y() * n + k + t.local_x()];
+            of_b[t.local_y()][t.local_x()] = b[(k + t.local_y()) * n + t.x()];
+        });
+        block.threads(|t| {
+            for j in 0..TILE {
+                sum[t] += of_a[t.local_y()][j] * of_b[j][t.local_x()];
+            }
+        });
+    }
+    block.threads(|t| c[t.y() * n + t.x()] = sum[t]);
+}
+// ANCHOR_END: product
+
+#[test]
+fn the_product_is_right() -> Result<()> {
+    const N: usize = 2 * TILE;
+    let device = Device::host()?;
+    let values = Vec::from_iter((0..N * N).map(|i| (i % 7) as f32));
+    let (a, mut c) = (device.upload(&values)?, device.zeros(N * N)?);
+    device.compile(|| product(N, &a, &a, &mut c).over([N, N]))?.run()?;
+    let entry =
+        |i: usize| (0..N).map(|k| values[i / N * N + k] * values[k * N + i % N]).sum::<f32>();
+    assert_eq!(c.to_vec()?, Vec::from_iter((0..N * N).map(entry)));
+    Ok(())
+}
+
+// ANCHOR: table
+#[kernel]
+fn add_all(at: Thread, terms: &[&[u32]], sums: &mut [u32]) {
+    let i = at.index();
+    if i < sums.len() {
+        for k in 0..terms.len() {
+            sums[i] += terms[k][i];
+        }
+    }
+}
+// ANCHOR_END: table
+
+#[test]
+fn a_table_takes_an_iterator() -> Result<()> {
+    let device = Device::host()?;
+    let (x, mut sums) = (device.upload(&[1, 2, 10, 20, 100, 200])?, device.zeros(2)?);
+    device.compile(|| add_all(x.chunks(2), &mut sums).over(2))?.run()?;
+    assert_eq!(sums.to_vec()?, [111, 222]);
+    Ok(())
+}
+
+#[test]
+fn the_bounds_are_those_that_the_tests_enforce() {
+    let page = include_str!("../../book/src/kernel-language.md");
+    let shown = rows(page, "## What differs between devices")
+        .into_iter()
+        .flat_map(|row| code_in(row[0]).map(move |method| format!("(\"{method}\", {}),", row[1])));
+    let enforced = include_str!("../kernel/ulps.rs").lines().map(str::trim);
+    assert_eq!(
+        Vec::from_iter(shown),
+        Vec::from_iter(enforced.filter(|line| line.starts_with("(\"")))
+    );
+}
