@@ -185,9 +185,15 @@ fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
         takes.push(code!(let #local = #value;));
         limits.extend(parameter.is_limit.then_some(limit));
     }
+    let limits = limits.iter().fold(code!(()), |rest, limit| code!((#limit, #rest)));
+    let streams = parameters
+        .iter()
+        .zip(&locals)
+        .filter(|(it, _)| it.storage == Storage::Slice)
+        .map(|(_, local)| local);
     let (run, extra) = match position.form {
-        Form::Thread => (code!(run_threads), code!(|(#(#locals,)*)| [#(#limits),*])),
-        Form::Block => (code!(run_blocks), code!(__shape)),
+        Form::Thread => (code!(run_threads), code!(|(#(#locals,)*)| #limits)),
+        Form::Block => (code!(run_blocks), code!(__shape, &[#(#support::stream(#streams)),*])),
     };
     let is_brief = !body.has_loops && body.callees.is_empty();
     let effort = if is_brief { code!(Brief) } else { code!(Unknown) };

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::spread::{Effort, spread, thread_count};
-use super::{Number, Outcome};
+use super::{Number, Outcome, Stream};
 use crate::__kernel::value::Value;
 use crate::{Block, HostCall, Thread};
 
@@ -16,6 +16,7 @@ pub fn run_blocks<A: Copy + Sync>(
     effort: Effort,
     arguments: A,
     shape: impl Fn() -> [usize; 3] + Sync,
+    streams: &[Stream<'_>],
     body: impl Fn(Block, A) -> Outcome + Sync,
 ) {
     let geometry = call.geometry();
@@ -24,6 +25,9 @@ pub fn run_blocks<A: Copy + Sync>(
         let (arguments, grid, shape) = (arguments, geometry.grid(), shape());
         assert_eq!(shape, geometry.block(), "recording allows only the kernel's own block");
         for index in blocks {
+            for stream in streams {
+                stream.prefetch_share(index + 1, grid[0] * grid[1] * grid[2]);
+            }
             let row = index / grid[0];
             let in_grid = [index % grid[0], row % grid[1], row / grid[1]];
             body(Block { index, in_grid, grid, shape, not_send: PhantomData }, arguments)?;

@@ -7,6 +7,7 @@ mod blocks;
 mod float;
 mod memory;
 mod number;
+mod prefetch;
 mod spread;
 mod threads;
 
@@ -14,6 +15,7 @@ pub use blocks::*;
 pub use float::*;
 pub use memory::*;
 pub use number::*;
+pub use prefetch::{Stream, stream};
 pub use spread::Effort;
 pub use threads::*;
 

@@ -9,14 +9,51 @@ use super::spread::{Effort, spread, thread_count};
 use crate::__kernel::value::Value;
 use crate::{HostCall, Thread};
 
-/// `limits` gives the numbers that the body compares its index with, in guards and bounds checks.
-/// The threads below them all get a loop of their own, where those comparisons fold away.
+/// The numbers that a body compares its index with, in guards and bounds checks.
+///
+/// They are nested pairs because the optimiser deletes a loop over an array that only assumes.
+pub trait Limits: Copy {
+    fn lowest(self) -> usize;
+
+    /// # Safety
+    ///
+    /// `index` must be below the lowest.
+    unsafe fn assume_above(self, index: usize);
+}
+
+impl Limits for () {
+    #[inline(always)]
+    fn lowest(self) -> usize {
+        usize::MAX
+    }
+
+    #[inline(always)]
+    unsafe fn assume_above(self, _: usize) {}
+}
+
+impl<Rest: Limits> Limits for (usize, Rest) {
+    #[inline(always)]
+    fn lowest(self) -> usize {
+        self.0.min(self.1.lowest())
+    }
+
+    #[inline(always)]
+    unsafe fn assume_above(self, index: usize) {
+        // SAFETY: what is below the lowest is below each.
+        unsafe {
+            std::hint::assert_unchecked(index < self.0);
+            self.1.assume_above(index);
+        }
+    }
+}
+
+/// The threads below all the `limits` get a loop of their own, where those comparisons fold away.
 #[inline(always)]
-pub fn run_threads<A: Copy + Sync, const N: usize>(
+pub fn run_threads<A: Copy + Sync, L: Limits>(
     call: &mut HostCall<'_>,
     effort: Effort,
     arguments: A,
-    limits: impl Fn(A) -> [usize; N] + Sync,
+    limits: impl Fn(A) -> L + Sync,
     body: impl Fn(Thread, A) -> Outcome + Sync,
 ) {
     let geometry = call.geometry();
@@ -27,17 +64,15 @@ pub fn run_threads<A: Copy + Sync, const N: usize>(
             // Copies, which the compiler knows that the body's stores cannot change.
             let (arguments, block, count) = (arguments, block, count);
             let limits = limits(arguments);
-            let lowest = limits.into_iter().min().unwrap_or(usize::MAX);
+            let lowest = limits.lowest();
             while start < end {
                 let row = start / width;
                 let (first, y, z) = (row * width, row % height, row / height);
                 let row_end = end.min(first + width);
                 let middle = lowest.clamp(start, row_end);
                 for index in start..middle {
-                    for limit in limits {
-                        // SAFETY: the range is empty unless `middle` is at most the lowest limit.
-                        unsafe { std::hint::assert_unchecked(index < limit) };
-                    }
+                    // SAFETY: the range is empty unless `middle` is at most the lowest limit.
+                    unsafe { limits.assume_above(index) };
                     body(thread(index, count, [index - first, y, z], block), arguments)?;
                 }
                 for index in middle..row_end {

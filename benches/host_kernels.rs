@@ -1,0 +1,156 @@
+//! A `#[kernel]` on the host against the same work in plain Rust with rayon. It needs no GPU.
+//!
+//! `cargo bench --bench host_kernels -- [FILTER] [--json] [--samples N]`
+
+mod common;
+
+use std::fmt;
+use std::hint::black_box;
+use std::num::NonZeroUsize;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use clap::Parser;
+use kernweave::prelude::*;
+use rayon::prelude::*;
+
+use common::{Options, Result};
+
+const SIZES: [usize; 2] = [1 << 20, 16 << 20];
+const THREADS: usize = 256;
+const PER_THREAD: usize = 8;
+/// The elements that rayon hands to one sequential loop.
+const CHUNK: usize = 16 << 10;
+
+#[kernel]
+fn axpy(at: Thread, a: f32, x: &[f32], y: &mut [f32]) {
+    let i = at.index();
+    if i < y.len() {
+        y[i] += a * x[i];
+    }
+}
+
+#[kernel(block = THREADS)]
+fn dot(block: Block, x: &[f32], y: &[f32], total: &mut [f32]) {
+    let first = block.index() * THREADS * PER_THREAD;
+    let part = block.sum(|t| {
+        let mut sum = 0.0;
+        for k in 0..PER_THREAD {
+            let i = first + k * THREADS + t.local();
+            if i < x.len() {
+                sum += x[i] * y[i];
+            }
+        }
+        sum
+    });
+    total.atomic_add(0, part);
+}
+
+/// Times kernels on the host against plain Rust. Cases are named KERNEL/ELEMENTS.
+#[derive(Parser)]
+struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    /// Runs of each side to take the median of
+    #[arg(long, default_value = "101")]
+    samples: NonZeroUsize,
+}
+
+struct Case {
+    name: &'static str,
+    measure: fn(usize, usize) -> Result<Medians>,
+    len: usize,
+}
+
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}M", self.name, self.len >> 20)
+    }
+}
+
+/// In microseconds, from asking for the work until it is done.
+struct Medians {
+    kernel: f64,
+    rayon: f64,
+}
+
+fn main() -> ExitCode {
+    let Arguments { options, samples } = Arguments::parse();
+    let cases = options.select(SIZES.into_iter().flat_map(|len| {
+        [
+            Case { name: "axpy", measure: measure_axpy, len },
+            Case { name: "dot", measure: measure_dot, len },
+        ]
+    }));
+    if !options.json && !cases.is_empty() {
+        println!("{:<10} {:>12} {:>12} {:>6}", "case", "kernel (µs)", "rayon (µs)", "ratio");
+    }
+    common::exit_code(common::run_each(&cases, |case| {
+        let Medians { kernel, rayon } = (case.measure)(case.len, samples.get())?;
+        let name = case.to_string();
+        if options.json {
+            println!(
+                "{}",
+                serde_json::json!({ "case": name, "kernel_us": kernel, "rayon_us": rayon })
+            );
+        } else {
+            println!("{name:<10} {kernel:>12.1} {rayon:>12.1} {:>6.2}", kernel / rayon);
+        }
+        Ok(())
+    }))
+}
+
+fn measure_axpy(len: usize, samples: usize) -> Result<Medians> {
+    let (device, [x, mut y]) = (Device::host()?, inputs(len));
+    let (device_x, mut device_y) = (device.upload(&x)?, device.upload(&y)?);
+    let mut exe = device.compile(|| axpy(0.5, &device_x, &mut device_y).over(len))?;
+    let medians = alternate(&mut exe, samples, || {
+        let a = black_box(0.5);
+        y.par_chunks_mut(CHUNK).zip(x.par_chunks(CHUNK)).for_each(|(y, x)| {
+            y.iter_mut().zip(x).for_each(|(y, x)| *y += a * x);
+        });
+    })?;
+    if device_y.to_vec()? != y {
+        return Err("the kernel's result differs from rayon's".into());
+    }
+    Ok(medians)
+}
+
+fn measure_dot(len: usize, samples: usize) -> Result<Medians> {
+    let (device, [x, y]) = (Device::host()?, inputs(len));
+    let (device_x, device_y, mut total) =
+        (device.upload(&x)?, device.upload(&y)?, device.zeros(1)?);
+    let mut exe = device.compile(|| {
+        fill(&mut total, 0.0);
+        dot(&device_x, &device_y, &mut total).over(len.div_ceil(PER_THREAD));
+    })?;
+    let mut expected = 0.0;
+    let medians = alternate(&mut exe, samples, || {
+        let chunks = black_box(&x).par_chunks(CHUNK).zip(y.par_chunks(CHUNK));
+        expected = chunks.map(|(x, y)| x.iter().zip(y).map(|(x, y)| x * y).sum::<f32>()).sum();
+    })?;
+    match total.to_vec()?[0] {
+        found if found == expected => Ok(medians),
+        found => Err(format!("the kernel gives {found}, and rayon {expected}").into()),
+    }
+}
+
+/// Zeros and ones, so that a sum of up to 2²⁴ products is exact in any order.
+fn inputs(len: usize) -> [Vec<f32>; 2] {
+    let mut random = common::random_numbers();
+    [(); 2].map(|()| (0..len).map(|_| (random() & 1) as f32).collect())
+}
+
+/// The two sides take turns, so that other load on the machine slows both alike.
+fn alternate(exe: &mut Executable, samples: usize, mut plain: impl FnMut()) -> Result<Medians> {
+    let (mut kernel, mut rayon) = (Vec::new(), Vec::new());
+    for _ in 0..samples {
+        let start = Instant::now();
+        exe.run()?.wait()?;
+        let middle = Instant::now();
+        plain();
+        rayon.push(middle.elapsed().as_secs_f64() * 1e6);
+        kernel.push((middle - start).as_secs_f64() * 1e6);
+    }
+    Ok(Medians { kernel: common::median(kernel), rayon: common::median(rayon) })
+}
