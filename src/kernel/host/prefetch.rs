@@ -27,19 +27,9 @@ impl Stream<'_> {
         let share = self.0.len().div_ceil(blocks);
         if share <= LARGEST_SHARE {
             let rest = self.0.get(block * share..).unwrap_or_default();
-            rest[..share.min(rest.len())].iter().step_by(CACHE_LINE).for_each(prefetch);
+            let lines = rest[..share.min(rest.len())].iter().step_by(CACHE_LINE);
+            // Real loads: a burst of prefetch instructions measured slower, and is not portable.
+            std::hint::black_box(lines.fold(0, |seen, byte| seen | byte));
         }
     }
 }
-
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn prefetch(byte: &u8) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    // SAFETY: every x86-64 processor has SSE.
-    unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).cast()) };
-}
-
-/// Stable Rust has no way to ask other processors.
-#[cfg(not(target_arch = "x86_64"))]
-fn prefetch(_: &u8) {}
