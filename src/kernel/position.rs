@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use super::host::Stream;
+
 /// One thread of a launch.
 ///
 /// A [`#[kernel]`](crate::kernel) whose first parameter is a `Thread` runs once for each thread.
@@ -133,6 +135,8 @@ pub struct Block {
     pub(super) grid: [usize; 3],
     /// Threads along each axis.
     pub(super) shape: [usize; 3],
+    /// What the next block is likely to read.
+    pub(super) upcoming: [Stream; 3],
     /// As for [`Thread`], which it makes.
     pub(super) not_send: PhantomData<*const ()>,
 }

@@ -16,7 +16,7 @@ pub fn run_blocks<A: Copy + Sync>(
     effort: Effort,
     arguments: A,
     shape: impl Fn() -> [usize; 3] + Sync,
-    streams: &[Stream<'_>],
+    streams: &[Stream],
     body: impl Fn(Block, A) -> Outcome + Sync,
 ) {
     let geometry = call.geometry();
@@ -24,13 +24,15 @@ pub fn run_blocks<A: Copy + Sync>(
         // Copies, which the compiler knows that the body's stores cannot change.
         let (arguments, grid, shape) = (arguments, geometry.grid(), shape());
         assert_eq!(shape, geometry.block(), "recording allows only the kernel's own block");
+        let shares = Stream::shares(streams, grid.iter().product());
         for index in blocks {
-            for stream in streams {
-                stream.prefetch_share(index + 1, grid[0] * grid[1] * grid[2]);
-            }
             let row = index / grid[0];
             let in_grid = [index % grid[0], row % grid[1], row / grid[1]];
-            body(Block { index, in_grid, grid, shape, not_send: PhantomData }, arguments)?;
+            let upcoming = shares(index + 1);
+            body(
+                Block { index, in_grid, grid, shape, upcoming, not_send: PhantomData },
+                arguments,
+            )?;
         }
         Ok(())
     };
@@ -98,6 +100,9 @@ fn reduce<T: Copy>(
             let lane = thread.local() % RUN;
             run[lane] = body(thread)?;
             if lane + 1 == RUN || thread.local() + 1 == block.size() {
+                for stream in block.upcoming {
+                    stream.prefetch_part(thread.local() / RUN, block.size().div_ceil(RUN));
+                }
                 let mut values = std::mem::replace(&mut run, [neutral; RUN]);
                 for distance in [16, 8, 4, 2, 1] {
                     for low in 0..distance {
