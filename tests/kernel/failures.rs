@@ -11,8 +11,9 @@ on_every_back_end!(
     arithmetic_fails_where_rust_panics,
     no_loop_goes_on_after_a_failure,
     a_block_that_fails_passes_its_barriers,
+    a_failure_does_not_lead_into_unreachable_code,
 );
-compiles_under_nvrtc!(index, copy_unguarded, calculate, spin, fail_in_block);
+compiles_under_nvrtc!(index, copy_unguarded, calculate, spin, fail_in_block, strand, strand_block);
 
 const LEN: usize = 4;
 const MARGIN: usize = 1024;
@@ -355,4 +356,80 @@ fn a_block_that_fails_passes_its_barriers(device: &Device) -> Result<()> {
         trial.succeeds(code, &|x, y| fail_in_block(case, 0, x, y).grid(3));
     }
     trial.finish()
+}
+
+#[helper]
+#[expect(unreachable_code)]
+fn stranded(i: usize, x: &[u32], y: &mut [u32]) -> u32 {
+    let k;
+    k = 0;
+    if k < y.len() {
+        loop {
+            if x[i + 1] == 1 {
+                return 1;
+            }
+        }
+        k = LEN;
+        y[k] = 1;
+    }
+    0
+}
+
+/// rustc lets unreachable code assign to `k`, which is known to be in range only until then.
+#[kernel(block = 1)]
+#[expect(unreachable_code, unused_variables)]
+fn strand(_: Thread, case: usize, i: usize, x: &[u32], y: &mut [u32]) {
+    if case == 1 {
+        y[0] = stranded(i, x, y);
+        return;
+    }
+    for k in 0..y.len() {
+        loop {
+            if x[i] == 1 {
+                return;
+            }
+        }
+        k = LEN;
+        y[k] = 1;
+    }
+}
+
+#[kernel(block = 70)]
+#[expect(unreachable_code, unused_variables)]
+fn strand_block(block: Block, case: usize, i: usize, x: &[u32], y: &mut [u32]) {
+    if case == 1 {
+        block.threads(|_| {
+            for k in 0..y.len() {
+                loop {
+                    if x[i + 1] == 1 {
+                        return;
+                    }
+                }
+                k = LEN;
+                y[k] = 1;
+            }
+        });
+        return;
+    }
+    for k in 0..y.len() {
+        loop {
+            if block.min(|t| if t.local() == 69 { x[i] } else { 1 }) == 1 {
+                return;
+            }
+        }
+        k = LEN;
+        y[k] = 1;
+    }
+}
+
+fn a_failure_does_not_lead_into_unreachable_code(device: &Device) -> Result<()> {
+    let (mut thread, mut block) =
+        (Trial::of("strand", device)?, Trial::of("strand_block", device)?);
+    for (case, code) in ["x[i]", "x[i + 1]"].into_iter().enumerate() {
+        thread.fails(code, &|x, y| strand(case, LEN, x, y).over(1));
+        thread.succeeds(code, &|x, y| strand(case, 0, x, y).over(1));
+        block.fails(code, &|x, y| strand_block(case, LEN, x, y).grid(3));
+        block.succeeds(code, &|x, y| strand_block(case, 0, x, y).grid(3));
+    }
+    thread.finish().and(block.finish())
 }

@@ -84,4 +84,30 @@ impl Writer<'_> {
             self.line("return;");
         }
     }
+
+    /// A block's own code leaves if any of its threads has failed.
+    pub(super) fn leave_if_failed(&mut self) {
+        let has_failed = if self.is_block_level() && self.program.can_fail {
+            Code::variable(self.vote())
+        } else if self.has_not_failed().is_some() {
+            self.failed()
+        } else {
+            return;
+        };
+        let (lines, ()) = self.nested(|writer| {
+            if writer.function.form == Form::Helper && writer.function.body.ty != Type::Unit {
+                writer.return_unspecified();
+            } else {
+                writer.leave(None);
+            }
+        });
+        self.only_if(Some(has_failed), lines);
+    }
+
+    /// From a helper that has a value.
+    pub(super) fn return_unspecified(&mut self) {
+        let name = self.names.claim("unspecified");
+        self.declare_zeroed(&name, &self.function.body.ty);
+        self.line(format!("return {name};"));
+    }
 }

@@ -47,16 +47,14 @@ fn write_helper(program: &mut Program, helper: &Function) -> Helper {
     let mut writer = Writer::new(program, helper);
     let mut parameters = writer.parameters();
     let result = helper.body.ty.clone();
-    let mut value = writer.value(&helper.body);
+    let value = writer.value(&helper.body);
     if result != Type::Unit {
         let has_returned = writer.lines.last().is_some_and(|line| line.starts_with("return "));
-        if value.is_nothing() && !has_returned {
-            // A failure ends even a `loop` that Rust knows to be left only by `return`.
-            value = Code::variable(writer.names.claim("unspecified"));
-            writer.declare_zeroed(&value.to_string(), &result);
-        }
         if !value.is_nothing() {
             writer.line(format!("return {value};"));
+        } else if !has_returned {
+            // C may not see that this is unreachable.
+            writer.return_unspecified();
         }
     }
     let looks_for_failure = writer.looks > 0;

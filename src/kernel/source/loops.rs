@@ -189,6 +189,11 @@ impl Writer<'_> {
         let condition = self.watch(is_watched, condition);
         self.braces(&format!("while ({condition})"), lines);
         self.lines.extend(label);
+        // What follows may be unreachable in Rust, where rustc lets it assign to an immutable variable.
+        // Then nothing that is known of an index would hold.
+        if test.is_none() {
+            self.leave_if_failed();
+        }
     }
 
     fn watch(&mut self, is_watched: bool, condition: Option<Code>) -> Code {

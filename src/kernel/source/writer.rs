@@ -139,8 +139,11 @@ impl<'a> Writer<'a> {
     /// It differs between threads, so a block's own code must not depend on it.
     pub(super) fn has_not_failed(&mut self) -> Option<Code> {
         self.looks += usize::from(self.program.can_fail);
-        let failed = if self.function.form == Form::Helper { "*failed" } else { "failed" };
-        self.program.can_fail.then(|| Code::variable(failed).prefixed("!"))
+        self.program.can_fail.then(|| self.failed().prefixed("!"))
+    }
+
+    pub(super) fn failed(&self) -> Code {
+        Code::variable(if self.function.form == Form::Helper { "*failed" } else { "failed" })
     }
 }
 
