@@ -75,17 +75,22 @@ impl Engine {
         let mut ledger = self.ledger.lock();
         let result = action(&mut ledger);
         let (retired, _reported) = (std::mem::take(&mut ledger.retired), ledger.take_reported());
+        // Others can see that the work has ended as soon as the lock is released.
+        let telling =
+            retired.iter().any(|work| work.audience.is_present()).then(telemetry::begin_telling);
         drop(ledger);
+        retired.iter().for_each(|work| work.audience.address(|| self.tell_of_end(work)));
+        drop(telling);
         for mut work in retired {
-            std::mem::take(&mut work.audience).address(|| self.release_work(work));
+            std::mem::take(&mut work.audience).address(|| drop(work));
         }
         result
     }
 
-    fn release_work(&self, work: InFlight) {
+    fn tell_of_end(&self, work: &InFlight) {
         // Without a subscriber or another holder there is no one left to ask for them.
         if let Some(stamps) =
-            work.stamps.filter(|stamps| stamps.is_traced || Arc::strong_count(stamps) > 1)
+            work.stamps.as_ref().filter(|stamps| stamps.is_traced || Arc::strong_count(stamps) > 1)
             && let Err(error) = stamps.read(self)
         {
             tracing::warn!(%error, "the times of some tasks could not be read");

@@ -10,8 +10,9 @@ pub(crate) mod work;
 
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use parking_lot::{RecursiveRwLock, RecursiveRwLockReadGuard};
 use tracing::level_filters::LevelFilter;
 use tracing::{Dispatch, Level, dispatcher};
 
@@ -51,6 +52,19 @@ pub(crate) fn generation() -> u64 {
     LISTENERS.load(Ordering::Relaxed)
 }
 
+static TELLING: RecursiveRwLock<()> = RecursiveRwLock::new(());
+
+/// Held by a thread that has seen work end, until subscribers have been told.
+pub(crate) fn begin_telling() -> RecursiveRwLockReadGuard<'static, ()> {
+    TELLING.read()
+}
+
+/// Waits until subscribers know of all work that has been seen to end. It gives up in the end, because
+/// the caller may be a subscriber that is being told.
+pub(crate) fn catch_up() {
+    drop(TELLING.try_write_for(Duration::from_secs(5)));
+}
+
 /// Numbers one kind of thing, from 1.
 pub(crate) struct Serial(AtomicU64);
 
@@ -75,6 +89,11 @@ impl Audience {
             (Level::DEBUG <= LevelFilter::current())
                 .then(|| dispatcher::get_default(Dispatch::clone)),
         )
+    }
+
+    #[inline]
+    pub fn is_present(&self) -> bool {
+        self.0.is_some()
     }
 
     #[inline]

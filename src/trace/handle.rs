@@ -46,6 +46,7 @@ pub struct Trace {
 impl Trace {
     /// Writes all that has been recorded so far. `out` needs no buffer.
     pub fn write(&self, format: Format, mut out: impl Write) -> io::Result<()> {
+        crate::telemetry::catch_up();
         // The lock is let go first, because `out` may itself emit events.
         let model = Model::of(&self.records.lock());
         format.write(&model, &mut out)

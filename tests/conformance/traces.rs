@@ -1,10 +1,15 @@
 //! What a trace says of work that really ran.
 
+use std::sync::mpsc::{self, Sender};
+use std::time::Duration;
+
 use kernweave::Result;
 use kernweave::prelude::*;
 use kernweave::trace::{Format, Options};
 use serde_json::Value;
+use tracing_subscriber::layer::{Context, Identity};
 use tracing_subscriber::prelude::*;
+use tracing_subscriber::{Layer, Registry};
 
 use crate::harness::{Open, assert_same, pattern};
 use crate::kernels::{add, delay, mix, serial};
@@ -17,10 +22,22 @@ conformance!(
     tracing_can_begin_and_end_between_runs,
 );
 
+conformance!(on [host], alone: a_trace_has_the_times_that_another_thread_is_still_reporting);
+
 /// The tasks in the Perfetto trace of `program`, in the order of their starts.
 fn traced(program: impl FnOnce() -> Result<()>) -> Result<Vec<Value>> {
+    traced_beside(Identity::new(), program)
+}
+
+fn traced_beside(
+    other: impl Layer<Registry> + Send + Sync,
+    program: impl FnOnce() -> Result<()>,
+) -> Result<Vec<Value>> {
     let (layer, trace) = Options::default().layer();
-    tracing::subscriber::with_default(tracing_subscriber::registry().with(layer), program)?;
+    tracing::subscriber::with_default(
+        tracing_subscriber::registry().with(other).with(layer),
+        program,
+    )?;
     let mut json = Vec::new();
     trace.write(Format::Perfetto, &mut json).unwrap();
     let json: Value = serde_json::from_slice(&json).unwrap();
@@ -122,5 +139,27 @@ fn tracing_can_begin_and_end_between_runs(open: Open) -> Result<()> {
     assert_eq!(tasks.len(), 12 * 20);
     assert_eq!((&tasks[0]["args"]["run"], &tasks[239]["args"]["run"]), (&2.into(), &13.into()));
     assert_same(&y.to_vec()?, &expected);
+    Ok(())
+}
+
+fn a_trace_has_the_times_that_another_thread_is_still_reporting(open: Open) -> Result<()> {
+    struct Slow(Sender<()>);
+    impl Layer<Registry> for Slow {
+        fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, Registry>) {
+            if event.metadata().name() == "ran" {
+                self.0.send(()).ok();
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+    }
+    let (device, (reporting, has_begun)) = (open(), mpsc::channel());
+    let mut y = device.zeros(4)?;
+    let tasks = traced_beside(Slow(reporting), || {
+        let run = device.compile(|| (0..20).for_each(|_| add(1, &mut y).over(4)))?.run()?;
+        // Only the progress thread is looking.
+        has_begun.recv_timeout(Duration::from_secs(10)).unwrap();
+        run.wait()
+    })?;
+    assert_eq!(tasks.len(), 20);
     Ok(())
 }
