@@ -52,7 +52,8 @@ impl<'a> Values<'a> {
 impl<'a> Iterator for Values<'a> {
     type Item = (&'a Parameter, Value<'a>);
 
-    #[inline]
+    // Each patched task goes through this for each argument.
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let (parameter, graph) = (self.parameters.next()?, self.graph);
         if parameter.mode.is_some() {
