@@ -30,9 +30,8 @@ pub unsafe fn define(mut builder: KernelBuilder, function: Function) -> Kernel {
         }
     }
     parameters.extend([Parameter::read_write::<u64>("report"), Parameter::scalar::<u64>("task")]);
-    let needs_f64 = sources.needs_f64;
-    builder.translation =
-        Some(Translation { parameters, sites: sources.sites, needs_f64, refusal: None });
+
+    builder.translation = Some(Translation { parameters, sites: sources.sites, refusal: None });
     builder
         .cuda(CudaCode::source(sources.cuda, &[]).entry(sources.entry.clone()))
         .level_zero(

@@ -9,7 +9,7 @@ pub(crate) struct Translation {
     pub parameters: Vec<Parameter>,
     /// By the numbers that the code reports.
     pub sites: Vec<Site>,
-    pub needs_f64: bool,
+
     /// Why there is no code. No device takes the kernel then, so that none differs from the others.
     pub refusal: Option<String>,
 }

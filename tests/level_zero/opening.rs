@@ -76,3 +76,30 @@ fn one_device_refuses_the_buffers_of_the_other() {
         Ok(())
     });
 }
+
+#[test]
+#[ignore = "needs the Level Zero test driver"]
+fn a_source_can_choose_its_precision_by_the_device() {
+    kernels! {
+        #[level_zero(source = "
+            #ifdef cl_khr_fp64
+            typedef double real;
+            #else
+            typedef float real;
+            #endif
+            kernel void nudge(global float* x) { x[0] = ((real)x[0] + (real)x[1]) - (real)x[0]; }")]
+        unsafe extern {
+            #[requires(x.len() == 2)]
+            safe fn nudge(x: &mut [f32]);
+        }
+    }
+    alone(|| {
+        for (ordinal, kept) in [(0, 1.0), (1, 0.0)] {
+            let device = Device::level_zero(ordinal)?;
+            let mut x = device.upload(&[1e9, 1.0])?;
+            device.compile(|| nudge(&mut x).block(1).grid(1))?.run()?;
+            assert_eq!(x.to_vec()?[0], kept);
+        }
+        Ok(())
+    });
+}

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::LevelZero;
 use super::context::{Owned, call};
 use super::list::List;
-use super::module::{Module, NO_F64};
+use super::module::Module;
 use crate::backend::{Argument, Function, Handle, LoadError, Program};
 use crate::error::Result;
 use crate::graph::{self, Geometry};
@@ -30,11 +30,6 @@ pub(super) fn load(gpu: &LevelZero, declared: &graph::Kernel) -> Result<Function
     let missing = LoadError::Missing { attribute: "`#[level_zero(...)]`" };
     let code = declared.0.level_zero.as_ref().ok_or(missing)?;
     let (context, name) = (&gpu.context, code.entry.as_deref().unwrap_or(declared.name()));
-    // The compiler would find this too, but it prints as it fails.
-    if declared.0.translation.as_ref().is_some_and(|made| made.needs_f64) && !gpu.properties.has_f64
-    {
-        return Err(NO_F64);
-    }
     let module = gpu.modules.get(context, &gpu.properties, &code.image)?;
     let entry = module.spirv.entry(name).map_err(|log| LoadError::Build { log })?;
     // Intel's driver takes arguments of any size, and launches kernels that lack some.

@@ -16,7 +16,7 @@ use crate::backend::LoadError;
 use crate::error::{Error, Result};
 use crate::graph::LevelZeroImage;
 
-pub(super) const NO_F64: LoadError = LoadError::Unsupported { feature: "`f64` arithmetic" };
+const NO_F64: LoadError = LoadError::Unsupported { feature: "`f64` arithmetic" };
 
 pub(super) struct Module {
     pub module: Owned<_ze_module_handle_t>,
@@ -58,7 +58,14 @@ impl Modules {
 }
 
 fn compile(text: &str, options: &[String], device: &Properties) -> Result<Arc<Spirv>, LoadError> {
-    ocloc::compile(text, options, device.device.deviceId).map_err(|error| match error {
+    let mut options = options.to_vec();
+    // `libocloc` prints as it fails, so it is let succeed, and the SPIR-V shows whether `f64` is used.
+    if !device.has_f64 && text.contains("double") {
+        let unadvertised =
+            ["-cl-ext=+cl_khr_fp64,+__opencl_c_fp64", "-Ucl_khr_fp64", "-U__opencl_c_fp64"];
+        options.extend(unadvertised.map(str::to_owned));
+    }
+    ocloc::compile(text, &options, device.device.deviceId).map_err(|error| match error {
         CompileError::NeedsF64 => NO_F64,
         CompileError::Unavailable(log) | CompileError::Failed { log } => LoadError::Build { log },
     })

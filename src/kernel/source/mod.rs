@@ -36,7 +36,6 @@ pub(crate) struct Sources {
     pub(crate) cuda: String,
     pub(crate) opencl: String,
     pub(crate) opencl_options: Vec<&'static str>,
-    pub(crate) needs_f64: bool,
     /// The kernel's name in both.
     pub(crate) entry: String,
     /// A failure at `sites[k]` is reported as `k + 1`.
@@ -56,7 +55,6 @@ pub(crate) fn generate(kernel: &Function) -> Result<Sources, String> {
         cuda: cuda.text(),
         opencl: opencl.text(),
         opencl_options: vec!["-cl-std=CL1.2"],
-        needs_f64: opencl.uses_f64(),
         entry: cuda.entry,
         sites: cuda.sites,
     })

@@ -138,10 +138,6 @@ impl Program {
         [self.support.join("\n"), self.items.join("\n\n")].join("\n\n")
     }
 
-    pub(super) fn uses_f64(&self) -> bool {
-        self.has_f64_literal || words_of(&self.code()).contains("f64")
-    }
-
     pub(super) fn text(&self) -> String {
         let code = self.code();
         let mut words = words_of(&code);

@@ -11,6 +11,8 @@ const RAW_STRING_MARK: &str = "R\"===(";
 pub(super) struct Input {
     pub source: String,
     pub options: String,
+    /// Those that switch extensions, which `libocloc` takes apart from the rest.
+    pub extensions: Vec<String>,
 }
 
 impl Input {
@@ -23,7 +25,7 @@ impl Input {
             return Err(format!("the option {option:?} has a NUL byte or a line break"));
         }
         let mut source = String::from("#line 1 \"<options>\"\n");
-        let mut passed = vec![DEFAULT_OPTION.to_owned()];
+        let (mut passed, mut extensions) = (vec![DEFAULT_OPTION.to_owned()], Vec::new());
         let mut rest = options.iter().map(|option| option.trim()).filter(|it| !it.is_empty());
         // `-w` would hide the warning that a double was rounded to a float. Warnings are never
         // printed, so its only effect is to undo `-Werror`.
@@ -45,6 +47,7 @@ impl Input {
                         "the option {option:?} has a space or a quote; give each option apart"
                     ));
                 }
+                _ if option.starts_with("-cl-ext=") => extensions.push(option.to_owned()),
                 _ => passed.push(option.to_owned()),
             }
         }
@@ -53,7 +56,7 @@ impl Input {
         if source.contains(RAW_STRING_MARK) {
             return Err(format!("libocloc cannot read a source that contains {RAW_STRING_MARK}"));
         }
-        Ok(Self { source, options: passed.join(" ") })
+        Ok(Self { source, options: passed.join(" "), extensions })
     }
 }
 

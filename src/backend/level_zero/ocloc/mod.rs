@@ -69,10 +69,16 @@ pub(super) fn compile(
     let device = format!("{device_id:#06x}");
     let mut arguments = vec!["ocloc", "compile", "-q", "-spv_only", "-file", FILE_NAME];
     arguments.extend(["-device", &device, "-options", &input.options]);
-    let mut output = library::invoke(&arguments, &input.source)?;
+    let invoke = |extensions: &[&str]| {
+        let internal = extensions.join(" ");
+        let further = if internal.is_empty() { &[][..] } else { &["-internal_options", &internal] };
+        library::invoke(&[&arguments, further].concat(), &input.source)
+    };
+    let mut extensions = Vec::from_iter(input.extensions.iter().map(String::as_str));
+    let mut output = invoke(&extensions)?;
     if output.log.lines().any(|line| line.contains("opencl-c.h:") && line.contains("_c_images")) {
-        arguments.extend(["-internal_options", IMAGE_FEATURES]);
-        output = library::invoke(&arguments, &input.source)?;
+        extensions.push(IMAGE_FEATURES);
+        output = invoke(&extensions)?;
     }
     let spirv = Arc::new(interpret(output, &device)?);
     CACHE.insert(key, spirv.clone());
