@@ -219,6 +219,15 @@ pub(crate) enum Command {
     Complete(Handle),
 }
 
+/// A copy between two addresses.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+pub(crate) struct Transfer {
+    pub from: u64,
+    pub to: u64,
+    pub bytes: usize,
+}
+
 /// What the lists of one run share.
 #[derive(Debug)]
 pub(crate) struct Work {
@@ -250,7 +259,16 @@ pub(crate) trait Backend: Any + Send + Sync {
 
     fn load(&self, kernel: &Kernel) -> Result<Function, LoadError>;
 
-    /// These two are only for a device that launches early.
+    /// Makes the `copies` within its own memory, pinned or not, and returns when they are done. This and
+    /// the next two are only for a device that launches early.
+    ///
+    /// # Safety
+    ///
+    /// The ranges must be allocated by this back end, and nothing may use them in conflict meanwhile.
+    unsafe fn copy_within(&self, _copies: &[Transfer]) -> Result<()> {
+        unreachable!("nothing is tuned on this device")
+    }
+
     fn fusibility(&self, _kernel: &Kernel, _function: &Function) -> Arc<Fusibility> {
         unreachable!("nothing is fused on this device")
     }

@@ -88,7 +88,14 @@ KERNEL(blocks_that_leave) {
     mix(y + INDEX, tile[63 - threadIdx.x]);
 }
 
-KERNEL(counting_barrier) { mix(y + INDEX, __syncthreads_count(MIRRORED & 4)); }
+// Each kind of vote has both of its outcomes, some under a guard, and the last ends the block.
+KERNEL(voting_barriers) {
+    unsigned own = MIRRORED, chosen = x[blockIdx.x] % (2 * blockDim.x), guarded = 7;
+    unsigned any = __syncthreads_or(threadIdx.x == chosen), all = __syncthreads_and(threadIdx.x != chosen);
+    asm volatile("{ .reg .pred p, q; setp.ne.u32 p, %1, 0; setp.ne.u32 q, %2, 0; "
+                 "@!p barrier.red.popc.u32 %0, 0, !q; }" : "+r"(guarded) : "r"(chosen & 1), "r"(own & 8));
+    mix(y + INDEX, __syncthreads_count(own & 4) + 256 * any + 512 * all + 1024 * guarded);
+}
 
 KERNEL(atomics) {
     __shared__ unsigned bins[8];

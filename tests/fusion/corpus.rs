@@ -45,7 +45,7 @@ pub static CORPUS: LazyLock<Vec<Specimen>> = LazyLock::new(|| {
         line("shuffles", 256, Both),
         line("warps_that_leave", 128, Both),
         line("blocks_that_leave", 64, Both),
-        line("counting_barrier", 128, Both),
+        line("voting_barriers", 128, Both),
         line("atomics", 64, Both),
         line("structure", 64, Both),
         line("calls", 64, Both),

@@ -40,7 +40,7 @@ fn all_kernels_together_keep_their_bits_over_many_replays() -> Result<()> {
     Ok(())
 }
 
-/// Slots change from kernel to kernel, and so do their barriers' counts and their shared memory.
+/// Slots change from kernel to kernel, and so do their spare warps and their shared memory.
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn sequences_of_different_kernels_keep_their_bits_over_many_replays() -> Result<()> {

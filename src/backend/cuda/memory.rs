@@ -8,7 +8,7 @@ use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use super::context::{Context, call};
 use super::lane::Lane;
 use super::pinned::PinnedPool;
-use crate::backend::{Handle, Memory};
+use crate::backend::{Handle, Memory, Transfer};
 use crate::error::Result;
 use crate::graph::Place;
 
@@ -85,12 +85,14 @@ impl Allocator {
 
     /// # Safety
     ///
-    /// Both ranges must be valid for `bytes`, and nothing else may use them in conflict meanwhile.
-    pub unsafe fn copy(&self, from: u64, to: u64, bytes: usize) -> Result<()> {
+    /// All ranges must be valid, and nothing else may use them in conflict meanwhile.
+    pub unsafe fn copy(&self, copies: &[Transfer]) -> Result<()> {
         let current = self.lane.context.enter()?;
-        // SAFETY: the caller vouches for the ranges, and the copy ends before this returns.
-        unsafe { call!(current, cuMemcpyAsync(to, from, bytes, self.lane.stream.0)) }?;
-        self.lane.drain(&current)
+        let queued = copies.iter().try_for_each(|&Transfer { from, to, bytes }| {
+            // SAFETY: the caller vouches for the ranges, and the copy ends before this returns.
+            unsafe { call!(current, cuMemcpyAsync(to, from, bytes, self.lane.stream.0)) }
+        });
+        queued.and(self.lane.drain(&current))
     }
 }
 

@@ -45,7 +45,7 @@ use parking_lot::Mutex;
 
 use super::{
     Backend, Captured, Command, Compiling, DeviceKind, Elapsed, EventKind, Function, Handle, Info,
-    LoadError, Memory, Priority, Program, Work,
+    LoadError, Memory, Priority, Program, Transfer, Work,
 };
 use crate::error::Result;
 use crate::graph::{Kernel, LibraryTask, Mishap, Place};
@@ -135,17 +135,20 @@ impl Backend for Cuda {
     }
 
     unsafe fn read(&self, address: u64, to: &mut [u8]) -> Result<()> {
+        let (to, bytes) = (to.as_mut_ptr().expose_provenance() as u64, to.len());
         // SAFETY: the caller vouches for the source, and the destination is borrowed throughout.
-        unsafe {
-            self.allocator.copy(address, to.as_mut_ptr().expose_provenance() as u64, to.len())
-        }
+        unsafe { self.allocator.copy(&[Transfer { from: address, to, bytes }]) }
     }
 
     unsafe fn write(&self, from: &[u8], address: u64) -> Result<()> {
+        let (from, bytes) = (from.as_ptr().expose_provenance() as u64, from.len());
         // SAFETY: the caller vouches for the destination, and the source is borrowed throughout.
-        unsafe {
-            self.allocator.copy(from.as_ptr().expose_provenance() as u64, address, from.len())
-        }
+        unsafe { self.allocator.copy(&[Transfer { from, to: address, bytes }]) }
+    }
+
+    unsafe fn copy_within(&self, copies: &[Transfer]) -> Result<()> {
+        // SAFETY: the caller gives the same promises.
+        unsafe { self.allocator.copy(copies) }
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Function, LoadError> {

@@ -3,8 +3,9 @@
 use std::fmt;
 
 pub(super) const WARP: u32 = 32;
-/// A block has 16 barriers: one for the stages, and two for each slot.
-const MOST_SLOTS: u32 = 7;
+/// A block has 16 barriers: one for the stages, and one for each slot.
+const MOST_SLOTS: u32 = 15;
+const MOST_BLOCKS: u32 = 16;
 const MOST_THREADS: u32 = 1024;
 const REGISTERS_OF_AN_SM: u32 = 64 << 10;
 /// A thread keeps its place in the table in about this many.
@@ -54,11 +55,7 @@ impl Crew {
     /// Of the shared memory of each slot.
     pub const SHARED_ALIGNMENT: u32 = 128;
 
-    pub(super) const MOST_BLOCKS: u32 = 16;
-
-    pub(super) fn most_workers(blocks: u32) -> u32 {
-        blocks * MOST_SLOTS
-    }
+    pub(super) const MOST_WORKERS: u32 = MOST_BLOCKS * MOST_SLOTS;
 
     /// For stages of up to `widest` blocks. It spreads them over a cluster before they share an SM.
     pub(super) fn new(needs: Needs, widest: u64, most_blocks: u32) -> Self {

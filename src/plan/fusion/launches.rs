@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::groups::{Group, Groups, TABLE_BYTES};
+use super::groups::{Group, Groups};
 use super::planner::Planner;
 use super::{Crew, Form, Fused, FusedKernel, Launch, Member, Seat, TABLE_HEADER_BYTES};
 use crate::graph::{Node, Task};
@@ -118,8 +118,7 @@ impl Planner<'_> {
         };
         launch.most_blocks = most_blocks as u32;
         let needed = launch.rows_end + items * size_of::<u16>() as u32;
-        let fitting = TABLE_BYTES.into_iter().find(|&bytes| bytes >= needed);
-        kernel.table_bytes = kernel.table_bytes.max(fitting.expect("a group fits a table"));
+        kernel.table_bytes = kernel.table_bytes.max(self.table_bytes(needed));
     }
 
     /// Deals the tasks of each stage out to the workers. Returns the number of rounds.

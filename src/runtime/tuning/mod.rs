@@ -17,8 +17,10 @@ use crate::error::Result;
 use crate::plan::{Fusion, LaneKind, Plan, Schedule};
 
 /// The candidates take turns, so that drifting clocks hit all alike.
-const FEWEST_ROUNDS: usize = 3;
-const MOST_ROUNDS: usize = 15;
+const FEWEST_ROUNDS: usize = 2;
+const MOST_ROUNDS: usize = 8;
+/// These follow one that is not counted, which finds the caches as another candidate has left them.
+const RUNS_IN_A_TURN: usize = 2;
 const TIME_FOR_FURTHER_ROUNDS: Duration = Duration::from_millis(500);
 /// A candidate that takes this many times as long as the best is not run again.
 const HOPELESS_FACTOR: u32 = 3;
@@ -115,19 +117,20 @@ impl Executable {
         }
         let lane = engine.backend.create_lane(LaneKind::Compute, self.options.priority);
         let (lane, start) = (engine.observe(lane)?, Instant::now());
-        // One more round warms up. A large graph's first run takes many times as long as the next.
-        for round in 0..=MOST_ROUNDS {
-            if round > FEWEST_ROUNDS && start.elapsed() > TIME_FOR_FURTHER_ROUNDS {
+        for round in 0..MOST_ROUNDS {
+            if round >= FEWEST_ROUNDS && start.elapsed() > TIME_FOR_FURTHER_ROUNDS {
                 break;
             }
             let best = trials.iter().filter_map(Trial::shortest).min().unwrap_or_default();
             let limit = best * HOPELESS_FACTOR;
             for trial in trials.iter_mut().filter(|it| it.shortest().is_none_or(|it| it <= limit)) {
-                trial.times.push(trial.run(engine, &lane, &shadow)?);
+                trial.run(engine, &lane, &shadow)?;
+                for _ in 0..RUNS_IN_A_TURN {
+                    trial.times.push(trial.run(engine, &lane, &shadow)?);
+                }
             }
         }
         let median = |Trial { fusion, mut times, .. }| {
-            let times = &mut times[1..];
             times.sort();
             (fusion, times[times.len() / 2])
         };
@@ -174,7 +177,7 @@ fn are_alike(a: (&Schedule, &Program), b: (&Schedule, &Program)) -> bool {
 
 impl Trial {
     fn shortest(&self) -> Option<Duration> {
-        self.times.iter().skip(1).copied().min()
+        self.times.iter().copied().min()
     }
 
     /// From the submission until the host has seen the end.

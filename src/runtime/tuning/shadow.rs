@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::backend::{Bindings, Memory};
-use crate::error::{Error, Result};
-use crate::graph::{ALIGNMENT, Footprint, Graph, Place, Storage};
+use crate::backend::{Bindings, Memory, Transfer};
+use crate::error::Result;
+use crate::graph::{ALIGNMENT, Footprint, Graph, Storage};
 use crate::runtime::Executable;
 use crate::runtime::attachments::Reporter;
 use crate::runtime::engine::Engine;
@@ -13,15 +13,9 @@ use crate::runtime::intake::Hold;
 
 pub(super) struct Shadow<'a> {
     pub bindings: Arc<Bindings>,
-    pieces: Vec<Piece>,
+    /// From the graph's own memory.
+    pieces: Vec<Transfer>,
     hold: Held<'a>,
-}
-
-/// What a range of a copy holds before each run.
-struct Piece {
-    place: Place,
-    address: u64,
-    bytes: Vec<u8>,
 }
 
 /// Keeps other work and the host from the graph's own memory.
@@ -57,12 +51,11 @@ impl<'a> Shadow<'a> {
         for (buffer, ranges) in ranges_of_written_buffers(graph, skipped) {
             let (storage, from) = (&*graph.buffers[buffer], own.addresses[buffer]);
             let (memory, to) = allocate_like(engine, storage, from, &ranges)?;
-            for range in ranges {
-                let (place, mut bytes) = (storage.description.place, zeroed(storage, range.len())?);
-                // SAFETY: the graph uses the range, and the hold keeps writers from that.
-                unsafe { engine.read(place, from + range.start as u64, &mut bytes) }?;
-                pieces.push(Piece { place, address: to.wrapping_add(range.start as u64), bytes });
-            }
+            pieces.extend(ranges.iter().map(|range| Transfer {
+                from: from + range.start as u64,
+                to: to.wrapping_add(range.start as u64),
+                bytes: range.len(),
+            }));
             bindings.addresses[buffer] = to;
             bindings.scratch.push(memory);
         }
@@ -70,11 +63,12 @@ impl<'a> Shadow<'a> {
         Ok(Self { bindings: Arc::new(bindings), pieces, hold })
     }
 
-    /// No run may be in flight.
+    /// No run may be in flight. A detour through the host would leave the device idle, and its caches cold.
     pub fn restore(&self) -> Result<()> {
-        // SAFETY: the pieces lie in memory that only this shadow's runs use, and each is waited for.
-        let write = |it: &Piece| unsafe { self.hold.engine.write(it.place, &it.bytes, it.address) };
-        self.pieces.iter().try_for_each(write)
+        let engine = self.hold.engine;
+        // SAFETY: the hold keeps writers from the sources. Only this shadow's runs use the destinations,
+        // and each is waited for.
+        engine.observe(unsafe { engine.backend.copy_within(&self.pieces) })
     }
 }
 
@@ -116,12 +110,4 @@ fn allocate_like(
     let memory = engine.allocate_bytes(bytes, storage.description.place, || storage.name())?;
     let begin = (memory.address + lead as u64).wrapping_sub(start as u64);
     Ok((memory, begin))
-}
-
-fn zeroed(storage: &Storage, bytes: usize) -> Result<Vec<u8>> {
-    bytemuck::allocation::try_zeroed_vec(bytes).map_err(|()| Error::OutOfMemory {
-        buffer: storage.name(),
-        bytes: bytes as u128,
-        device: "host".to_owned(),
-    })
 }

@@ -12,8 +12,10 @@ use super::Form;
 use super::choice::{Sequences, Strategy};
 use super::planner::Planner;
 
-/// A larger table costs a launch a little, and a patch more.
-pub(super) const TABLE_BYTES: [u32; 4] = [1 << 10, 4 << 10, LARGEST_TABLE, LARGEST_TABLE_OF_A_BODY];
+/// A larger table costs a launch a little, and a patch more. Each size is another kernel to compile.
+const TABLE_BYTES: [u32; 4] = [1 << 10, 4 << 10, LARGEST_TABLE, LARGEST_TABLE_OF_A_BODY];
+/// A patch hands the driver the whole table, so a native graph also has the sizes between those.
+const TABLE_STEP: u32 = 2 << 10;
 const LARGEST_TABLE: u32 = 16 << 10;
 /// A loop's body gains much by being one launch.
 const LARGEST_TABLE_OF_A_BODY: u32 = 32_752;
@@ -44,6 +46,13 @@ impl Groups {
 }
 
 impl Planner<'_> {
+    /// The size of a table that holds the `needed` bytes.
+    pub(super) fn table_bytes(&self, needed: u32) -> u32 {
+        let fitting = TABLE_BYTES.into_iter().find(|&bytes| bytes >= needed);
+        let fitting = fitting.expect("a group fits a table");
+        if self.facts.is_graph { fitting.min(needed.next_multiple_of(TABLE_STEP)) } else { fitting }
+    }
+
     /// Only the sequences.
     pub(super) fn sequences(&self, strategy: Strategy) -> Groups {
         let by_node = vec![UNGROUPED; self.dag.node_count()];

@@ -93,9 +93,8 @@ impl Planner<'_> {
         if blocks > most_blocks || !needs.can_be_met() {
             return None;
         }
-        // The crew is not known yet. Any two rounds in a row are more than half full.
-        let most_workers = u64::from(Crew::most_workers(strategy.cluster));
-        let items = (tasks * most_workers).min(2 * blocks + most_workers);
+        // The crew is not known yet, but has no more workers. Any two rounds in a row are more than half full.
+        let items = (tasks * workers).min(2 * blocks + workers);
         let table_bytes = row_bytes + items as u32 * size_of::<u16>() as u32;
         self.has_room(table_bytes).then_some(Demand {
             pool,
@@ -107,7 +106,7 @@ impl Planner<'_> {
     }
 
     fn has_room(&self, table_bytes: u32) -> bool {
-        let spare_round = Crew::most_workers(Crew::MOST_BLOCKS) * size_of::<u16>() as u32;
+        let spare_round = Crew::MOST_WORKERS * size_of::<u16>() as u32;
         let largest =
             if self.facts.role == Role::Body { LARGEST_TABLE_OF_A_BODY } else { LARGEST_TABLE };
         TABLE_HEADER_BYTES + table_bytes + spare_round

@@ -13,11 +13,9 @@ use super::instructions::Special;
 use super::symbols::{Globals, Symbol, Symbols, not_understood};
 use super::values::Values;
 use super::waiting::{check_meetings, check_no_polling};
-use super::{Declaration, Obstacle};
+use super::{Declaration, Obstacle, barriers};
 use crate::plan::fusion::{Crew, Effort, Warps};
 
-/// In a body for a sequence, it stands for the threads of the member's block.
-pub(super) const THREADS: &str = "_kw_THREADS";
 const ROW_ALIGNMENT: u32 = 16;
 
 #[derive(Debug)]
@@ -30,7 +28,7 @@ pub(crate) struct Inlinable {
     /// Its functions and constants.
     pub(super) prelude: String,
     pub(super) side_by_side: String,
-    pub(super) in_sequence: Result<(String, Warps), Obstacle>,
+    pub(super) in_sequence: Result<InSequence, Obstacle>,
     /// Of each parameter among the arguments, and of each variable in its shared memory.
     pub parameter_offsets: Vec<u32>,
     pub(super) shared_offsets: Vec<u32>,
@@ -38,6 +36,14 @@ pub(crate) struct Inlinable {
     pub static_shared_bytes: u32,
     pub instructions: u32,
     pub effort: Effort,
+}
+
+#[derive(Debug)]
+pub(super) struct InSequence {
+    pub warps: Warps,
+    pub body: String,
+    /// For a block that is smaller than its slot, if it has barriers.
+    pub beside_spare_warps: Option<String>,
 }
 
 impl Inlinable {
@@ -56,7 +62,7 @@ impl Inlinable {
         let symbols = Symbols::of(&globals, entry)?;
         let flow = Flow::of(entry)?;
 
-        let mut rewrite = Rewrite::begin(&module, entry, body);
+        let mut rewrite = Rewrite::begin(&module, text, entry, body);
         let mut callees = Callees::new(&module, &globals);
         for instruction in &flow.instructions {
             rewrite.instruction(instruction, &symbols, &mut callees)?;
@@ -74,15 +80,23 @@ impl Inlinable {
         let (parameter_offsets, argument_bytes) = lay_out(parameters, ROW_ALIGNMENT)?;
         let (shared_offsets, static_shared_bytes) = lay_out_shared(&rewrite.shared)?;
         let (header, inside) = (&module.header, body.start..entry.span.end - "}".len());
-        let mut in_sequence = rewrite.in_sequence;
-        in_sequence.extend(&rewrite.edits);
+        let body_with = |mut barriers: Edits| {
+            barriers.extend(&rewrite.in_sequence);
+            barriers.extend(&rewrite.edits);
+            barriers.apply(text, inside.clone())
+        };
+        let in_sequence = warps.map(|warps| InSequence {
+            warps,
+            body: body_with(rewrite.in_full_slot),
+            beside_spare_warps: rewrite.beside_spare_warps.map(body_with),
+        });
         Ok(Self {
             version: header.version,
             target: (header.architecture, text[header.architecture_span.clone()].to_owned()),
             externs: copies.externs,
             prelude: copies.text,
-            side_by_side: rewrite.edits.apply(text, inside.clone()),
-            in_sequence: warps.map(|warps| (in_sequence.apply(text, inside), warps)),
+            side_by_side: rewrite.edits.apply(text, inside),
+            in_sequence,
             parameter_offsets,
             shared_offsets,
             argument_bytes,
@@ -94,21 +108,25 @@ impl Inlinable {
 
     /// Which blocks it may have in a sequence.
     pub fn warps(&self) -> Result<Warps, &Obstacle> {
-        self.in_sequence.as_ref().map(|(_, warps)| *warps)
+        self.in_sequence.as_ref().map(|it| it.warps)
     }
 }
 
 struct Rewrite<'m, 'a> {
     module: &'m Module<'a>,
+    text: &'a str,
     edits: Edits,
     /// What a sequence needs besides.
     in_sequence: Edits,
+    /// The two forms of its barriers there.
+    in_full_slot: Edits,
+    beside_spare_warps: Option<Edits>,
     /// In the order of their first use, each with whether it is the dynamic memory.
     shared: Vec<(Declared<'a>, bool)>,
 }
 
 impl<'m, 'a> Rewrite<'m, 'a> {
-    fn begin(module: &'m Module<'a>, entry: &Function<'a>, body: &Body<'a>) -> Self {
+    fn begin(module: &'m Module<'a>, text: &'a str, entry: &Function<'a>, body: &Body<'a>) -> Self {
         let mut edits = edits_to_copy(entry);
         for statement in &body.statements {
             if let Statement::Variable(variable) = statement
@@ -117,7 +135,15 @@ impl<'m, 'a> Rewrite<'m, 'a> {
                 edits.replace(variable.span.clone(), "");
             }
         }
-        Self { module, edits, in_sequence: Edits::default(), shared: Vec::new() }
+        Self {
+            module,
+            text,
+            edits,
+            in_sequence: Edits::default(),
+            in_full_slot: Edits::default(),
+            beside_spare_warps: None,
+            shared: Vec::new(),
+        }
     }
 
     fn instruction(
@@ -129,13 +155,13 @@ impl<'m, 'a> Rewrite<'m, 'a> {
         if instruction.needs_own_launch() {
             return Err(Obstacle::OwnLaunch(instruction.mnemonic()));
         }
+        let barrier = instruction.whole_block_barrier();
         if matches!(instruction.opcode.text, "ret" | "exit") && instruction.operands.is_empty() {
             self.in_sequence.replace(instruction.span.clone(), "bra _kw_done;");
-        } else if let Some(position) = instruction.whole_block_barrier() {
-            let span = instruction.operand_spans[position].clone();
-            // It stays aligned. The PTX manual asks that of a whole block, but its own examples of
-            // barriers with a count need it only of whole warps, which a slot is.
-            self.in_sequence.replace(span, format!("%_kw_barrier, {THREADS}"));
+        } else if let Some(position) = barrier {
+            barriers::move_to_slot(&mut self.in_full_slot, instruction, position);
+            let edits = self.beside_spare_warps.get_or_insert_default();
+            barriers::share_with_spare_warps(edits, instruction, self.text);
         }
         symbols.for_each_in(instruction, |name, symbol, operand| {
             let span = self.module.span_of(name);
@@ -146,6 +172,7 @@ impl<'m, 'a> Rewrite<'m, 'a> {
             let is_base = matches!(operand, Operand::Address(names) if names.len() == 1);
             match symbol {
                 Symbol::Private => {}
+                _ if barrier.is_some() => return Err(not_understood(name)),
                 Symbol::Parameter(position) => {
                     let is_loaded = is_base && instruction.has_any(&[".param", ".param::entry"]);
                     if !(is_loaded || (is_moved && is_wide)) {

@@ -1,9 +1,9 @@
 //! A kernel whose crew works through the stages of a table, once or as the turns of a loop.
 //!
-//! Barrier 0 ends a stage. Slot `s` has barrier `1 + s` for its members' own barriers, and one more for
-//! the end of a block, after which another may use the first and the slot's shared memory.
+//! Barrier 0 ends a stage. Slot `s` has barrier `1 + s`, for its members' own barriers and for the end of
+//! a block, after which another may use the slot's shared memory.
 
-use super::inlining::THREADS;
+use super::barriers::{self, OWN_THREADS, SLOT_THREADS};
 use super::table::{
     ENDS_SEQUENCE, ENDS_STAGE, FAILURES, FLAG, IS_NEGATED, MOST_TURNS, REPORT, SPACING,
 };
@@ -32,7 +32,7 @@ pub(super) fn write(members: &[Inlined<'_>], crew: Crew, table_bytes: u32) -> St
     let fetching = fetching();
     format!(
         "{opening}\
-    .reg .pred %_kw_loops;
+    .reg .pred %_kw_loops, %_kw_no;
     .reg .b32 %_kw_slot, %_kw_thread, %_kw_worker, %_kw_barrier, %_kw_zero, %_kw_turns;
     .reg .b32 %_kw_item, %_kw_next_item;
     .reg .b64 %_kw_cursor, %_kw_next_row, %_kw_flag, %_kw_report;
@@ -45,6 +45,7 @@ pub(super) fn write(members: &[Inlined<'_>], crew: Crew, table_bytes: u32) -> St
     mad.lo.u32 %_kw_shared, %_kw_slot, {stride}, %_kw_shared;
     add.u32 %_kw_barrier, %_kw_slot, 1;
     ld.param.u32 %_kw_zero, [_kw_table];
+    mov.pred %_kw_no, 0;
     ld.param.u64 %_kw_flag, [_kw_table+{FLAG}];
     setp.ne.u64 %_kw_loops, %_kw_flag, 0;
     mov.u32 %_kw_turns, 0;
@@ -155,14 +156,15 @@ _kw_told:
 
 fn scope(member: &Inlined<'_>, number: usize, crew: Crew) -> String {
     let (code, [x, y, z]) = (member.code, member.block);
-    let (body, warps) = code.in_sequence.as_ref().expect("the planner has asked");
+    let forms = code.in_sequence.as_ref().expect("the planner has asked");
     let threads = x * y * z;
-    let (addresses, body) = (addresses(code), own(body, number));
-    let body = body.replace(THREADS, &threads.to_string());
+    let attended = forms.beside_spare_warps.as_ref().filter(|_| threads < crew.threads);
+    let (addresses, body) = (addresses(code), own(attended.unwrap_or(&forms.body), number));
     let mut placing = String::new();
     if threads < crew.threads {
+        let label = if attended.is_some() { "_kw_spare" } else { "_kw_done" };
         placing =
-            format!("    setp.ge.u32 %_kw_p, %_kw_thread, {threads};\n    @%_kw_p bra _kw_done;\n");
+            format!("    setp.ge.u32 %_kw_p, %_kw_thread, {threads};\n    @%_kw_p bra {label};\n");
     }
     placing += &match (y, z) {
         (1, 1) => "    mov.u32 %_kw_tid.x, %_kw_thread;
@@ -176,18 +178,17 @@ fn scope(member: &Inlined<'_>, number: usize, crew: Crew) -> String {
     div.u32 %_kw_tid.z, %_kw_word, {y};"
         ),
     };
-    let mut ending = String::new();
-    if *warps != Warps::Any || !code.shared_offsets.is_empty() {
-        ending = format!(
-            "    bar.warp.sync 0xffffffff;
-    add.u32 %_kw_word, %_kw_barrier, {};
-    bar.sync %_kw_word, {};
-",
-            crew.slots, crew.threads
-        );
-    }
+    let gathering = "    bar.warp.sync 0xffffffff;\n";
+    let ending = if attended.is_some() {
+        let (dismissing, attending) = (barriers::dismissing(), barriers::attending());
+        format!("{gathering}{dismissing}    bra _kw_block_end;\n_kw_spare:\n{attending}")
+    } else if forms.warps != Warps::Any || !code.shared_offsets.is_empty() {
+        format!("{gathering}    bar.sync %_kw_barrier, {SLOT_THREADS};\n")
+    } else {
+        String::new()
+    };
     // With a block's size as a constant, ptxas could contract the arithmetic on it differently.
-    format!(
+    let scope = format!(
         "{{
 {addresses}{placing}
     add.u32 %_kw_ntid.x, %_kw_zero, {x};
@@ -198,5 +199,8 @@ _kw_done:
 {ending}    bra _kw_block_end;
 }}
 "
-    )
+    );
+    scope
+        .replace(SLOT_THREADS, &crew.threads.to_string())
+        .replace(OWN_THREADS, &threads.to_string())
 }
