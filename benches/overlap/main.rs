@@ -42,8 +42,8 @@ enum Case {
 const CASES: [Case; 7] = [
     Case::Frames { name: "1080p_light", pixels: 1920 * 1080, taps: 9 },
     Case::Frames { name: "2160p_light", pixels: 3840 * 2160, taps: 9 },
-    Case::Frames { name: "2160p_even", pixels: 3840 * 2160, taps: 200 },
-    Case::Frames { name: "2160p_heavy", pixels: 3840 * 2160, taps: 600 },
+    Case::Frames { name: "2160p_even", pixels: 3840 * 2160, taps: 430 },
+    Case::Frames { name: "2160p_heavy", pixels: 3840 * 2160, taps: 1300 },
     Case::Priority,
     Case::OneShot,
     Case::Sending,

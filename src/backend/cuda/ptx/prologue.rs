@@ -13,8 +13,13 @@ const MOST_LINES: usize = 8;
 /// Loads the `words` of the parameter space, and then holds the kernel until its predecessors have
 /// finished and their writes are visible.
 pub(super) fn wait(words: Vec<String>) -> String {
+    warming(words) + "griddepcontrol.wait;"
+}
+
+/// Brings the `words` of the parameter space into the cache.
+pub(super) fn warming(words: Vec<String>) -> String {
     if words.is_empty() {
-        return "griddepcontrol.wait;".to_owned();
+        return String::new();
     }
     let load = |word: &String| {
         format!("ld.param.b32 %_kw_one, [{word}]; xor.b32 %_kw_all, %_kw_all, %_kw_one; ")
@@ -23,7 +28,7 @@ pub(super) fn wait(words: Vec<String>) -> String {
     // ptxas drops a load that nothing depends on, and a nap of no length is harmless.
     format!(
         "{{ .reg .b32 %_kw_one, %_kw_all; .reg .pred %_kw_naps; mov.b32 %_kw_all, 0; {loads}\
-         setp.eq.b32 %_kw_naps, %_kw_all, 0x6b776561; @%_kw_naps nanosleep.u32 0; }} griddepcontrol.wait;"
+         setp.eq.b32 %_kw_naps, %_kw_all, 0x6b776561; @%_kw_naps nanosleep.u32 0; }} "
     )
 }
 

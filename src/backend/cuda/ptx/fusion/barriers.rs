@@ -4,8 +4,7 @@
 //! races that are none once a warp has sat out a barrier. Spare warps cannot know what comes next, so
 //! among them every meeting counts votes, and two in a row that have any mean that the block has ended.
 //!
-//! An aligned barrier stays so. The PTX manual asks that of a whole block, but its own examples of
-//! barriers with a count need it only of whole warps, which a slot is.
+//! A barrier may be aligned only where all warps of the real block come to the same instruction.
 
 use super::super::edits::Edits;
 use super::super::syntax::Instruction;
@@ -13,6 +12,8 @@ use super::super::syntax::Instruction;
 /// In a body for a sequence, these stand for the threads of the slot and of the member's block.
 pub(super) const SLOT_THREADS: &str = "_kw_SLOT_THREADS";
 pub(super) const OWN_THREADS: &str = "_kw_OWN_THREADS";
+/// It stands for `.aligned` where the slot is the whole block, and else for nothing.
+pub(super) const ALIGNED: &str = "_kw_ALIGNED";
 
 const NO: &str = "%_kw_no";
 const YES: &str = "!%_kw_no";
@@ -21,13 +22,20 @@ const YES: &str = "!%_kw_no";
 pub(super) fn move_to_slot(edits: &mut Edits, barrier: &Instruction<'_>, position: usize) {
     let span = barrier.operand_spans[position].clone();
     edits.replace(span, format!("%_kw_barrier, {SLOT_THREADS}"));
+    let is_aligned = barrier.opcode.text == "bar" || barrier.has_any(&[".aligned"]);
+    let (mut mnemonic, mut ending) = ("barrier".to_owned(), String::new());
+    for modifier in barrier.modifiers.iter().map(|it| it.text).filter(|&it| it != ".aligned") {
+        let is_type = matches!(modifier, ".u32" | ".pred");
+        if is_type { &mut ending } else { &mut mnemonic }.push_str(modifier);
+    }
+    let aligned = if is_aligned { ALIGNED } else { "" };
+    let span = barrier.span.start..barrier.operand_spans[0].start;
+    edits.replace(span, format!("{mnemonic}{aligned}{ending} "));
 }
 
 /// For a block that leaves warps spare. `text` is the module's.
 pub(super) fn share_with_spare_warps(edits: &mut Edits, barrier: &Instruction<'_>, text: &str) {
-    let is_aligned = barrier.opcode.text == "bar" || barrier.has_any(&[".aligned"]);
-    let opcode = if is_aligned { "bar" } else { "barrier" };
-    let abstaining = vote(opcode, NO);
+    let abstaining = vote(NO);
     let [result, _, ballot] = &barrier.operand_spans[..] else {
         return edits.replace(barrier.span.clone(), abstaining);
     };
@@ -40,7 +48,7 @@ pub(super) fn share_with_spare_warps(edits: &mut Edits, barrier: &Instruction<'_
         format!("setp.ne.u32 {result}, %_kw_word, 0;")
     };
     // A guard holds for one instruction only.
-    let (voting, label) = (vote(opcode, ballot), barrier.span.start);
+    let (voting, label) = (vote(ballot), barrier.span.start);
     let steps = format!(
         "bra _kw_vote{label}; bra _kw_voted{label};
 _kw_vote{label}: {voting} {concluding} {abstaining}
@@ -56,17 +64,17 @@ pub(super) fn attending() -> String {
     setp.eq.u32 %_kw_p, %_kw_word, 0;
     @%_kw_p bra.uni _kw_spare;
 ",
-        vote("bar", NO)
+        vote(NO)
     );
     attend.repeat(2)
 }
 
 /// How the block's own warps end that.
 pub(super) fn dismissing() -> String {
-    format!("    {}\n", vote("bar", YES)).repeat(2)
+    format!("    {}\n", vote(YES)).repeat(2)
 }
 
 /// Leaves the count in `%_kw_word`.
-fn vote(opcode: &str, ballot: &str) -> String {
-    format!("{opcode}.red.popc.u32 %_kw_word, %_kw_barrier, {SLOT_THREADS}, {ballot};")
+fn vote(ballot: &str) -> String {
+    format!("barrier.red.popc.u32 %_kw_word, %_kw_barrier, {SLOT_THREADS}, {ballot};")
 }

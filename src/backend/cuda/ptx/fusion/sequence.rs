@@ -3,36 +3,64 @@
 //! Barrier 0 ends a stage. Slot `s` has barrier `1 + s`, for its members' own barriers and for the end of
 //! a block, after which another may use the slot's shared memory.
 
-use super::barriers::{self, OWN_THREADS, SLOT_THREADS};
+use super::super::prologue;
+use super::barriers::{self, ALIGNED, OWN_THREADS, SLOT_THREADS};
 use super::table::{
     ENDS_SEQUENCE, ENDS_STAGE, FAILURES, FLAG, IS_NEGATED, MOST_TURNS, REPORT, SPACING,
 };
-use super::writer::{Inlined, PLACING, addresses, dispatch, opening, own, stride_of};
+use super::writer::{Inlined, PLACING, addresses, dispatch, opening, own, row_words, stride_of};
 use crate::plan::fusion::{Crew, Warps};
 
 /// A failed kernel may never clear the flag. Failures are in the host's memory, so a loop looks seldom.
 const TURNS_BETWEEN_LOOKS: u32 = 64;
 
+/// The barrier after a stage, in two halves. Between them a worker finds its next task and arguments.
+struct StageBarrier {
+    arriving: &'static str,
+    /// It does nothing unless the thread has arrived since it last did this.
+    leaving: &'static str,
+}
+
+impl StageBarrier {
+    const OF_A_BLOCK: Self = Self { arriving: "bar.sync 0;", leaving: "" };
+
+    /// A fence takes as long as a short kernel. One warp's serves its block, and the others go ahead.
+    const OF_A_CLUSTER: Self = Self {
+        arriving: "bar.sync 0;
+    mov.u32 %_kw_word, %tid.x;
+    setp.lt.u32 %_kw_p, %_kw_word, 32;
+    @%_kw_p fence.acq_rel.cluster;
+    barrier.cluster.arrive.relaxed.aligned;
+    not.pred %_kw_has_arrived, %_kw_no;",
+        leaving: "@%_kw_has_arrived barrier.cluster.wait.aligned;
+    mov.pred %_kw_has_arrived, 0;",
+    };
+
+    fn of(crew: Crew) -> Self {
+        if crew.blocks > 1 { Self::OF_A_CLUSTER } else { Self::OF_A_BLOCK }
+    }
+}
+
 pub(super) fn write(members: &[Inlined<'_>], crew: Crew, table_bytes: u32) -> String {
     let Crew { blocks, slots, threads } = crew;
     let mut directives = format!(".reqntid {}\n.minnctapersm 1", slots * threads);
-    let (mut barrier, mut rank) = ("bar.sync 0;", "0");
+    let (StageBarrier { arriving, leaving }, mut rank) = (StageBarrier::of(crew), "0");
+    let barrier = format!("{arriving}\n    {leaving}");
     if blocks > 1 {
         directives += &format!("\n.explicitcluster\n.reqnctapercluster {blocks}");
-        barrier = "barrier.cluster.arrive.aligned;\n    barrier.cluster.wait.aligned;";
         rank = "%ctaid.x";
     }
     let slot = match slots {
         1 => "mov.u32 %_kw_slot, 0;".to_owned(),
         _ => format!("div.u32 %_kw_slot, %_kw_thread, {threads};"),
     };
-    let (opening, deciding) = (opening(members, table_bytes, &directives), deciding(barrier));
+    let (opening, deciding) = (opening(members, table_bytes, &directives), deciding(&barrier));
     let scopes = dispatch(0..members.len(), &|number| scope(&members[number], number, crew));
     let (stride, round_bytes) = (stride_of(members), crew.workers() as usize * size_of::<u16>());
     let fetching = fetching();
     format!(
         "{opening}\
-    .reg .pred %_kw_loops, %_kw_no;
+    .reg .pred %_kw_loops, %_kw_no, %_kw_has_arrived;
     .reg .b32 %_kw_slot, %_kw_thread, %_kw_worker, %_kw_barrier, %_kw_zero, %_kw_turns;
     .reg .b32 %_kw_item, %_kw_next_item;
     .reg .b64 %_kw_cursor, %_kw_next_row, %_kw_flag, %_kw_report;
@@ -46,6 +74,7 @@ pub(super) fn write(members: &[Inlined<'_>], crew: Crew, table_bytes: u32) -> St
     add.u32 %_kw_barrier, %_kw_slot, 1;
     ld.param.u32 %_kw_zero, [_kw_table];
     mov.pred %_kw_no, 0;
+    mov.pred %_kw_has_arrived, 0;
     ld.param.u64 %_kw_flag, [_kw_table+{FLAG}];
     setp.ne.u64 %_kw_loops, %_kw_flag, 0;
     mov.u32 %_kw_turns, 0;
@@ -79,13 +108,14 @@ _kw_block_end:
     add.u32 %_kw_block, %_kw_block, %_kw_word;
     bra.uni _kw_next_block;
 _kw_round_end:
+    {leaving}
     and.b32 %_kw_word, %_kw_item, {ENDS_SEQUENCE};
     setp.ne.u32 %_kw_p, %_kw_word, 0;
     @%_kw_p bra.uni _kw_end;
     and.b32 %_kw_word, %_kw_item, {ENDS_STAGE};
     setp.eq.u32 %_kw_p, %_kw_word, 0;
     @%_kw_p bra.uni _kw_round;
-    {barrier}
+    {arriving}
     bra.uni _kw_round;
 _kw_end:
     @!%_kw_loops ret;
@@ -161,10 +191,15 @@ fn scope(member: &Inlined<'_>, number: usize, crew: Crew) -> String {
     let attended = forms.beside_spare_warps.as_ref().filter(|_| threads < crew.threads);
     let (addresses, body) = (addresses(code), own(attended.unwrap_or(&forms.body), number));
     let mut placing = String::new();
+    if crew.blocks > 1 {
+        let (warming, leaving) =
+            (prologue::warming(row_words(code)), StageBarrier::of(crew).leaving);
+        placing = format!("    {warming}\n    {leaving}\n");
+    }
     if threads < crew.threads {
         let label = if attended.is_some() { "_kw_spare" } else { "_kw_done" };
-        placing =
-            format!("    setp.ge.u32 %_kw_p, %_kw_thread, {threads};\n    @%_kw_p bra {label};\n");
+        placing +=
+            &format!("    setp.ge.u32 %_kw_p, %_kw_thread, {threads};\n    @%_kw_p bra {label};\n");
     }
     placing += &match (y, z) {
         (1, 1) => "    mov.u32 %_kw_tid.x, %_kw_thread;
@@ -183,7 +218,7 @@ fn scope(member: &Inlined<'_>, number: usize, crew: Crew) -> String {
         let (dismissing, attending) = (barriers::dismissing(), barriers::attending());
         format!("{gathering}{dismissing}    bra _kw_block_end;\n_kw_spare:\n{attending}")
     } else if forms.warps != Warps::Any || !code.shared_offsets.is_empty() {
-        format!("{gathering}    bar.sync %_kw_barrier, {SLOT_THREADS};\n")
+        format!("{gathering}    barrier.sync{ALIGNED} %_kw_barrier, {SLOT_THREADS};\n")
     } else {
         String::new()
     };
@@ -201,6 +236,7 @@ _kw_done:
 "
     );
     scope
+        .replace(ALIGNED, if crew.slots == 1 { ".aligned" } else { "" })
         .replace(SLOT_THREADS, &crew.threads.to_string())
         .replace(OWN_THREADS, &threads.to_string())
 }

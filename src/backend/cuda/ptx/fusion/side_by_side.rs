@@ -2,10 +2,10 @@
 //!
 //! A member's block is a real one, so its threads, barriers and exits stay as they are.
 
-use super::super::prologue::{self, LINE_BYTES};
+use super::super::prologue;
 use super::table::SPACING;
-use super::writer::{Inlined, PLACING, addresses, dispatch, opening, own};
-use crate::plan::fusion::{ROW_HEADER_BYTES, TABLE_HEADER_BYTES};
+use super::writer::{Inlined, PLACING, addresses, dispatch, opening, own, row_words};
+use crate::plan::fusion::TABLE_HEADER_BYTES;
 
 pub(super) fn write(members: &[Inlined<'_>], table_bytes: u32) -> String {
     let [x, y, z] = members[0].block;
@@ -13,10 +13,7 @@ pub(super) fn write(members: &[Inlined<'_>], table_bytes: u32) -> String {
     let scopes = dispatch(0..members.len(), &|number| {
         let code = members[number].code;
         let (addresses, body) = (addresses(code), own(&code.side_by_side, number));
-        // The row's header has been read.
-        let last = (ROW_HEADER_BYTES + code.argument_bytes - 4) & !3;
-        let offsets = (LINE_BYTES..last).step_by(LINE_BYTES as usize).chain([last]);
-        let wait = prologue::wait(offsets.map(|it| format!("%_kw_row+{it}")).collect());
+        let wait = prologue::wait(row_words(code));
         format!("{{\n{addresses}    {wait}\n{{{body}}}\n    ret;\n}}\n")
     });
     // A spare block need not wait, since the launch does not end before the others have.

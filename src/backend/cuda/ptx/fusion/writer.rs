@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::super::eligibility::EARLY_LAUNCH_ARCHITECTURE;
+use super::super::prologue::LINE_BYTES;
 use super::callees::MEMBER;
 use super::{Inlinable, table};
 use crate::plan::fusion::{Crew, Form, ROW_HEADER_BYTES};
@@ -124,6 +125,13 @@ pub(super) fn addresses(code: &Inlinable) -> String {
     };
     let parameters = code.parameter_offsets.iter().enumerate().map(parameter);
     parameters.chain(code.shared_offsets.iter().enumerate().map(shared)).collect()
+}
+
+/// A word in each line of a member's row, but for that of its header, which has been read.
+pub(super) fn row_words(code: &Inlinable) -> Vec<String> {
+    let last = (ROW_HEADER_BYTES + code.argument_bytes - 4) & !3;
+    let offsets = (LINE_BYTES..last).step_by(LINE_BYTES as usize).chain([last]);
+    offsets.map(|offset| format!("%_kw_row+{offset}")).collect()
 }
 
 /// A member's `text`, with the names of its copies.
