@@ -46,6 +46,16 @@ fn dot(block: Block, x: &[f32], y: &[f32], total: &mut [f32]) {
     total.atomic_add(0, part);
 }
 
+/// `u` has one more row and column than the others.
+#[kernel(block = [32, 8])]
+fn stencil(at: Thread, u: &View<f32>, down: &mut View<f32>, across: &mut View<f32>) {
+    let (i, j) = (at.y(), at.x());
+    if i < down.rows() && j < down.columns() {
+        down[[i, j]] += u[[i + 1, j]] - u[[i, j]];
+        across[[i, j]] += u[[i, j + 1]] - u[[i, j]];
+    }
+}
+
 /// Times kernels on the host against plain Rust. Cases are named KERNEL/ELEMENTS.
 #[derive(Parser)]
 struct Arguments {
@@ -80,10 +90,11 @@ fn main() -> ExitCode {
         [
             Case { name: "axpy", measure: measure_axpy, len },
             Case { name: "dot", measure: measure_dot, len },
+            Case { name: "stencil", measure: measure_stencil, len },
         ]
     }));
     if !options.json && !cases.is_empty() {
-        println!("{:<10} {:>12} {:>12} {:>6}", "case", "kernel (µs)", "rayon (µs)", "ratio");
+        println!("{:<12} {:>12} {:>12} {:>6}", "case", "kernel (µs)", "rayon (µs)", "ratio");
     }
     common::exit_code(common::run_each(&cases, |case| {
         let Medians { kernel, rayon } = (case.measure)(case.len, samples.get())?;
@@ -94,7 +105,7 @@ fn main() -> ExitCode {
                 serde_json::json!({ "case": name, "kernel_us": kernel, "rayon_us": rayon })
             );
         } else {
-            println!("{name:<10} {kernel:>12.1} {rayon:>12.1} {:>6.2}", kernel / rayon);
+            println!("{name:<12} {kernel:>12.1} {rayon:>12.1} {:>6.2}", kernel / rayon);
         }
         Ok(())
     }))
@@ -133,6 +144,34 @@ fn measure_dot(len: usize, samples: usize) -> Result<Medians> {
         found if found == expected => Ok(medians),
         found => Err(format!("the kernel gives {found}, and rayon {expected}").into()),
     }
+}
+
+fn measure_stencil(len: usize, samples: usize) -> Result<Medians> {
+    let (device, side) = (Device::host()?, len.isqrt());
+    let ([u, _], [mut down, mut across]) = (inputs((side + 1).pow(2)), inputs(len));
+    let (device_u, mut device_down, mut device_across) =
+        (device.upload(&u)?, device.upload(&down)?, device.upload(&across)?);
+    let mut exe = device.compile(|| {
+        let (mut down, mut across) =
+            (device_down.view_mut([side; 2]), device_across.view_mut([side; 2]));
+        stencil(&device_u.view([side + 1; 2]), &mut down, &mut across).over([side; 2]);
+    })?;
+    let medians = alternate(&mut exe, samples, || {
+        let rows = down.par_chunks_mut(side).zip(across.par_chunks_mut(side)).enumerate();
+        rows.with_min_len(CHUNK / side).for_each(|(i, (down, across))| {
+            let (row, below) = black_box(&u)[i * (side + 1)..].split_at(side + 1);
+            let (here, right, below, across) =
+                (&row[..side], &row[1..], &below[..side], &mut across[..side]);
+            for (j, down) in down[..side].iter_mut().enumerate() {
+                *down += below[j] - here[j];
+                across[j] += right[j] - here[j];
+            }
+        });
+    })?;
+    if (device_down.to_vec()?, device_across.to_vec()?) != (down, across) {
+        return Err("the kernel's result differs from rayon's".into());
+    }
+    Ok(medians)
 }
 
 /// Zeros and ones, so that a sum of up to 2²⁴ products is exact in any order.

@@ -10,8 +10,10 @@ on_every_back_end!(
     boxes_hold_arrays_and_take_atomics,
     an_index_between_the_rows_fails_and_touches_nothing,
     a_failure_says_which_tile_of_a_loop_it_is,
+    threads_write_views_at_their_own_coordinates,
+    own_coordinates_beyond_a_view_fail_and_touch_nothing_outside,
 );
-compiles_under_nvrtc!(transpose, tally, poke, pick);
+compiles_under_nvrtc!(transpose, tally, poke, pick, slopes);
 
 #[helper]
 fn element_or_zero(tile: &View<u32>, i: usize, j: usize) -> u32 {
@@ -137,5 +139,71 @@ fn a_failure_says_which_tile_of_a_loop_it_is(device: &Device) -> Result<()> {
     let message = failed.unwrap_err().to_string();
     let ending = "; it is task #2, with `places` = 2..3 of buffer `places`, `tile` = (1..4, 4..6) of buffer `grid`";
     assert!(message.ends_with(ending), "{message}");
+    Ok(())
+}
+
+/// Only the last plane of threads writes `flat`, and only the guard's view is known to hold them.
+#[kernel(block = [16, 4, 1])]
+fn slopes(at: Thread, heights: &View<u32>, deep: &mut View<u32, 3>, flat: Out<View<[u32; 2]>>) {
+    let (k, i, j) = (at.z(), at.y(), at.x());
+    if k < deep.planes() && i < deep.rows() && j < deep.columns() {
+        deep[[k, i, j]] += heights[[i + 1, j + 1]] - heights[[i, j]] + k as u32;
+        if k + 1 == deep.planes() {
+            flat[[i, j]] = [deep[[k, i, j]], j as u32];
+        }
+    }
+}
+
+/// Large enough for the host to cut rows between its cores.
+const SLOPES: [usize; 3] = [3, 301, 299];
+
+/// On the insides of buffers with a rim. `flat` lacks the `missing` rows and columns.
+fn run_slopes(
+    device: &Device,
+    missing: [usize; 2],
+) -> Result<(Result<()>, Vec<u32>, Vec<[u32; 2]>)> {
+    let [planes, rows, columns] = SLOPES;
+    let rimmed = [rows + 1, columns + 1];
+    let area = rimmed[0] * rimmed[1];
+    let heights = device.upload(&Vec::from_iter((0..area as u32).map(|it| it * 7)))?;
+    let (mut deep, mut flat) = (device.upload(&vec![1; planes * area])?, device.zeros(area)?);
+    let outcome = run_once(device, || {
+        let (mut deep, mut flat) =
+            (deep.view_mut([planes, rows + 1, columns + 1]), flat.view_mut(rimmed));
+        let mut flat = flat.part_mut((..rows - missing[0], ..columns - missing[1]));
+        slopes(&heights.view(rimmed), &mut deep.part_mut((.., ..rows, ..columns)), &mut flat)
+            .over([columns + 20, rows + 5, planes + 1]);
+    });
+    Ok((outcome, deep.to_vec()?, flat.to_vec()?))
+}
+
+fn threads_write_views_at_their_own_coordinates(device: &Device) -> Result<()> {
+    let (outcome, deep, flat) = run_slopes(device, [0, 0])?;
+    outcome?;
+    let [planes, rows, columns] = SLOPES;
+    let (pitch, area) = (columns + 1, flat.len());
+    let is_inside = |place: usize| place % area / pitch < rows && place % pitch < columns;
+    let deep_at = |place| 1 + u32::from(is_inside(place)) * (7 * (pitch + 1) + place / area) as u32;
+    let flat_at = |place| match is_inside(place) {
+        true => [deep_at((planes - 1) * area + place), (place % pitch) as u32],
+        false => [0; 2],
+    };
+    assert_same("deep", &deep, &Vec::from_iter((0..deep.len()).map(deep_at)));
+    assert_same("flat", &flat, &Vec::from_iter((0..area).map(flat_at)));
+    Ok(())
+}
+
+fn own_coordinates_beyond_a_view_fail_and_touch_nothing_outside(device: &Device) -> Result<()> {
+    let [_, rows, columns] = SLOPES;
+    for missing in [[1, 0], [0, 1]] {
+        let (outcome, _, flat) = run_slopes(device, missing)?;
+        let error = outcome.unwrap_err().to_string();
+        assert!(error.contains("the index is out of range in `flat[[i, j]]`"), "{error}");
+        let is_inside = |place: usize| {
+            place / (columns + 1) < rows - missing[0]
+                && place % (columns + 1) < columns - missing[1]
+        };
+        assert!((0..flat.len()).all(|place| is_inside(place) || flat[place] == [0; 2]));
+    }
     Ok(())
 }

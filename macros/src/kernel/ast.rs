@@ -52,14 +52,37 @@ pub struct Variable {
     pub axes: usize,
     /// Of one element, for a slice or a table.
     pub slot: Slot,
-    /// It always holds the running thread's `index()`.
-    pub is_own_index: bool,
+    /// It always holds this of the running thread.
+    pub own: Option<Own>,
     /// In a closure, it always counts up from this with the thread.
     pub origin: Option<Origin>,
-    /// A slice that some thread may touch at another index than its own.
+    /// A slice or view that some thread may touch at another place than its own.
     pub is_contended: bool,
-    /// A parameter whose value or length the thread's own index is checked against.
-    pub is_limit: bool,
+    /// What of the thread's is checked against this parameter's value or length, with the axis if it is a view.
+    pub limits: Vec<(Own, usize)>,
+}
+
+/// A number that tells a thread from others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Own {
+    Index,
+    X,
+    Y,
+    Z,
+}
+
+impl Own {
+    pub const ALL: [Self; 4] = [Self::Index, Self::X, Self::Y, Self::Z];
+
+    /// What the method of a `Thread` gives.
+    pub fn given_by(method: &str) -> Option<Self> {
+        ["index", "x", "y", "z"].iter().position(|&name| name == method).map(|it| Self::ALL[it])
+    }
+
+    /// The thread's own place in a slice, or in a view with these `axes`.
+    pub fn place(axes: usize) -> &'static [Self] {
+        if axes == 0 { &[Self::Index] } else { &[Self::Z, Self::Y, Self::X][3 - axes..] }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -156,7 +179,7 @@ pub struct Position {
     pub method: Ident,
     /// A variant of the tree's `Position`.
     pub variant: TokenStream,
-    pub is_own_index: bool,
+    pub own: Option<Own>,
 }
 
 pub struct Operation {

@@ -4,7 +4,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 
-use super::ast::{Body, Storage, numbered};
+use super::ast::{Body, Own, Storage, numbered};
 use super::signature::{Form, Signature};
 use super::{host, tree};
 use crate::launcher::{self, Access, Kind, label, local};
@@ -163,7 +163,7 @@ fn definition(signature: &Signature<'_>, body: &Body) -> TokenStream {
     }
 }
 
-/// Each `Partitioned` is made for one call of the runner, whose threads are the only ones it meets.
+/// What is partitioned is made for one call of the runner, whose threads are the only ones it meets.
 fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
     let position = signature.position.as_ref().expect("a kernel has one");
     let (support, take) =
@@ -171,7 +171,8 @@ fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
     let parameters = &body.variables[..signature.parameters.len()];
     let locals: Vec<_> =
         (0..parameters.len()).map(|index| numbered("argument", index, Span::call_site())).collect();
-    let (mut takes, mut limits) = (Vec::new(), Vec::new());
+    let (mut takes, mut limits) = (Vec::new(), Own::ALL.map(|_| code!(())));
+    let mut planes = code!(Together);
     for (id, (parameter, local)) in parameters.iter().zip(&locals).enumerate() {
         let (slot, axes) = (parameter.slot, parameter.axes);
         let (value, limit) = match parameter.storage {
@@ -181,7 +182,12 @@ fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
             _ if axes > 0 => {
                 takes
                     .push(code!(let mut #local = #take::take_view_mut::<_, #axes>(#slot, __call);));
-                (code!(#support::view_atoms(&mut #local)), code!())
+                if host::is_partitioned(body, id) {
+                    planes = if axes == 2 { code!(InTurn) } else { planes };
+                    (code!(unsafe { #support::PartitionedView::new(&mut #local) }), code!())
+                } else {
+                    (code!(#support::view_atoms(&mut #local)), code!())
+                }
             }
             Storage::Slice => (code!(#take::take_slice(#slot, __call)), code!(#local.len())),
             Storage::Table => (code!(&*#take::take_table(#slot, __call)), code!(#local.len())),
@@ -196,16 +202,21 @@ fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
             _ => (code!(#take::take_scalar(#slot, __call)), code!(#support::limit(#local))),
         };
         takes.push(code!(let #local = #value;));
-        limits.extend(parameter.is_limit.then_some(limit));
+        for &(own, axis) in &parameter.limits {
+            let limit = if axes > 0 { code!(#local.shape()[#axis]) } else { limit.clone() };
+            let rest = &limits[own as usize];
+            limits[own as usize] = code!((#limit, #rest));
+        }
     }
-    let limits = limits.iter().fold(code!(()), |rest, limit| code!((#limit, #rest)));
     let streams = parameters
         .iter()
         .zip(&locals)
         .filter(|(it, _)| it.storage == Storage::Slice && it.axes == 0)
         .map(|(_, local)| local);
     let (run, extra) = match position.form {
-        Form::Thread => (code!(run_threads), code!(|(#(#locals,)*)| #limits)),
+        Form::Thread => {
+            (code!(run_threads), code!(#support::Planes::#planes, |(#(#locals,)*)| (#(#limits),*)))
+        }
         Form::Block => (code!(run_blocks), code!(__shape, &[#(#support::stream(#streams)),*])),
     };
     let is_brief = !body.has_loops && body.callees.is_empty();

@@ -136,7 +136,16 @@ impl<'a, T, const N: usize> HostView<'a, T, N> {
     #[inline(always)]
     pub(crate) unsafe fn get_unchecked(self, at: [usize; N]) -> &'a T {
         // SAFETY: the element is in one of the rows that it borrows.
-        unsafe { &*self.first.add(self.offset(at)) }
+        unsafe { &*self.address_of(at) }
+    }
+
+    /// # Safety
+    ///
+    /// It must hold the index.
+    #[inline(always)]
+    pub(crate) unsafe fn address_of(self, at: [usize; N]) -> *mut T {
+        // SAFETY: the element is in one of its rows.
+        unsafe { self.first.add(self.offset(at)) }
     }
 }
 

@@ -51,13 +51,22 @@ impl<Rest: Limits> Limits for (usize, Rest) {
     }
 }
 
-/// The threads below all the `limits` get a loop of their own, where those comparisons fold away.
+/// Whether threads that differ in `z()` may run at once.
+#[derive(Clone, Copy)]
+pub enum Planes {
+    Together,
+    InTurn,
+}
+
+/// The `limits` are of a thread's index, and of its x, y and z. The threads below all of them get a loop of
+/// their own, where those comparisons fold away.
 #[inline(always)]
-pub fn run_threads<A: Copy + Sync, L: Limits>(
+pub fn run_threads<A: Copy + Sync, I: Limits, X: Limits, Y: Limits, Z: Limits>(
     call: &mut HostCall<'_>,
     effort: Effort,
     arguments: A,
-    limits: impl Fn(A) -> L + Sync,
+    planes: Planes,
+    limits: impl Fn(A) -> (I, X, Y, Z) + Sync,
     body: impl Fn(Thread, A) -> Outcome + Sync,
 ) {
     let geometry = call.geometry();
@@ -67,26 +76,41 @@ pub fn run_threads<A: Copy + Sync, L: Limits>(
         let run = |Range { mut start, end }: Range<usize>| {
             // Copies, which the compiler knows that the body's stores cannot change.
             let (arguments, block, count) = (arguments, block, count);
-            let limits = limits(arguments);
-            let lowest = limits.lowest();
+            let (of_index, of_x, of_y, of_z) = limits(arguments);
             while start < end {
                 let row = start / width;
                 let (first, y, z) = (row * width, row % height, row / height);
-                let row_end = end.min(first + width);
-                let middle = lowest.clamp(start, row_end);
-                for index in start..middle {
-                    // SAFETY: the range is empty unless `middle` is at most the lowest limit.
-                    unsafe { limits.assume_above(index) };
-                    body(thread(index, count, [index - first, y, z], block), arguments)?;
+                let (left, right) = (start - first, width.min(end - first));
+                let mut middle = left;
+                if y < of_y.lowest() && z < of_z.lowest() {
+                    let lowest = of_x.lowest().min(of_index.lowest().saturating_sub(first));
+                    middle = lowest.clamp(left, right);
+                    for x in left..middle {
+                        // SAFETY: the range is empty unless `middle` is at most the lowest limit, and the
+                        // sum is at most `end`. The row has been compared.
+                        let index = unsafe {
+                            let index = first.unchecked_add(x);
+                            of_index.assume_above(index);
+                            of_x.assume_above(x);
+                            of_y.assume_above(y);
+                            of_z.assume_above(z);
+                            index
+                        };
+                        body(thread(index, count, [x, y, z], block), arguments)?;
+                    }
                 }
-                for index in middle..row_end {
-                    body(thread(index, count, [index - first, y, z], block), arguments)?;
+                for x in middle..right {
+                    body(thread(first + x, count, [x, y, z], block), arguments)?;
                 }
-                start = row_end;
+                start = first + right;
             }
             Ok(())
         };
-        spread(count, 1, effort, &run)
+        let turns = if let Planes::InTurn = planes { depth } else { 1 };
+        (0..turns).try_for_each(|turn| {
+            let (units, before) = (count / turns, count / turns * turn);
+            spread(units, 1, effort, &|part| run(before + part.start..before + part.end))
+        })
     });
     if let Err(site) = outcome {
         call.__fail(*site);

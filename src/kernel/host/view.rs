@@ -3,7 +3,7 @@
 use super::number::methods;
 use super::{Load, Outcome, Stored, fail};
 use crate::__kernel::ir::Site;
-use crate::{HostView, HostViewMut};
+use crate::{HostView, HostViewMut, Thread};
 
 #[inline(always)]
 pub fn at_in_view<'a, A, const N: usize>(
@@ -33,6 +33,62 @@ pub fn view_atoms<'a, T: Stored, const N: usize>(
 ) -> HostView<'a, T::Atoms, N> {
     // SAFETY: `Stored` promises the layout and the values.
     unsafe { view.share_as() }
+}
+
+/// As [`Partitioned`](super::Partitioned): each thread can reach only the element at its own coordinates.
+#[derive(Clone, Copy)]
+pub struct PartitionedView<'a, T, const N: usize>(HostView<'a, T, N>);
+
+// SAFETY: an element is reached only with its `Thread`, which one thread of the host holds at a time.
+unsafe impl<T: Send, const N: usize> Sync for PartitionedView<'_, T, N> {}
+
+impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
+    /// # Safety
+    ///
+    /// All the [`Thread`]s that it is used with must come from one run of one launch. With two axes, that must
+    /// take its planes [in turn](super::Planes::InTurn).
+    #[inline(always)]
+    pub unsafe fn new(view: &'a mut HostViewMut<'_, T, N>) -> Self {
+        // SAFETY: the type stays the same.
+        Self(unsafe { view.share_as() })
+    }
+
+    #[inline(always)]
+    pub fn shape(self) -> [usize; N] {
+        self.0.shape()
+    }
+
+    /// `index` is what the kernel wrote. Only the thread is trusted.
+    #[inline(always)]
+    pub fn at(
+        self,
+        thread: Thread,
+        index: [usize; N],
+        site: &'static Site,
+    ) -> Outcome<&'a T::Cells> {
+        // SAFETY: just checked.
+        if self.0.holds(own_place::<N>(thread)) {
+            Ok(unsafe { self.at_unchecked(thread, index) })
+        } else {
+            fail(site)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The thread's coordinates must be in range.
+    #[inline(always)]
+    pub unsafe fn at_unchecked(self, thread: Thread, index: [usize; N]) -> &'a T::Cells {
+        debug_assert_eq!(index, own_place(thread));
+        // SAFETY: it is in range and `Stored` promises the layout. No thread that runs meanwhile has these
+        // coordinates, and a reference to cells cannot leave this thread of the host.
+        unsafe { &*self.0.address_of(own_place(thread)).cast() }
+    }
+}
+
+#[inline(always)]
+fn own_place<const N: usize>(thread: Thread) -> [usize; N] {
+    std::array::from_fn(|axis| thread.in_grid[N - 1 - axis])
 }
 
 /// A `&mut View<T>` on its way to a helper, or if it cannot be read an `Out<View<T>>`.

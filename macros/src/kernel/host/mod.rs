@@ -20,7 +20,7 @@ pub fn body(body: &Body, is_kernel: bool) -> TokenStream {
     outcome(body.output, body.block.braces, &host.block(&body.block))
 }
 
-/// Whether a slice is handed out element by element, as opposed to being shared as atomics.
+/// Whether a slice or view is handed out element by element, as opposed to being shared as atomics.
 pub fn is_partitioned(body: &Body, id: VariableId) -> bool {
     body.variables[id].storage.is_written_slice() && !body.variables[id].is_contended
 }

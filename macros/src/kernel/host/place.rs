@@ -159,6 +159,12 @@ impl Host<'_> {
                 let (name, axes) = (self.name(id, span), self.axes(place));
                 let indices = (0..axes).map(|level| numbered("index", level, span));
                 let element = match &place.indices[0].check {
+                    Some(site) if self.is_partitioned(id) => {
+                        code!(at span => #name.at(__position, [#(#indices),*], &#site)?)
+                    }
+                    None if self.is_partitioned(id) => {
+                        code!(at span => #name.at_unchecked(__position, [#(#indices),*]))
+                    }
                     Some(site) => {
                         let at = support("at_in_view", span);
                         code!(at span => #at(#name, [#(#indices),*], &#site)?)

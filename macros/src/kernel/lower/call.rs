@@ -8,7 +8,7 @@ use syn::{ExprCall, ExprMethodCall, Path, Result};
 use super::place::Usage;
 use super::refusal::unknown_method;
 use super::{Lowering, Meaning, bare};
-use crate::kernel::ast::{Callee, Expr, Kind, MethodCall, Place, Position, Site};
+use crate::kernel::ast::{Callee, Expr, Kind, MethodCall, Own, Place, Position, Site};
 use crate::kernel::operation::{Combine, Method};
 use crate::kernel::signature::{Form, refuse};
 use crate::tokens::code;
@@ -78,9 +78,9 @@ impl Lowering<'_> {
         let name = call.method.to_string();
         if let Some(variant) = position(form, &name) {
             check_arguments(call, 0)?;
-            let is_own_index = form == Form::Thread && name == "index";
+            let own = Own::given_by(&name).filter(|_| form == Form::Thread);
             let method = call.method.clone();
-            return Ok(Kind::Position(Position { receiver, method, variant, is_own_index }));
+            return Ok(Kind::Position(Position { receiver, method, variant, own }));
         }
         let message = match (form, name.as_str()) {
             (Form::Block, "threads") => return self.parallel(receiver, None, call),

@@ -34,6 +34,7 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     if let Some(position) = &signature.position {
         lowering.bind(&position.binding, Meaning::Position(position.form));
     }
+    let has_blocks = signature.position.as_ref().is_some_and(|it| it.form == Form::Block);
     for parameter in &signature.parameters {
         let ty = parameter.ty.clone();
         let is_value = parameter.storage == Storage::Value;
@@ -41,7 +42,8 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
             lowering.slot(if is_value { SlotType::Value(ty) } else { SlotType::Element(ty) });
         let id = lowering.declare(parameter.binding.clone(), parameter.storage, slot);
         lowering.variables[id].axes = parameter.axes;
-        lowering.variables[id].is_contended = parameter.axes > 0;
+        // Blocks of different planes run at once, and their threads have the same `x()` and `y()`.
+        lowering.variables[id].is_contended = parameter.axes > 0 && has_blocks;
     }
     let output = lowering.slot_of(Some(&signature.output));
     let block = lowering.block(block)?;
@@ -105,10 +107,10 @@ impl Lowering<'_> {
             storage,
             axes: 0,
             slot,
-            is_own_index: false,
+            own: None,
             origin: None,
             is_contended: false,
-            is_limit: false,
+            limits: Vec::new(),
         });
         id
     }

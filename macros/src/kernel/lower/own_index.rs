@@ -1,26 +1,26 @@
-//! Finds what each thread does at its own `index()`, which is what lets the host vectorise.
+//! Finds what each thread does at its own index or coordinates, which is what lets the host vectorise.
 //!
-//! Memory safety does not rest on this: the host takes the index from the thread itself.
+//! Memory safety does not rest on this: the host takes those from the thread itself.
 
 use syn::BinOp;
 
 use super::Lowering;
 use super::place::Usage;
-use crate::kernel::ast::{Expr, Kind, Origin, Place, Root, VariableId};
+use crate::kernel::ast::{Expr, Kind, Origin, Own, Place, Root, VariableId};
 
 impl Lowering<'_> {
-    pub(super) fn is_own_index(&self, expr: &Expr) -> bool {
+    pub(super) fn own(&self, expr: &Expr) -> Option<Own> {
         match &expr.kind {
-            Kind::Position(position) => position.is_own_index,
-            Kind::Read(place) => whole(place).is_some_and(|id| self.variables[id].is_own_index),
-            _ => false,
+            Kind::Position(position) => position.own,
+            Kind::Read(place) => self.variables[whole(place)?].own,
+            _ => None,
         }
     }
 
     pub(super) fn origin(&self, expr: &Expr) -> Option<Origin> {
         let first_of_closure = self.closure_start()?;
         match &expr.kind {
-            Kind::Position(position) => position.is_own_index.then_some(Origin::Grid),
+            Kind::Position(position) => (position.own == Some(Own::Index)).then_some(Origin::Grid),
             Kind::Read(place) => self.variables[whole(place)?].origin,
             Kind::Binary(operation, left, right) if operation.operator.variant == "Add" => {
                 match (&left.kind, &right.kind) {
@@ -48,41 +48,49 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn note_access(&mut self, place: &Place, usage: Usage) {
-        let (&Root::Variable(id), Some(first)) = (&place.root, place.indices.first()) else {
-            return;
-        };
-        if self.variables[id].axes > 0 {
-            return;
-        } else if self.variables[id].storage.slice_levels() > 0 {
-            self.note_limit_in_closure(&first.value, id);
+    /// `axis` is 0 unless the `limit` is a view.
+    fn note_limit(&mut self, index: &Expr, (limit, axis): (VariableId, usize)) {
+        if let Some(own) = self.own(index)
+            && !self.variables[limit].limits.contains(&(own, axis))
+        {
+            self.variables[limit].limits.push((own, axis));
         }
-        let is_own = self.is_own_index(&first.value);
-        let variable = &mut self.variables[id];
-        variable.is_contended |= !is_own || usage == Usage::Atomic;
-        variable.is_limit |= is_own && variable.storage.slice_levels() > 0;
+        if self.variables[limit].axes == 0 {
+            self.note_limit_in_closure(index, limit);
+        }
     }
 
-    /// Notes guards such as `i < n` and `i >= x.len()`.
+    pub(super) fn note_access(&mut self, place: &Place, usage: Usage) {
+        let Root::Variable(id) = place.root else { return };
+        let own_place = Own::place(self.variables[id].axes);
+        for (axis, (index, &own)) in place.indices.iter().zip(own_place).enumerate() {
+            if self.variables[id].storage.slice_levels() > 0 {
+                self.note_limit(&index.value, (id, axis));
+            }
+            let is_own = self.own(&index.value) == Some(own);
+            self.variables[id].is_contended |= !is_own || usage == Usage::Atomic;
+        }
+    }
+
+    /// Notes guards such as `i < n`, `i >= x.len()` and `j < a.columns()`.
     pub(super) fn note_comparison(&mut self, operator: BinOp, left: &Expr, right: &Expr) {
         let (index, limit) = match operator {
             BinOp::Lt(_) | BinOp::Ge(_) => (left, right),
             BinOp::Gt(_) | BinOp::Le(_) => (right, left),
             _ => return,
         };
-        if let Some(id) = self.limit(limit) {
-            self.variables[id].is_limit |= self.is_own_index(index);
-            self.note_limit_in_closure(index, id);
+        if let Some(limit) = self.limit(limit) {
+            self.note_limit(index, limit);
         }
     }
 
-    fn limit(&self, expr: &Expr) -> Option<VariableId> {
+    fn limit(&self, expr: &Expr) -> Option<(VariableId, usize)> {
+        let is_slice = |&id: &VariableId| self.variables[id].storage.slice_levels() > 0;
         match &expr.kind {
             Kind::Cast(_, operand, _) => self.limit(operand),
-            Kind::Read(place) => whole(place),
-            Kind::Len(place) => {
-                whole(place).filter(|&id| self.variables[id].storage.slice_levels() > 0)
-            }
+            Kind::Read(place) => Some((whole(place)?, 0)),
+            Kind::Len(place) => Some((whole(place).filter(is_slice)?, 0)),
+            &Kind::Extent(id, axis) => Some((id, axis)),
             _ => None,
         }
     }

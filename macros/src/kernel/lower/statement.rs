@@ -76,11 +76,11 @@ impl Lowering<'_> {
         slot: Slot,
         value: &Expr,
     ) -> VariableId {
-        let is_own_index = binding.mutability.is_none() && self.is_own_index(value);
+        let own = self.own(value).filter(|_| binding.mutability.is_none());
         let origin = self.origin(value).filter(|_| binding.mutability.is_none());
         let variable = self.declare(binding, Storage::Value, slot);
         self.variables[variable].origin = origin;
-        self.variables[variable].is_own_index = is_own_index;
+        self.variables[variable].own = own;
         variable
     }
 }
