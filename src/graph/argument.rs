@@ -47,6 +47,10 @@ impl<'a> Arg<'a> {
         Self::new::<T>(Value::Param(&param.cell))
     }
 
+    pub(super) fn param_cell(self) -> Option<&'a ParamCell> {
+        if let Value::Param(cell) = self.value { Some(cell) } else { None }
+    }
+
     /// A buffer for a [`Parameter::read`].
     #[inline]
     pub fn read<T: Element>(slice: &'a Slice<T>) -> Self {

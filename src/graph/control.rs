@@ -96,6 +96,10 @@ impl<'a, C: ScalarArg<u32>> Repeat<'a, C> {
     #[track_caller]
     pub fn while_set(self, flag: &mut Slice<u32>, mut body: impl FnMut(&mut Slice<u32>)) {
         let kind = ControlKind::Repeat;
+        // The loop's task comes after its body, but has its cap from here on.
+        if let Some(cell) = self.most_turns.as_arg().param_cell() {
+            recorder::note_param_use(cell);
+        }
         let Some(turn) = record_body(kind, Pass::First, || body(flag)) else { return };
         let mut variation = None;
         if !recorder::is_in_second_pass() {

@@ -243,6 +243,10 @@ pub(super) fn note_invalid_view(window: &Window) {
     with_recording(|recording| recording.note_invalid_view(window));
 }
 
+pub(super) fn note_param_use(cell: &ParamCell) {
+    with_recording(|recording| recording.note_param_use(cell));
+}
+
 pub(super) fn note_param_change(cell: &ParamCell, location: &'static Location<'static>) {
     with_recording(|recording| recording.note_param_change(ParamChange::new(cell, location)));
 }

@@ -38,6 +38,11 @@ fn a_body_cannot_change_what_was_used_around_it() {
 }
 
 #[test]
+fn a_loop_cannot_change_its_own_cap() {
+    assert_refused(|cap, flag, _| repeat(cap).while_set(flag, |_| cap.set(5)));
+}
+
+#[test]
 fn what_a_body_has_used_cannot_change_after_it() {
     assert_refused(|param, flag, y| {
         when(flag, || add(param, y).over(1));

@@ -21,6 +21,10 @@ impl ParamChange {
 }
 
 impl Recording {
+    pub fn note_param_use(&mut self, cell: &ParamCell) {
+        self.numbering.param(&mut self.graph, cell);
+    }
+
     pub fn note_param_change(&mut self, change: ParamChange) {
         let ParamChange { address, location } = change;
         let mut earlier = self.surroundings.earlier_params.iter();
