@@ -2,6 +2,10 @@
 
 const SMALLEST: usize = 32;
 const LARGEST: usize = 256;
+/// The last batch before a wait is planned while the program stands still, so a short burst keeps to this.
+const LARGEST_IN_A_BURST: usize = 128;
+/// Half of what may be in flight by default, so that the program can still run far ahead.
+const FULL_BATCHES_OF_A_BURST: usize = 8;
 const GROWTH: usize = 4;
 /// Planning a smaller batch takes less time than waking another thread for it.
 const SMALLEST_IN_A_RUSH: usize = 128;
@@ -9,6 +13,7 @@ const SMALLEST_IN_A_RUSH: usize = 128;
 /// Small batches get an idle device going soon, and large ones cost least for each task.
 pub(super) struct BatchSize {
     tasks: usize,
+    full_in_a_row: usize,
     adapts: bool,
     can_rush: bool,
     is_in_a_rush: bool,
@@ -18,7 +23,13 @@ impl BatchSize {
     /// A rush needs the device to have a thread.
     pub fn new(fixed: Option<usize>, has_thread: bool) -> Self {
         let (tasks, adapts) = (fixed.unwrap_or(SMALLEST), fixed.is_none());
-        Self { tasks, adapts, can_rush: adapts && has_thread, is_in_a_rush: false }
+        Self {
+            tasks,
+            full_in_a_row: 0,
+            adapts,
+            can_rush: adapts && has_thread,
+            is_in_a_rush: false,
+        }
     }
 
     pub fn tasks(&self) -> usize {
@@ -34,8 +45,12 @@ impl BatchSize {
     /// A batch was sealed with `len` tasks.
     pub fn learn(&mut self, len: usize) {
         self.is_in_a_rush = self.can_rush && self.tasks >= SMALLEST_IN_A_RUSH && len >= self.tasks;
+        self.full_in_a_row =
+            if len >= self.tasks { self.full_in_a_row.saturating_add(1) } else { 0 };
         if self.adapts && len >= self.tasks {
-            self.tasks = (self.tasks * GROWTH).min(LARGEST);
+            let is_a_burst = self.full_in_a_row < FULL_BATCHES_OF_A_BURST;
+            let largest = if is_a_burst { LARGEST_IN_A_BURST } else { LARGEST };
+            self.tasks = (self.tasks * GROWTH).min(largest);
         } else if self.adapts && len < self.tasks / GROWTH {
             self.tasks = (self.tasks / 2).max(SMALLEST);
         }
@@ -44,7 +59,7 @@ impl BatchSize {
     /// The queue has run dry.
     pub fn restart(&mut self) {
         if self.adapts {
-            self.tasks = SMALLEST;
+            (self.tasks, self.full_in_a_row) = (SMALLEST, 0);
         }
     }
 }
