@@ -15,8 +15,8 @@ pub(super) const OWN_THREADS: &str = "_kw_OWN_THREADS";
 /// It stands for `.aligned` where the slot is the whole block, and else for nothing.
 pub(super) const ALIGNED: &str = "_kw_ALIGNED";
 
-const NO: &str = "%_kw_no";
-const YES: &str = "!%_kw_no";
+const NO: &str = "0";
+const YES: &str = "1";
 
 /// For a block that fills its slot. `position` is that of the operand which names the barrier.
 pub(super) fn move_to_slot(edits: &mut Edits, barrier: &Instruction<'_>, position: usize) {
@@ -48,10 +48,10 @@ pub(super) fn share_with_spare_warps(edits: &mut Edits, barrier: &Instruction<'_
         format!("setp.ne.u32 {result}, %_kw_word, 0;")
     };
     // A guard holds for one instruction only.
-    let (voting, label) = (vote(ballot), barrier.span.start);
+    let (voting, label) = (vote("%_kw_word"), barrier.span.start);
     let steps = format!(
-        "bra _kw_vote{label}; bra _kw_voted{label};
-_kw_vote{label}: {voting} {concluding} {abstaining}
+        "bra _kw_voting{label}; bra _kw_voted{label};
+_kw_voting{label}: selp.u32 %_kw_word, 1, 0, {ballot}; {voting} {concluding} {abstaining}
 _kw_voted{label}:"
     );
     edits.replace(barrier.span.clone(), steps);
@@ -76,5 +76,19 @@ pub(super) fn dismissing() -> String {
 
 /// Leaves the count in `%_kw_word`.
 fn vote(ballot: &str) -> String {
-    format!("barrier.red.popc.u32 %_kw_word, %_kw_barrier, {SLOT_THREADS}, {ballot};")
+    format!("call (%_kw_word), _kw_vote, (%_kw_barrier, {ballot});")
+}
+
+/// synccheck wants all warps that meet to be at one instruction, so that is in a function.
+pub(super) fn voting_function(slot_threads: u32) -> String {
+    format!(
+        ".func (.reg .b32 %count) _kw_vote(.reg .b32 %barrier, .reg .b32 %ballot)
+{{
+    .reg .pred %votes;
+    setp.ne.u32 %votes, %ballot, 0;
+    barrier.red.popc.u32 %count, %barrier, {slot_threads}, %votes;
+    ret;
+}}
+"
+    )
 }

@@ -31,7 +31,7 @@ impl StageBarrier {
     setp.lt.u32 %_kw_p, %_kw_word, 32;
     @%_kw_p fence.acq_rel.cluster;
     barrier.cluster.arrive.relaxed.aligned;
-    not.pred %_kw_has_arrived, %_kw_no;",
+    mov.pred %_kw_has_arrived, 1;",
         leaving: "@%_kw_has_arrived barrier.cluster.wait.aligned;
     mov.pred %_kw_has_arrived, 0;",
     };
@@ -54,13 +54,14 @@ pub(super) fn write(members: &[Inlined<'_>], crew: Crew, table_bytes: u32) -> St
         1 => "mov.u32 %_kw_slot, 0;".to_owned(),
         _ => format!("div.u32 %_kw_slot, %_kw_thread, {threads};"),
     };
-    let (opening, deciding) = (opening(members, table_bytes, &directives), deciding(&barrier));
+    let opening = opening(members, table_bytes, &barriers::voting_function(threads), &directives);
+    let deciding = deciding(&barrier);
     let scopes = dispatch(0..members.len(), &|number| scope(&members[number], number, crew));
     let (stride, round_bytes) = (stride_of(members), crew.workers() as usize * size_of::<u16>());
     let fetching = fetching();
     format!(
         "{opening}\
-    .reg .pred %_kw_loops, %_kw_no, %_kw_has_arrived;
+    .reg .pred %_kw_loops, %_kw_has_arrived;
     .reg .b32 %_kw_slot, %_kw_thread, %_kw_worker, %_kw_barrier, %_kw_zero, %_kw_turns;
     .reg .b32 %_kw_item, %_kw_next_item;
     .reg .b64 %_kw_cursor, %_kw_next_row, %_kw_flag, %_kw_report;
@@ -73,7 +74,6 @@ pub(super) fn write(members: &[Inlined<'_>], crew: Crew, table_bytes: u32) -> St
     mad.lo.u32 %_kw_shared, %_kw_slot, {stride}, %_kw_shared;
     add.u32 %_kw_barrier, %_kw_slot, 1;
     ld.param.u32 %_kw_zero, [_kw_table];
-    mov.pred %_kw_no, 0;
     mov.pred %_kw_has_arrived, 0;
     ld.param.u64 %_kw_flag, [_kw_table+{FLAG}];
     setp.ne.u64 %_kw_loops, %_kw_flag, 0;
