@@ -264,7 +264,7 @@ pub(crate) trait Backend: Any + Send + Sync {
     ///
     /// # Safety
     ///
-    /// The ranges must be allocated by this back end, and nothing may use them in conflict meanwhile.
+    /// The ranges must be valid on this device, and nothing may use them in conflict meanwhile.
     unsafe fn copy_within(&self, _copies: &[Transfer]) -> Result<()> {
         unreachable!("nothing is tuned on this device")
     }

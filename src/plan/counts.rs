@@ -2,11 +2,12 @@
 
 use std::fmt;
 
-/// The size of a plan's parts, and the planner's estimate of its time.
+/// The size of a plan's parts, and the planner's estimate of its time. A loop or branch is one task, and
+/// nothing within it is counted.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Counts {
-    /// Kernels, copies and fills.
+    /// Kernels, copies, fills, host and library tasks, loops and branches.
     pub tasks: usize,
     /// Distinct inferred edges. Where many tasks wait for many, they meet in a join, and the edges
     /// into and out of that are counted.

@@ -33,6 +33,7 @@ impl Fuser for RefusesLoner {
             _ => Fusibility {
                 side_by_side: Ok(()),
                 in_sequence: Ok(Warps::Any),
+                cooperates: false,
                 effort: Effort::Counted(Counted::default()),
                 ..refused
             },

@@ -48,6 +48,15 @@ KERNEL(vector_casts) {
     mix(y + INDEX, four.x + 3 * four.y + 5 * four.z + 7 * four.w + bias);
 }
 
+// ptxas makes an fma of a product before a barrier and a difference after it.
+KERNEL(contracts_across_a_barrier) {
+    __shared__ float tile[128];
+    float product = fraction(MIRRORED) * fraction(x[INDEX]);
+    tile[threadIdx.x] = fraction(y[INDEX]);
+    __syncthreads();
+    mix(y + INDEX, __float_as_uint(product - tile[threadIdx.x ^ 1]));
+}
+
 KERNEL(dynamic_shared) {
     __shared__ unsigned first;
     extern __shared__ unsigned spare[];
@@ -88,7 +97,7 @@ KERNEL(blocks_that_leave) {
     mix(y + INDEX, tile[63 - threadIdx.x]);
 }
 
-// Each kind of vote has both of its outcomes, some under a guard, and the last ends the block.
+// Each kind of vote has both of its outcomes, and one is under a guard.
 KERNEL(voting_barriers) {
     unsigned own = MIRRORED, chosen = x[blockIdx.x] % (2 * blockDim.x), guarded = 7;
     unsigned any = __syncthreads_or(threadIdx.x == chosen), all = __syncthreads_and(threadIdx.x != chosen);

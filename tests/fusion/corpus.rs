@@ -42,6 +42,7 @@ pub static CORPUS: LazyLock<Vec<Specimen>> = LazyLock::new(|| {
         line("static_shared", 128, Both),
         Specimen::new("dynamic_shared", [96, 1, 1], 96 * 4, Both),
         line("vector_casts", 128, Both),
+        line("contracts_across_a_barrier", 128, Both),
         line("shuffles", 256, Both),
         line("warps_that_leave", 128, Both),
         line("blocks_that_leave", 64, Both),
@@ -68,9 +69,16 @@ pub fn specimen(name: &str) -> &'static Specimen {
     CORPUS.iter().find(|it| it.kernel.name() == name).expect(name)
 }
 
-/// Those that can be in a sequence.
-pub fn docile() -> Vec<&'static Specimen> {
-    CORPUS.iter().filter(|it| it.reach == Reach::Both).collect()
+/// Those that can be in one sequence, where blocks with barriers or shared memory have these `threads`.
+pub fn companions(threads: usize) -> Vec<&'static Specimen> {
+    const LONERS: &str = "floats three_axes part_of_a_warp warps_that_leave structure calls switches \
+                          prints repeated_labels triton_mix";
+    let is_loner = |specimen: &Specimen| LONERS.split(' ').any(|it| it == specimen.kernel.name());
+    CORPUS
+        .iter()
+        .filter(|it| it.reach == Reach::Both)
+        .filter(|it| is_loner(it) || it.block[0] == threads)
+        .collect()
 }
 
 impl Specimen {

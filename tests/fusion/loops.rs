@@ -16,8 +16,8 @@ fn count_down(at: Thread, step: u32, left: &mut [u32], go_on: &mut [u32]) {
 }
 
 fn there_and_back(Pair(x, y): &mut Pair, blocks: usize) {
-    specimen("shuffles").launch(x, y, blocks);
-    specimen("dynamic_shared").launch(y, x, blocks);
+    specimen("static_shared").launch(x, y, blocks);
+    specimen("voting_barriers").launch(y, x, blocks);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use kernweave::prelude::*;
 use kernweave::{Error, Fusion, Result};
 
-use crate::corpus::{CORPUS, Reach, docile, specimen};
+use crate::corpus::{CORPUS, Reach, companions, specimen};
 use crate::harness::{Mesh, Pair, compare_all, gpu, plan_of, replays, with};
 
 #[test]
@@ -44,16 +44,20 @@ fn all_kernels_together_keep_their_bits_over_many_replays() -> Result<()> {
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn sequences_of_different_kernels_keep_their_bits_over_many_replays() -> Result<()> {
-    let (device, kernels) = (gpu(), docile());
-    for (width, levels, most_blocks) in [(1, 34, 1), (1, 34, 12), (3, 12, 2)] {
+    let device = gpu();
+    for (width, levels, most_blocks, threads) in
+        [(1, 34, 1, 128), (1, 34, 12, 96), (3, 12, 2, 64), (3, 12, 2, 128), (2, 8, 1, 256)]
+    {
+        let kernels = companions(threads);
         let mesh = Mesh { width, levels, most_blocks, is_woven: true };
         let executables = compare_all(&device, (mesh.len(), replays()), |pair| {
             mesh.record(pair, |level, column| {
                 let number = level * width + column;
-                (kernels[number * 3 % kernels.len()], 1 + number * 5 % most_blocks)
+                (kernels[number * 7 % kernels.len()], 1 + number * 5 % most_blocks)
             })
         })?;
-        assert!(plan_of(&executables, "bands-8").contains("launch 0: a sequence"));
+        let plan = plan_of(&executables, "bands-8");
+        assert!(plan.contains(&format!("fused tasks {}, launches 1\n", width * levels)), "{plan}");
     }
     Ok(())
 }

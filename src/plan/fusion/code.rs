@@ -27,6 +27,8 @@ pub(crate) struct Fusibility {
     pub is_understood: bool,
     pub side_by_side: Result<(), String>,
     pub in_sequence: Result<Warps, String>,
+    /// It has barriers or shared memory.
+    pub cooperates: bool,
     /// Its parameters, laid out from a multiple of 16.
     pub argument_bytes: u32,
     /// Up to where its dynamic shared memory begins.
@@ -54,6 +56,7 @@ impl Fusibility {
             is_understood: false,
             side_by_side: Err(reason.to_string()),
             in_sequence: Err(reason.to_string()),
+            cooperates: false,
             argument_bytes: 0,
             static_shared_bytes: 0,
             registers: 0,

@@ -3,8 +3,8 @@
 use std::fmt;
 
 pub(super) const WARP: u32 = 32;
-/// A block has 16 barriers: one for the stages, and one for each slot.
-const MOST_SLOTS: u32 = 15;
+/// A block has 16 barriers: one for the stages, and two for each slot.
+const MOST_SLOTS: u32 = 7;
 const MOST_BLOCKS: u32 = 16;
 const MOST_THREADS: u32 = 1024;
 const REGISTERS_OF_AN_SM: u32 = 64 << 10;
@@ -28,6 +28,8 @@ pub(super) struct Needs {
     pub threads: u32,
     pub registers: u32,
     pub shared_bytes: u32,
+    /// Bit `n - 1` is set if a block of `n` warps has barriers or shared memory.
+    pub cooperating_warps: u32,
 }
 
 impl Needs {
@@ -36,12 +38,15 @@ impl Needs {
             threads: self.threads.max(other.threads),
             registers: self.registers.max(other.registers),
             shared_bytes: self.shared_bytes.max(other.shared_bytes),
+            cooperating_warps: self.cooperating_warps | other.cooperating_warps,
         }
     }
 
-    /// Whether one slot can have all this.
+    /// Whether one slot can have all this. Blocks that cooperate must be of one size, or racecheck
+    /// reports races that are none, for the warps that have sat out a smaller block's barriers.
     pub fn can_be_met(self) -> bool {
         self.threads * self.registers <= REGISTERS_OF_AN_SM
+            && self.cooperating_warps.count_ones() <= 1
     }
 
     pub fn most_slots(self) -> u32 {

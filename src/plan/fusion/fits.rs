@@ -70,10 +70,12 @@ pub(super) fn of_nodes(facts: Facts<'_>, dag: &Dag) -> Vec<Option<Fit>> {
 
 impl Pools {
     fn fit(&mut self, member: Member, blocks: u64, code: &Fusibility) -> Option<Fit> {
+        let warps = member.threads().div_ceil(WARP);
         let needs = Needs {
-            threads: member.threads().next_multiple_of(WARP),
+            threads: warps * WARP,
             registers: code.registers,
             shared_bytes: code.static_shared_bytes.saturating_add(member.shared_bytes),
+            cooperating_warps: u32::from(code.cooperates).rotate_left(warps.wrapping_sub(1)),
         };
         let row_bytes = ROW_HEADER_BYTES + code.argument_bytes.next_multiple_of(16);
         if needs.shared_bytes > MOST_SHARED_BYTES || row_bytes > LONGEST_ROW {

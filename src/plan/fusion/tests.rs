@@ -18,6 +18,7 @@ impl Fuser for MadeUp {
             is_understood: true,
             side_by_side: Ok(()),
             in_sequence: Ok(Warps::Any),
+            cooperates: false,
             argument_bytes: 40,
             static_shared_bytes: 0,
             registers: 16,
@@ -33,6 +34,7 @@ impl Fuser for MadeUp {
             "leaving" => code.in_sequence = Err("it leaves early".into()),
             "stubborn" => code = Fusibility::refused("it is stubborn", Some(<_>::default())),
             "greedy" => code.registers = 200,
+            "meeting" => code.cooperates = true,
             _ => {}
         }
         Some(Arc::new(code))
@@ -72,6 +74,9 @@ crate::kernels! {
 
         #[host(|_, _| ())]
         safe fn greedy(turns: u32);
+
+        #[host(|_, _| ())]
+        safe fn meeting(turns: u32);
     }
 }
 
@@ -219,7 +224,7 @@ fn a_rust_kernels_length_follows_from_its_loops() {
 
 #[test]
 fn tables_keep_to_what_the_driver_takes() {
-    for (shape, launches) in [([1, 200, 0, 1], 5), ([200, 1, 0, 1], 4)] {
+    for (shape, launches) in [([1, 200, 0, 1], 4), ([200, 1, 0, 1], 4)] {
         let graph = Graph::record(|| mesh(shape, |_| launch(brief, 0))).unwrap();
         let mut plan = Plan::new(graph, &hopper().with_tables_up_to(4096));
         plan.fuse(Fusion::AUTO, &MadeUp { can_load: true });
@@ -246,6 +251,20 @@ fn a_crew_has_the_registers_of_its_greediest_member() {
         (0..2).for_each(|_| launch(brief, 0).block(1024).writes(&mut x[..]).grid(1));
     });
     assert_eq!(crews(plan), [crew(1, 1, 256), crew(1, 1, 1024)]);
+}
+
+#[test]
+fn blocks_that_cooperate_share_a_sequence_only_with_equally_many_warps() {
+    let launches = |last_threads: usize| {
+        let mut x = buffer(1);
+        let plan = fused(named("chains"), || {
+            meeting(0).block(64).writes(&mut x[..]).grid(1);
+            brief(0).block(1024).writes(&mut x[..]).grid(1);
+            (0..2).for_each(|_| meeting(0).block(last_threads).writes(&mut x[..]).grid(1));
+        });
+        plan.counts().launches
+    };
+    assert_eq!([64, 50, 32, 1024].map(launches), [1, 1, 2, 2]);
 }
 
 #[test]

@@ -53,7 +53,7 @@ impl QueueOptions {
         self
     }
 
-    /// Fixes how many tasks fill the open batch. By default that adapts to the program, between 8
+    /// Fixes how many tasks fill the open batch. By default that adapts to the program, between 32
     /// and 256. A `submit` joins it whole, so it may hold more. When it goes out, it is cut into
     /// one batch for each lane that it uses, or more where lanes wait for one another.
     pub fn batch_size(mut self, tasks: usize) -> Self {

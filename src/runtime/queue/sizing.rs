@@ -50,7 +50,7 @@ impl BatchSize {
         if self.adapts && len >= self.tasks {
             let is_a_burst = self.full_in_a_row < FULL_BATCHES_OF_A_BURST;
             let largest = if is_a_burst { LARGEST_IN_A_BURST } else { LARGEST };
-            self.tasks = (self.tasks * GROWTH).min(largest);
+            self.tasks = (self.tasks * GROWTH).min(largest).max(self.tasks);
         } else if self.adapts && len < self.tasks / GROWTH {
             self.tasks = (self.tasks / 2).max(SMALLEST);
         }

@@ -29,6 +29,7 @@ impl Reading {
                 is_understood: true,
                 side_by_side: Ok(()),
                 in_sequence: inlinable.warps().map_err(Obstacle::to_string),
+                cooperates: inlinable.cooperates,
                 argument_bytes: inlinable.argument_bytes,
                 static_shared_bytes: inlinable.static_shared_bytes,
                 registers: code.registers,

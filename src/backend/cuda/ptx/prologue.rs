@@ -36,14 +36,10 @@ pub(super) fn warming(words: Vec<String>) -> String {
 pub(super) fn parameter_words(entry: &Function<'_>) -> Vec<String> {
     let (mut words, mut end) = (Vec::new(), 0_u32);
     for declared in entry.parameters.iter().map(|parameter| parameter.declared) {
-        let start = end.checked_next_multiple_of(declared.alignment);
-        let Some((start, next)) = start.and_then(|it| Some((it, it.checked_add(declared.bytes?)?)))
-        else {
-            break;
-        };
-        end = next;
-        if next - start >= 4 && declared.alignment >= 4 {
-            words.push((start, declared.name));
+        let Some(place) = declared.place_after(end) else { break };
+        end = place.end;
+        if place.len() >= 4 && declared.alignment >= 4 {
+            words.push((place.start, declared.name));
         }
     }
     // The first and the last are kept, and any other without which a line could be left out.

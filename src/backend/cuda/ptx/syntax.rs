@@ -72,6 +72,12 @@ pub(super) struct Declared<'a> {
 }
 
 impl Declared<'_> {
+    /// Its bytes, if it follows those up to `end`. `None` if it has no size, or too much.
+    pub(super) fn place_after(&self, end: u32) -> Option<Range<u32>> {
+        let start = end.checked_next_multiple_of(self.alignment)?;
+        Some(start..start.checked_add(self.bytes?)?)
+    }
+
     /// Code often casts an array to wider elements than it declares, and is lucky in where that lies. So a
     /// variable that is moved gets the alignment of the widest access that fits it.
     pub(super) fn generous_alignment(&self) -> u32 {

@@ -13,9 +13,13 @@ use super::instructions::Special;
 use super::symbols::{Globals, Symbol, Symbols, not_understood};
 use super::values::Values;
 use super::waiting::{check_meetings, check_no_polling};
-use super::{Declaration, Obstacle, barriers};
+use super::{Declaration, Obstacle};
 use crate::plan::fusion::{Crew, Effort, Warps};
 
+/// In a body for a sequence, it stands for the threads of the member's block.
+pub(super) const THREADS: &str = "_kw_THREADS";
+/// It stands for `.aligned` where that block is the whole real one, and else for nothing.
+pub(super) const ALIGNED: &str = "_kw_ALIGNED";
 const ROW_ALIGNMENT: u32 = 16;
 
 #[derive(Debug)]
@@ -28,7 +32,9 @@ pub(crate) struct Inlinable {
     /// Its functions and constants.
     pub(super) prelude: String,
     pub(super) side_by_side: String,
-    pub(super) in_sequence: Result<InSequence, Obstacle>,
+    pub(super) in_sequence: Result<(String, Warps), Obstacle>,
+    /// It has barriers or shared memory.
+    pub cooperates: bool,
     /// Of each parameter among the arguments, and of each variable in its shared memory.
     pub parameter_offsets: Vec<u32>,
     pub(super) shared_offsets: Vec<u32>,
@@ -36,14 +42,6 @@ pub(crate) struct Inlinable {
     pub static_shared_bytes: u32,
     pub instructions: u32,
     pub effort: Effort,
-}
-
-#[derive(Debug)]
-pub(super) struct InSequence {
-    pub warps: Warps,
-    pub body: String,
-    /// For a block that is smaller than its slot, if it has barriers.
-    pub beside_spare_warps: Option<String>,
 }
 
 impl Inlinable {
@@ -62,7 +60,7 @@ impl Inlinable {
         let symbols = Symbols::of(&globals, entry)?;
         let flow = Flow::of(entry)?;
 
-        let mut rewrite = Rewrite::begin(&module, text, entry, body);
+        let mut rewrite = Rewrite::begin(&module, entry, body);
         let mut callees = Callees::new(&module, &globals);
         for instruction in &flow.instructions {
             rewrite.instruction(instruction, &symbols, &mut callees)?;
@@ -80,23 +78,16 @@ impl Inlinable {
         let (parameter_offsets, argument_bytes) = lay_out(parameters, ROW_ALIGNMENT)?;
         let (shared_offsets, static_shared_bytes) = lay_out_shared(&rewrite.shared)?;
         let (header, inside) = (&module.header, body.start..entry.span.end - "}".len());
-        let body_with = |mut barriers: Edits| {
-            barriers.extend(&rewrite.in_sequence);
-            barriers.extend(&rewrite.edits);
-            barriers.apply(text, inside.clone())
-        };
-        let in_sequence = warps.map(|warps| InSequence {
-            warps,
-            body: body_with(rewrite.in_full_slot),
-            beside_spare_warps: rewrite.beside_spare_warps.map(body_with),
-        });
+        let mut in_sequence = rewrite.in_sequence;
+        in_sequence.extend(&rewrite.edits);
         Ok(Self {
             version: header.version,
             target: (header.architecture, text[header.architecture_span.clone()].to_owned()),
             externs: copies.externs,
             prelude: copies.text,
-            side_by_side: rewrite.edits.apply(text, inside),
-            in_sequence,
+            side_by_side: rewrite.edits.apply(text, inside.clone()),
+            in_sequence: warps.map(|warps| (in_sequence.apply(text, inside), warps)),
+            cooperates: rewrite.has_barriers || !shared_offsets.is_empty(),
             parameter_offsets,
             shared_offsets,
             argument_bytes,
@@ -108,25 +99,22 @@ impl Inlinable {
 
     /// Which blocks it may have in a sequence.
     pub fn warps(&self) -> Result<Warps, &Obstacle> {
-        self.in_sequence.as_ref().map(|it| it.warps)
+        self.in_sequence.as_ref().map(|(_, warps)| *warps)
     }
 }
 
 struct Rewrite<'m, 'a> {
     module: &'m Module<'a>,
-    text: &'a str,
     edits: Edits,
     /// What a sequence needs besides.
     in_sequence: Edits,
-    /// The two forms of its barriers there.
-    in_full_slot: Edits,
-    beside_spare_warps: Option<Edits>,
+    has_barriers: bool,
     /// In the order of their first use, each with whether it is the dynamic memory.
     shared: Vec<(Declared<'a>, bool)>,
 }
 
 impl<'m, 'a> Rewrite<'m, 'a> {
-    fn begin(module: &'m Module<'a>, text: &'a str, entry: &Function<'a>, body: &Body<'a>) -> Self {
+    fn begin(module: &'m Module<'a>, entry: &Function<'a>, body: &Body<'a>) -> Self {
         let mut edits = edits_to_copy(entry);
         for statement in &body.statements {
             if let Statement::Variable(variable) = statement
@@ -137,11 +125,9 @@ impl<'m, 'a> Rewrite<'m, 'a> {
         }
         Self {
             module,
-            text,
             edits,
             in_sequence: Edits::default(),
-            in_full_slot: Edits::default(),
-            beside_spare_warps: None,
+            has_barriers: false,
             shared: Vec::new(),
         }
     }
@@ -155,13 +141,10 @@ impl<'m, 'a> Rewrite<'m, 'a> {
         if instruction.needs_own_launch() {
             return Err(Obstacle::OwnLaunch(instruction.mnemonic()));
         }
-        let barrier = instruction.whole_block_barrier();
         if matches!(instruction.opcode.text, "ret" | "exit") && instruction.operands.is_empty() {
             self.in_sequence.replace(instruction.span.clone(), "bra _kw_done;");
-        } else if let Some(position) = barrier {
-            barriers::move_to_slot(&mut self.in_full_slot, instruction, position);
-            let edits = self.beside_spare_warps.get_or_insert_default();
-            barriers::share_with_spare_warps(edits, instruction, self.text);
+        } else if let Some(position) = instruction.whole_block_barrier() {
+            self.move_to_slot(instruction, position);
         }
         symbols.for_each_in(instruction, |name, symbol, operand| {
             let span = self.module.span_of(name);
@@ -172,7 +155,6 @@ impl<'m, 'a> Rewrite<'m, 'a> {
             let is_base = matches!(operand, Operand::Address(names) if names.len() == 1);
             match symbol {
                 Symbol::Private => {}
-                _ if barrier.is_some() => return Err(not_understood(name)),
                 Symbol::Parameter(position) => {
                     let is_loaded = is_base && instruction.has_any(&[".param", ".param::entry"]);
                     if !(is_loaded || (is_moved && is_wide)) {
@@ -209,6 +191,21 @@ impl<'m, 'a> Rewrite<'m, 'a> {
         })
     }
 
+    /// `position` is that of the operand which names the barrier.
+    fn move_to_slot(&mut self, barrier: &Instruction<'a>, position: usize) {
+        let is_aligned = barrier.opcode.text == "bar" || barrier.has_any(&[".aligned"]);
+        let among = |texts: &[&'static str]| {
+            String::from_iter(texts.iter().copied().filter(|&text| barrier.has_any(&[text])))
+        };
+        let operation = among(&[".sync", ".red", ".popc", ".and", ".or"]);
+        let (aligned, ty) = (if is_aligned { ALIGNED } else { "" }, among(&[".u32", ".pred"]));
+        let mnemonic = barrier.span.start..barrier.operand_spans[0].start;
+        self.in_sequence.replace(mnemonic, format!("barrier{operation}{aligned}{ty} "));
+        let number = barrier.operand_spans[position].clone();
+        self.in_sequence.replace(number, format!("%_kw_barrier, {THREADS}"));
+        self.has_barriers = true;
+    }
+
     fn number_of(&mut self, declared: Declared<'a>, is_dynamic: bool) -> usize {
         self.shared.iter().position(|(known, _)| known.name == declared.name).unwrap_or_else(|| {
             self.shared.push((declared, is_dynamic));
@@ -223,12 +220,12 @@ fn lay_out<'a>(
     most_alignment: u32,
 ) -> Result<(Vec<u32>, u32), Obstacle> {
     let (mut offsets, mut end) = (Vec::new(), 0_u32);
-    for Declared { name, bytes, alignment, .. } in variables {
-        let fits = alignment.is_power_of_two() && alignment <= most_alignment;
-        let offset = end.next_multiple_of(if fits { alignment } else { 1 });
-        let next = bytes.and_then(|bytes| offset.checked_add(bytes));
-        end = next.filter(|&end| fits && end < 1 << 30).ok_or_else(|| not_understood(name))?;
-        offsets.push(offset);
+    for declared in variables {
+        let fits = declared.alignment.is_power_of_two() && declared.alignment <= most_alignment;
+        let place = declared.place_after(end).filter(|place| fits && place.end < 1 << 30);
+        let place = place.ok_or_else(|| not_understood(declared.name))?;
+        offsets.push(place.start);
+        end = place.end;
     }
     Ok((offsets, end))
 }

@@ -4,7 +4,6 @@
 //! of another. [`side_by_side`] and [`sequence`] write the kernels around such members, which read
 //! what to do from a [`table`].
 
-mod barriers;
 mod callees;
 mod effort;
 mod flow;

@@ -1,15 +1,15 @@
 //! A kernel whose crew works through the stages of a table, once or as the turns of a loop.
 //!
-//! Barrier 0 ends a stage. Slot `s` has barrier `1 + s`, for its members' own barriers and for the end of
-//! a block, after which another may use the slot's shared memory.
+//! Barrier 0 ends a stage. Slot `s` has barrier `1 + s` for its members' own barriers, and one more for
+//! the end of a block, after which another may use the first and the slot's shared memory.
 
 use super::super::prologue;
-use super::barriers::{self, ALIGNED, OWN_THREADS, SLOT_THREADS};
+use super::inlining::{ALIGNED, THREADS};
 use super::table::{
     ENDS_SEQUENCE, ENDS_STAGE, FAILURES, FLAG, IS_NEGATED, MOST_TURNS, REPORT, SPACING,
 };
 use super::writer::{Inlined, PLACING, addresses, dispatch, opening, own, row_words, stride_of};
-use crate::plan::fusion::{Crew, Warps};
+use crate::plan::fusion::Crew;
 
 /// A failed kernel may never clear the flag. Failures are in the host's memory, so a loop looks seldom.
 const TURNS_BETWEEN_LOOKS: u32 = 64;
@@ -54,7 +54,7 @@ pub(super) fn write(members: &[Inlined<'_>], crew: Crew, table_bytes: u32) -> St
         1 => "mov.u32 %_kw_slot, 0;".to_owned(),
         _ => format!("div.u32 %_kw_slot, %_kw_thread, {threads};"),
     };
-    let opening = opening(members, table_bytes, &barriers::voting_function(threads), &directives);
+    let opening = opening(members, table_bytes, &directives);
     let deciding = deciding(&barrier);
     let scopes = dispatch(0..members.len(), &|number| scope(&members[number], number, crew));
     let (stride, round_bytes) = (stride_of(members), crew.workers() as usize * size_of::<u16>());
@@ -186,10 +186,11 @@ _kw_told:
 
 fn scope(member: &Inlined<'_>, number: usize, crew: Crew) -> String {
     let (code, [x, y, z]) = (member.code, member.block);
-    let forms = code.in_sequence.as_ref().expect("the planner has asked");
+    let (body, _) = code.in_sequence.as_ref().expect("the planner has asked");
     let threads = x * y * z;
-    let attended = forms.beside_spare_warps.as_ref().filter(|_| threads < crew.threads);
-    let (addresses, body) = (addresses(code), own(attended.unwrap_or(&forms.body), number));
+    let aligned_for = |threads| if threads == crew.slots * crew.threads { ".aligned" } else { "" };
+    let (addresses, body) = (addresses(code), own(body, number));
+    let body = body.replace(THREADS, &threads.to_string()).replace(ALIGNED, aligned_for(threads));
     let mut placing = String::new();
     if crew.blocks > 1 {
         let (warming, leaving) =
@@ -197,9 +198,9 @@ fn scope(member: &Inlined<'_>, number: usize, crew: Crew) -> String {
         placing = format!("    {warming}\n    {leaving}\n");
     }
     if threads < crew.threads {
-        let label = if attended.is_some() { "_kw_spare" } else { "_kw_done" };
-        placing +=
-            &format!("    setp.ge.u32 %_kw_p, %_kw_thread, {threads};\n    @%_kw_p bra {label};\n");
+        placing += &format!(
+            "    setp.ge.u32 %_kw_p, %_kw_thread, {threads};\n    @%_kw_p bra _kw_done;\n"
+        );
     }
     placing += &match (y, z) {
         (1, 1) => "    mov.u32 %_kw_tid.x, %_kw_thread;
@@ -213,17 +214,18 @@ fn scope(member: &Inlined<'_>, number: usize, crew: Crew) -> String {
     div.u32 %_kw_tid.z, %_kw_word, {y};"
         ),
     };
-    let gathering = "    bar.warp.sync 0xffffffff;\n";
-    let ending = if attended.is_some() {
-        let (dismissing, attending) = (barriers::dismissing(), barriers::attending());
-        format!("{gathering}{dismissing}    bra _kw_block_end;\n_kw_spare:\n{attending}")
-    } else if forms.warps != Warps::Any || !code.shared_offsets.is_empty() {
-        format!("{gathering}    barrier.sync{ALIGNED} %_kw_barrier, {SLOT_THREADS};\n")
-    } else {
-        String::new()
-    };
+    let mut ending = String::new();
+    if code.cooperates {
+        let (aligned, Crew { slots, threads, .. }) = (aligned_for(crew.threads), crew);
+        ending = format!(
+            "    bar.warp.sync 0xffffffff;
+    add.u32 %_kw_word, %_kw_barrier, {slots};
+    barrier.sync{aligned} %_kw_word, {threads};
+"
+        );
+    }
     // With a block's size as a constant, ptxas could contract the arithmetic on it differently.
-    let scope = format!(
+    format!(
         "{{
 {addresses}{placing}
     add.u32 %_kw_ntid.x, %_kw_zero, {x};
@@ -234,9 +236,5 @@ _kw_done:
 {ending}    bra _kw_block_end;
 }}
 "
-    );
-    scope
-        .replace(ALIGNED, if crew.slots == 1 { ".aligned" } else { "" })
-        .replace(SLOT_THREADS, &crew.threads.to_string())
-        .replace(OWN_THREADS, &threads.to_string())
+    )
 }

@@ -9,7 +9,7 @@ use crate::plan::fusion::TABLE_HEADER_BYTES;
 
 pub(super) fn write(members: &[Inlined<'_>], table_bytes: u32) -> String {
     let [x, y, z] = members[0].block;
-    let opening = opening(members, table_bytes, "", &format!(".maxntid {x}, {y}, {z}"));
+    let opening = opening(members, table_bytes, &format!(".maxntid {x}, {y}, {z}"));
     let scopes = dispatch(0..members.len(), &|number| {
         let code = members[number].code;
         let (addresses, body) = (addresses(code), own(&code.side_by_side, number));

@@ -36,12 +36,7 @@ pub(crate) fn shared_bytes(form: Form, members: &[Inlined<'_>]) -> u32 {
 }
 
 /// All up to the entry's first instructions, which let the next launch begin if the table says so.
-pub(super) fn opening(
-    members: &[Inlined<'_>],
-    table_bytes: u32,
-    functions: &str,
-    directives: &str,
-) -> String {
+pub(super) fn opening(members: &[Inlined<'_>], table_bytes: u32, directives: &str) -> String {
     let code = || members.iter().map(|member| member.code);
     let (major, minor) = code().map(|it| it.version).fold(LARGE_PARAMETERS_VERSION, Ord::max);
     let oldest = (EARLY_LAUNCH_ARCHITECTURE, format!("sm_{EARLY_LAUNCH_ARCHITECTURE}"));
@@ -57,7 +52,7 @@ pub(super) fn opening(
 .address_size 64
 
 .extern .shared .align {alignment} .b8 _kw_shared[];
-{externs}{preludes}{functions}
+{externs}{preludes}
 .visible .entry {ENTRY}(.param .align 16 .b8 _kw_table[{table_bytes}])
 {directives}
 {{
