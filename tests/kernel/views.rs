@@ -157,11 +157,14 @@ fn slopes(at: Thread, heights: &View<u32>, deep: &mut View<u32, 3>, flat: Out<Vi
 /// Large enough for the host to cut rows between its cores.
 const SLOPES: [usize; 3] = [3, 301, 299];
 
+struct Slopes {
+    outcome: Result<()>,
+    deep: Vec<u32>,
+    flat: Vec<[u32; 2]>,
+}
+
 /// On the insides of buffers with a rim. `flat` lacks the `missing` rows and columns.
-fn run_slopes(
-    device: &Device,
-    missing: [usize; 2],
-) -> Result<(Result<()>, Vec<u32>, Vec<[u32; 2]>)> {
+fn run_slopes(device: &Device, missing: [usize; 2]) -> Result<Slopes> {
     let [planes, rows, columns] = SLOPES;
     let rimmed = [rows + 1, columns + 1];
     let area = rimmed[0] * rimmed[1];
@@ -174,11 +177,11 @@ fn run_slopes(
         slopes(&heights.view(rimmed), &mut deep.part_mut((.., ..rows, ..columns)), &mut flat)
             .over([columns + 20, rows + 5, planes + 1]);
     });
-    Ok((outcome, deep.to_vec()?, flat.to_vec()?))
+    Ok(Slopes { outcome, deep: deep.to_vec()?, flat: flat.to_vec()? })
 }
 
 fn threads_write_views_at_their_own_coordinates(device: &Device) -> Result<()> {
-    let (outcome, deep, flat) = run_slopes(device, [0, 0])?;
+    let Slopes { outcome, deep, flat } = run_slopes(device, [0, 0])?;
     outcome?;
     let [planes, rows, columns] = SLOPES;
     let (pitch, area) = (columns + 1, flat.len());
@@ -196,7 +199,7 @@ fn threads_write_views_at_their_own_coordinates(device: &Device) -> Result<()> {
 fn own_coordinates_beyond_a_view_fail_and_touch_nothing_outside(device: &Device) -> Result<()> {
     let [_, rows, columns] = SLOPES;
     for missing in [[1, 0], [0, 1]] {
-        let (outcome, _, flat) = run_slopes(device, missing)?;
+        let Slopes { outcome, flat, .. } = run_slopes(device, missing)?;
         let error = outcome.unwrap_err().to_string();
         assert!(error.contains("the index is out of range in `flat[[i, j]]`"), "{error}");
         let is_inside = |place: usize| {

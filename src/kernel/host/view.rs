@@ -66,8 +66,8 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
         index: [usize; N],
         site: &'static Site,
     ) -> Outcome<&'a T::Cells> {
-        // SAFETY: just checked.
         if self.0.holds(own_place::<N>(thread)) {
+            // SAFETY: just checked.
             Ok(unsafe { self.at_unchecked(thread, index) })
         } else {
             fail(site)
