@@ -167,7 +167,10 @@ fn a_fixed_size_never_changes() {
 fn an_adaptive_size_grows_with_full_batches_and_shrinks_with_early_ones() {
     on_each_seed(|sim| {
         let mut busy = Busy::new(sim, four_lanes().max_in_flight(64))?;
-        assert_eq!(fill_batches(sim, &mut busy, 4)?, [32, 128, 256, 256]);
+        assert_eq!(
+            fill_batches(sim, &mut busy, 10)?,
+            [32, 128, 128, 128, 128, 128, 128, 128, 256, 256]
+        );
         (0..2).try_for_each(|_| flush_early(&mut busy))?;
         assert_eq!(fill_a_batch(sim, &mut busy)?, 64);
         (0..10).try_for_each(|_| flush_early(&mut busy))?;
