@@ -21,7 +21,8 @@ const TASKS: u64 = 5003;
 
 fn soak(device: &str, tasks: u64, wait: &str) -> Value {
     let options = ["--device", device, "--tasks", &tasks.to_string(), "--wait", wait, "--json"];
-    run(command("soak").args(options)).report()
+    // CUDA's compiler takes 30 MiB once it is used, which its cache would spare some runs and not others.
+    run(command("soak").env("CUDA_CACHE_DISABLE", "1").args(options)).report()
 }
 
 pub fn check_both_wait_modes(device: &str) {
