@@ -13,7 +13,8 @@ const SMALLEST_IN_A_RUSH: usize = 128;
 /// Small batches get an idle device going soon, and large ones cost least for each task.
 pub(super) struct BatchSize {
     tasks: usize,
-    full_in_a_row: usize,
+    /// Since the queue last ran dry.
+    full_batches: usize,
     adapts: bool,
     can_rush: bool,
     is_in_a_rush: bool,
@@ -23,13 +24,7 @@ impl BatchSize {
     /// A rush needs the device to have a thread.
     pub fn new(fixed: Option<usize>, has_thread: bool) -> Self {
         let (tasks, adapts) = (fixed.unwrap_or(SMALLEST), fixed.is_none());
-        Self {
-            tasks,
-            full_in_a_row: 0,
-            adapts,
-            can_rush: adapts && has_thread,
-            is_in_a_rush: false,
-        }
+        Self { tasks, full_batches: 0, adapts, can_rush: adapts && has_thread, is_in_a_rush: false }
     }
 
     pub fn tasks(&self) -> usize {
@@ -45,12 +40,11 @@ impl BatchSize {
     /// A batch was sealed with `len` tasks.
     pub fn learn(&mut self, len: usize) {
         self.is_in_a_rush = self.can_rush && self.tasks >= SMALLEST_IN_A_RUSH && len >= self.tasks;
-        self.full_in_a_row =
-            if len >= self.tasks { self.full_in_a_row.saturating_add(1) } else { 0 };
         if self.adapts && len >= self.tasks {
-            let is_a_burst = self.full_in_a_row < FULL_BATCHES_OF_A_BURST;
+            self.full_batches = self.full_batches.saturating_add(1);
+            let is_a_burst = self.full_batches < FULL_BATCHES_OF_A_BURST;
             let largest = if is_a_burst { LARGEST_IN_A_BURST } else { LARGEST };
-            self.tasks = (self.tasks * GROWTH).min(largest).max(self.tasks);
+            self.tasks = (self.tasks * GROWTH).min(largest);
         } else if self.adapts && len < self.tasks / GROWTH {
             self.tasks = (self.tasks / 2).max(SMALLEST);
         }
@@ -59,7 +53,7 @@ impl BatchSize {
     /// The queue has run dry.
     pub fn restart(&mut self) {
         if self.adapts {
-            (self.tasks, self.full_in_a_row) = (SMALLEST, 0);
+            (self.tasks, self.full_batches) = (SMALLEST, 0);
         }
     }
 }
