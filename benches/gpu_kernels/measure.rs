@@ -4,7 +4,7 @@
 
 use std::time::Instant;
 
-use kernweave::Device;
+use kernweave::{CompileOptions, Device, Fusion};
 
 use crate::Variant;
 use crate::common::{Result, median};
@@ -33,10 +33,11 @@ pub fn verify(device: &Device, problem: &Problem, variant: Variant) -> Result<()
 /// The median microseconds of a launch, for each of the problem's variants.
 pub fn time(device: &Device, problem: &Problem) -> Result<Vec<f64>> {
     let mut output = device.upload(&problem.before)?;
-    let mut contestants = Vec::new();
+    // Fusion would make one kernel of the launches. They are specialised all the same.
+    let (options, mut contestants) = (CompileOptions::default().fusion(Fusion::OFF), Vec::new());
     for &variant in problem.variants {
         let record = || (0..LAUNCHES).for_each(|_| (problem.launch)(variant, &mut output));
-        contestants.push((device.compile(record)?, Vec::new()));
+        contestants.push((device.compile_with(options, record)?, Vec::new()));
     }
     for round in 0..WARM_UP_ROUNDS + ROUNDS {
         // Each round starts with another variant.
