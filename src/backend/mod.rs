@@ -15,6 +15,7 @@ pub(crate) mod host_memory;
 mod info;
 #[cfg(feature = "level-zero")]
 pub(crate) mod level_zero;
+mod monitor;
 mod objects;
 mod outcome;
 mod program;

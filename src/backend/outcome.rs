@@ -65,7 +65,18 @@ pub(crate) struct Watch {
     pub preceding: Option<Arc<Outcome>>,
 }
 
+/// What the monitor sees of work, without a call to the driver.
+#[derive(Default)]
+pub(super) struct Glimpse {
+    pub earlier: Vec<Arc<Outcome>>,
+    pub reported: Option<Error>,
+}
+
 impl Watch {
+    fn earlier(&self) -> impl Iterator<Item = &Arc<Outcome>> {
+        self.awaited.iter().chain(&self.preceding)
+    }
+
     #[inline]
     pub fn is_needed<'a>(
         claim: Option<&Claim>,
@@ -113,14 +124,18 @@ impl Outcome {
     pub fn inherit(&self, upstream: &[Arc<Self>]) {
         for earlier in upstream {
             if let Some(failure) = earlier.failure.get()
-                && (earlier.has_unreported_failure()
-                    || self.queued_at < failure.cause.reported_at.load(Ordering::SeqCst))
+                && self.would_inherit(earlier)
             {
                 let is_kin = self.executable.is_some() && self.executable == earlier.executable;
                 let is_reported = if is_kin { failure.is_reported.clone() } else { Arc::default() };
                 self.failure.get_or_init(|| Failure { cause: failure.cause.clone(), is_reported });
             }
         }
+    }
+
+    pub(super) fn would_inherit(&self, earlier: &Self) -> bool {
+        let is_older = |it: &Failure| self.queued_at < it.cause.reported_at.load(Ordering::SeqCst);
+        earlier.has_unreported_failure() || earlier.failure.get().is_some_and(is_older)
     }
 
     #[inline]
@@ -176,10 +191,31 @@ impl Outcome {
     }
 
     /// The work must be about to be submitted.
-    pub fn watch(&self, watch: Watch) {
-        if Watch::is_needed(watch.claim.as_ref(), watch.awaited.iter().chain(&watch.preceding)) {
+    pub fn watch(self: &Arc<Self>, watch: Watch) {
+        if Watch::is_needed(watch.claim.as_ref(), watch.earlier()) {
+            let is_at_risk = watch.earlier().any(|it| !it.is_settled())
+                && watch.claim.as_ref().is_some_and(Claim::may_loop_on_data);
             *self.watch.lock() = Some(Arc::new(watch));
+            if is_at_risk {
+                super::monitor::add(self);
+            }
         }
+    }
+
+    /// `None` if the lock is held, which it can be while the report is freed. Holding it keeps the slot from
+    /// passing to another run.
+    pub(super) fn glimpse(&self) -> Option<Glimpse> {
+        let watch = self.watch.try_lock()?;
+        Some(watch.as_ref().map_or_else(Glimpse::default, |watch| Glimpse {
+            earlier: watch.earlier().cloned().collect(),
+            reported: watch.claim.as_ref().and_then(Claim::failure),
+        }))
+    }
+
+    pub(super) fn try_to_abandon(&self, error: &Error) {
+        let watch = self.watch.try_lock();
+        let claim = watch.as_ref().and_then(|it| it.as_ref()?.claim.as_ref());
+        claim.into_iter().for_each(|claim| claim.abandon(error));
     }
 
     /// Returns the claim of work that is still watched, for a part of it that reports in the same place.
@@ -236,14 +272,7 @@ impl Outcome {
             let watch = work.watch.lock().clone();
             if let Some(watch) = watch {
                 let before = open.len();
-                open.extend(
-                    watch
-                        .awaited
-                        .iter()
-                        .chain(&watch.preceding)
-                        .filter(|it| it.is_watched())
-                        .cloned(),
-                );
+                open.extend(watch.earlier().filter(|it| it.is_watched()).cloned());
                 if open.len() > before {
                     continue;
                 }

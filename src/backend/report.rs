@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 use super::{Memory, Outcome};
 use crate::error::Error;
-use crate::graph::Graph;
+use crate::graph::{Graph, Kernel};
 
 /// In a slot, it stands for no task and no site.
 const ABANDONED: u64 = u64::MAX;
@@ -108,6 +108,13 @@ impl Claim {
     /// Returns where the device stores a `u32` to choose a slot, and the values for this run and the next.
     pub fn choice(&self) -> (u64, [u32; 2]) {
         (self.report.address(), [self.slot, self.report.after(self.slot)])
+    }
+
+    /// Returns whether the work could go on for ever, on what a failure has left.
+    pub(super) fn may_loop_on_data(&self) -> bool {
+        let polls = |kernel: &Kernel| kernel.0.translation.as_ref().is_some_and(|it| it.polls);
+        let has_control = |graph: &Graph| graph.calls.iter().any(|it| it.control().is_some());
+        has_control(&self.graph) || self.graph.kernels.iter().any(polls)
     }
 
     /// Stops the long loops of work in flight that has met or inherited `error`.

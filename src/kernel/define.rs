@@ -141,10 +141,11 @@ fn finish(mut builder: KernelBuilder, assumptions: &Assumptions, swapped_axis: u
     let code = builder.prepared().map(|prepared| {
         let (mut function, _span) = (prepared.function.clone(), span(&builder).entered());
         passes::finish(&mut function, assumptions, swapped_axis);
-        emit(&function)
+        (emit(&function), function.has_op(&function.body, |op| op == Op::Poll))
     });
+    let (code, polls) = code.unzip();
     let translation = builder.translation.get_or_insert_default();
-    translation.swapped_axis = swapped_axis;
+    (translation.swapped_axis, translation.polls) = (swapped_axis, polls == Some(true));
     match code {
         Some(Ok((cuda, level_zero))) => {
             (builder.cuda, builder.level_zero) = (Some(cuda), Some(level_zero))

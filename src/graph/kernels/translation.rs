@@ -23,6 +23,8 @@ pub(crate) struct Translation {
     /// A fused kernel has one, and no maps.
     pub recipe: Option<Arc<Recipe>>,
     pub effort: Option<Effort>,
+    /// It has a loop with a data-dependent trip count, which looks at the report.
+    pub polls: bool,
     /// Why there is no code. No device takes the kernel then, so that none differs from the others.
     pub refusal: Option<String>,
     /// The code finds this axis of the grid in the place of x, and x in its place.
