@@ -51,6 +51,9 @@ pub(crate) trait Precompiler: Send + Sync {
 
     /// Whether loading waits for the kernels that are running.
     fn loading_waits(&self) -> bool;
+
+    /// A fused kernel of one block has at most so many threads, in whole warps.
+    fn one_block_threads(&self) -> usize;
 }
 
 /// The back end compiles kernels in which several tasks share a launch.

@@ -49,7 +49,8 @@ pub(crate) use kernels::maps::{
     MAX_LOOP_DEPTH, Polynomial, Symbol, Term, Touch, uncovered,
 };
 pub(crate) use kernels::recipe::{
-    ById, ElementType, Operand, Placement, Recipe, Register, Repetition, Route, Step, StepWork,
+    Base, ById, ElementType, Operand, Placement, Recipe, Register, Repetition, Route, SharedArray,
+    Stage, Step, StepWork, ThreadMap,
 };
 pub(crate) use kernels::specialisation::{Assumptions, Specialisation};
 pub use kernels::translation::Site;

@@ -33,6 +33,9 @@ pub(crate) struct Needs {
     /// Only threads that meet its `may` have to run.
     pub active: AccessMap,
     pub is_block_form: bool,
+    /// It has no shared array, and its blocks all pass the same barriers, so they can share those.
+    pub is_straight: bool,
+    pub has_reductions: bool,
     pub has_atomics: bool,
     /// These are the positions that its code uses.
     pub positions: Vec<Position>,
@@ -66,6 +69,12 @@ impl Needs {
             active,
             mapped_words,
             is_block_form: function.is_block_form,
+            is_straight: function
+                .body
+                .iter()
+                .all(|it| it.is_part() || it.blocks().next().is_none())
+                && function.variables().all(|it| it.1.space != Space::Shared),
+            has_reductions: function.has_op(&function.body, |op| matches!(op, Op::Reduce(..))),
             has_atomics: function.has_op(&function.body, |op| matches!(op, Op::Atomic(..))),
             positions: positions.collect(),
             nodes: super::ir::nodes(&function.body).len(),
@@ -184,7 +193,8 @@ impl Recipe {
     pub(crate) fn compile(self: &Arc<Self>) -> Kernel {
         let mut builder = Kernel::builder(self.to_string());
         let (function, parameters) = span(&builder).in_scope(|| passes::fuse(self));
-        let refusal = limits::check(&function).err();
+        // The optimiser has counted that block's shared memory for its own device.
+        let refusal = limits::check(&function).err().filter(|_| !self.is_one_block());
         let translation = keep(function, FxHashMap::default(), None);
         builder.parameters = parameters;
         builder.translation =

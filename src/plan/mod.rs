@@ -30,6 +30,7 @@ pub use counts::Counts;
 pub use explain::Explanation;
 pub(crate) use guard::Revision;
 use guard::Room;
+pub(crate) use launches::Depth;
 pub use launches::Fusion;
 pub(crate) use schedule::{Action, Batch, EventId, Schedule, Step, Visibility};
 pub(crate) use start::{CanWait, Start};

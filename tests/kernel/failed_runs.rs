@@ -16,9 +16,10 @@ on_every_back_end!(
     no_later_task_loops_on_what_a_failure_left,
     no_later_task_loops_on_what_a_failed_host_task_left,
     no_dependent_run_or_batch_loops_on_what_a_failure_left,
+    a_call_that_waits_for_the_gpu_does_not_wait_for_a_doomed_loop,
     a_long_loop_is_not_stopped_by_an_unrelated_failure,
 );
-compiles_under_nvrtc!(count, dawdle, step_up, step_up_together);
+compiles_under_nvrtc!(count, dawdle, step_up, step_up_together, latecomer);
 
 const OUT_OF_RANGE: usize = 9;
 
@@ -272,6 +273,28 @@ fn no_dependent_run_or_batch_loops_on_what_a_failure_left(device: &Device) -> Re
     queue.flush();
     assert_failed_in("count", outcome(queue.submit(|| launch_step_up(1, 3, &step, &mut y))));
     assert_failed_in("count", queue.synchronize());
+    Ok(())
+}
+
+#[kernel]
+fn latecomer(_: Thread, y: Out<u32>) {
+    y[0] = 5;
+}
+
+fn a_call_that_waits_for_the_gpu_does_not_wait_for_a_doomed_loop(device: &Device) -> Result<()> {
+    let [mut step, mut y, mut z] = [device.zeros(1)?, device.zeros(1)?, device.zeros(1)?];
+    let mut failing = device.compile(|| {
+        dawdle(TURNS, &mut y).over(1);
+        count(OUT_OF_RANGE, &mut step).over(1);
+    })?;
+    let mut dependent = device.compile(|| launch_step_up(0, 3, &step, &mut y))?;
+    failing.run()?;
+    let doomed = dependent.run();
+    // Loading a kernel waits for those that are running.
+    device.compile(|| latecomer(&mut z).over(1))?.run()?.wait()?;
+    assert_eq!(z.to_vec()?, [5]);
+    assert_failed_in("count", outcome(doomed));
+    _ = device.synchronize();
     Ok(())
 }
 

@@ -221,6 +221,10 @@ impl NativeGraphs for Cuda {
 }
 
 impl Precompiler for Cuda {
+    fn one_block_threads(&self) -> usize {
+        self.info.max_block[0] as usize
+    }
+
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {
         match kernel.0.cuda.as_ref().map(|code| &code.form) {
             Some(CudaForm::Image(image)) => self.modules.precompile(image).map(Handle::new),

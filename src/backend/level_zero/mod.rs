@@ -185,6 +185,11 @@ impl Backend for LevelZero {
 }
 
 impl Precompiler for LevelZero {
+    /// Each thread takes shared memory for a reduction here, and a larger group may not fit the registers.
+    fn one_block_threads(&self) -> usize {
+        self.info.max_block[0].min(256) as usize
+    }
+
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {
         self.load(kernel).map(|function| function.code)
     }

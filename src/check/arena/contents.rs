@@ -48,13 +48,13 @@ pub(super) fn check(graph: &Graph, is_new: &dyn Fn(&Storage) -> bool) -> Result<
     Ok(())
 }
 
-/// Sees that the `tasks` read nothing of the `chosen` buffers but what they have written, and that those are
-/// scratch. A loop's body is left out. The error is a task's number.
+/// Sees that the `tasks` read nothing of the `chosen` buffers but what they have written, and returns what that is.
+/// A loop's body is left out. The error is a task's number.
 pub(in crate::check) fn reads_only_own_writes(
     graph: &Graph,
     tasks: &[u32],
     chosen: &dyn Fn(&Storage) -> bool,
-) -> Result<(), usize> {
+) -> Result<FxHashMap<u32, Written>, usize> {
     let mut written = FxHashMap::<u32, Written>::default();
     for (index, task) in tasks.iter().map(|&it| (it as usize, &graph.tasks[it as usize])) {
         let count = if graph.call_of(task).and_then(Call::control).is_some() {
@@ -69,9 +69,7 @@ pub(in crate::check) fn reads_only_own_writes(
             Vec::from_iter(accesses.map(|(position, it)| (it, Use::of(graph, task, position, it))));
         for (access, used) in &uses {
             let written = written.entry(access.buffer).or_default();
-            let is_sound =
-                storage(access).is_scratch() && used.read.iter().all(|&it| written.covers(it));
-            is_sound.then_some(()).ok_or(index)?;
+            used.read.iter().all(|&it| written.covers(it)).then_some(()).ok_or(index)?;
         }
         for (access, used) in uses {
             used.overwritten
@@ -79,7 +77,7 @@ pub(in crate::check) fn reads_only_own_writes(
                 .for_each(|it| written.entry(access.buffer).or_default().add(it));
         }
     }
-    Ok(())
+    Ok(written)
 }
 
 #[derive(Default)]

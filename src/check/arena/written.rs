@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::graph::Region;
 
 #[derive(Default)]
-pub(super) struct Written {
+pub(in crate::check) struct Written {
     stretches: Stretches,
     /// By pitch.
     grids: BTreeMap<usize, Bands>,

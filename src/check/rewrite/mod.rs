@@ -1,12 +1,13 @@
 //! Proves that a graph whose kernels are fused means what the recorded one does.
 
+mod arrays;
 mod threads;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Violation;
 use super::arena::reads_only_own_writes;
-use crate::graph::{Access, Call, Graph, Origin, Recipe, Route, Step, Task};
+use crate::graph::{Access, Base, Call, Graph, Origin, Recipe, Route, Step, Storage, Task};
 
 /// It looks at about so many pairs of accesses, or accesses of a thread, as `effort` says.
 pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
@@ -28,12 +29,22 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
     let groups = members.iter().filter(|it| it.len() > 1).count();
     for (task, members) in graph.tasks.iter().zip(members.iter()) {
         let Some(recipe) = recipe_of(graph, task) else { continue };
-        let steps = Vec::from_iter(members.iter().copied().zip(unrolled(recipe)));
-        if let Some(&(member, _)) = steps.iter().find(|it| !is_declared(graph, task, it)) {
+        let steps = Vec::from_iter(members.iter().copied().zip(recipe.unrolled()));
+        if let Some(&(member, _)) = steps.iter().find(|it| !is_declared(graph, task, recipe, it)) {
             return Err(wrong(member, "uses memory that its fused task does not declare"));
         }
-        threads::check(graph, task, recipe, &steps, effort / groups)
-            .map_err(|(it, problem)| wrong(it, problem))?;
+        let stages = Vec::from_iter(steps.chunk_by(|_, next| next.1.opens.is_none()));
+        let effort = effort / groups / stages.len();
+        let mut checks = stages.iter().map(|steps| {
+            let launch = match &steps[0].1.opens {
+                Some(stage) => (&stage.thread_map, stage.threads),
+                None => (&recipe.thread_map, task.geometry.threads()),
+            };
+            threads::check(graph, (task, recipe), launch, steps, effort)
+        });
+        let result =
+            checks.try_for_each(|it| it).and_then(|()| arrays::check(graph, task, recipe, &steps));
+        result.map_err(|(it, problem)| wrong(it, problem))?;
     }
     let mut dead = FxHashSet::default();
     find_dead(graph, &mut dead);
@@ -49,10 +60,6 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
 
 fn recipe_of<'a>(graph: &'a Graph, task: &Task) -> Option<&'a Recipe> {
     graph.kernel_of(task)?.recipe()
-}
-
-fn unrolled(recipe: &Recipe) -> impl Iterator<Item = &Step> {
-    recipe.repeats.iter().flat_map(|it| (0..it.times).flat_map(|_| &it.steps)).map(|it| &it.0)
 }
 
 fn first_out_of_order(
@@ -81,12 +88,19 @@ fn first_out_of_order(
 }
 
 /// Whether the fused `task` spans each range that a member reaches through a pointer, and writes if that does.
-fn is_declared(graph: &Graph, task: &Task, &(member, step): &(u32, &Step)) -> bool {
+fn is_declared(
+    graph: &Graph,
+    task: &Task,
+    recipe: &Recipe,
+    &(member, step): &(u32, &Step),
+) -> bool {
     let recorded = graph.recorded();
-    let accesses =
-        recorded.accesses_of(&recorded.tasks[member as usize]).iter().zip(&step.pointers);
-    accesses.filter(|(access, pointer)| pointer.is_some() && !access.is_empty()).all(
-        |(access, _)| {
+    let accesses = recorded.accesses_of(&recorded.tasks[member as usize]).iter().zip(&step.bases);
+    accesses
+        .filter(|(access, base)| {
+            base.is_some_and(|it| !is_dead_array(recipe, it)) && !access.is_empty()
+        })
+        .all(|(access, _)| {
             let id = recorded.buffers[access.buffer as usize].id;
             let declared = graph.accesses_of(task).iter();
             let declared = declared.filter(|it| {
@@ -96,19 +110,27 @@ fn is_declared(graph: &Graph, task: &Task, &(member, step): &(u32, &Step)) -> bo
                 declared.filter(|it| !it.is_empty()).map(Access::range),
             );
             spans.contains(&access.start) && spans.contains(&(access.end - 1))
-        },
-    )
+        })
 }
 
-/// Collects the ids of the buffers whose elements some kernel keeps in a register and does not store.
+fn is_dead_array(recipe: &Recipe, base: Base) -> bool {
+    matches!(base, Base::Array(it) if recipe.arrays[it].home.is_none())
+}
+
+/// Collects the ids of the buffers whose elements some kernel keeps in a register or a shared array, and does not store.
 fn find_dead(graph: &Graph, dead: &mut FxHashSet<u64>) {
     let recorded = graph.recorded();
     for (number, task) in graph.tasks.iter().enumerate() {
         graph.call_of(task).and_then(Call::control).iter().for_each(|it| find_dead(&it.body, dead));
         let Some(recipe) = recipe_of(graph, task) else { continue };
-        for (member, step) in graph.members(number).into_iter().zip(unrolled(recipe)) {
+        let mut thread_map = &recipe.thread_map;
+        for (member, step) in graph.members(number).into_iter().zip(recipe.unrolled()) {
             let member = &recorded.tasks[member as usize];
-            let is_dead = |route: &Route| matches!(*route, Route::Register(it) if recipe.registers[it].home.is_none());
+            thread_map = step.opens.as_ref().map_or(thread_map, |it| &it.thread_map);
+            let bases = recorded.accesses_of(member).iter().zip(&step.bases);
+            let staged = bases.filter(|it| it.1.is_some_and(|it| is_dead_array(recipe, it)));
+            dead.extend(staged.map(|(it, _)| recorded.buffers[it.buffer as usize].id));
+            let is_dead = |route: &Route| matches!(*route, Route::Register(it) if thread_map.registers[it].home.is_none());
             let accesses = threads::accesses_of_maps(recorded, member).zip(&step.routes);
             dead.extend(
                 accesses
@@ -123,9 +145,18 @@ fn find_dead(graph: &Graph, dead: &mut FxHashSet<u64>) {
 fn first_reader(graph: &Graph, dead: &FxHashSet<u64>) -> Option<(crate::error::TaskName, usize)> {
     let recorded = graph.recorded();
     graph.tasks.iter().enumerate().find_map(|(number, task)| {
-        let index =
-            reads_only_own_writes(recorded, &graph.members(number), &|it| dead.contains(&it.id))
-                .err();
+        let (members, is_dead) = (graph.members(number), |it: &Storage| dead.contains(&it.id));
+        let keeps_a_buffer = |&member: &u32| {
+            let accesses = recorded
+                .accesses_of(&recorded.tasks[member as usize])
+                .iter()
+                .filter(|it| !it.is_empty());
+            accesses
+                .map(|it| &recorded.buffers[it.buffer as usize])
+                .any(|it| is_dead(it) && !it.is_scratch())
+        };
+        let index = members.iter().copied().find(keeps_a_buffer).map(|it| it as usize);
+        let index = index.or_else(|| reads_only_own_writes(recorded, &members, &is_dead).err());
         let within = || first_reader(&graph.call_of(task)?.control()?.body, dead);
         index.map(|it| (recorded.name_of(&recorded.tasks[it]), it)).or_else(within)
     })

@@ -7,14 +7,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::graph::{
     Access, AccessMap, Condition, Derivation, Graph, Kernel, Launched, Operand, Placement,
-    Polynomial, Position, Recipe, Route, Source, Step, Symbol, Task,
+    Polynomial, Position, Recipe, Route, Source, Step, Symbol, Task, ThreadMap,
 };
 
 const MAX_THREADS: usize = 1 << 14;
 const ITERATIONS: i128 = 4;
 
 /// A recorded task's number, and what is wrong with it.
-type Fault = (u32, &'static str);
+pub(super) type Fault = (u32, &'static str);
 /// A buffer's number, and the offset of an element in it.
 type Address = (u32, i128);
 
@@ -139,7 +139,12 @@ impl Thread<'_> {
         let size = self.graph.buffers.get(access.buffer as usize)?.description.element_size;
         let start = (access.start / size) as i128;
         let Some(kernel) = self.graph.kernel_of(self.task) else {
-            let (writes, element) = (access.writes(), Some(start + self.position[0]));
+            let [width, ..] = transfer_threads(self.graph, self.task);
+            let (region, number) =
+                (access.region(), self.position[1] * width as i128 + self.position[0]);
+            let [row, pitch] = [region.width, region.row_pitch].map(|it| (it / size) as i128);
+            let (writes, element) =
+                (access.writes(), Some(start + number / row * pitch + number % row));
             return Some(Event { element, reads: !writes, writes, is_certain: true });
         };
         let map = &maps(kernel)[number];
@@ -174,24 +179,28 @@ struct History {
     users: Vec<(usize, u32)>,
 }
 
-/// `steps` are the recorded tasks of the fused `task`, each with what the recipe says of it.
+/// `steps` are the recorded tasks of the fused `task`, or of one of its stages with that `thread_map`. Each comes with what the recipe says of it.
 pub(super) fn check(
     graph: &Graph,
-    task: &Task,
-    recipe: &Recipe,
+    (task, recipe): (&Task, &Recipe),
+    (thread_map, [width, height, depth]): (&ThreadMap, [usize; 3]),
     steps: &[(u32, &Step)],
     effort: usize,
 ) -> Result<(), Fault> {
-    let (recorded, [width, height, depth]) = (graph.recorded(), task.geometry.threads());
-    if [width, height, depth][recipe.axes..].iter().any(|&it| it > 1) {
+    let recorded = graph.recorded();
+    if [width, height, depth][thread_map.axes..].iter().any(|&it| it > 1) {
         return Err((steps[0].0, "is launched along an axis that its fused kernel does not count"));
     }
     let count = |operand| {
-        let Operand::Count(word) = operand else { return Some(0) };
+        let word = match operand {
+            Operand::Count(word) => word,
+            Operand::Constant(count) => return Some(count.into()),
+            _ => return None,
+        };
         let source = graph.kernel_of(task)?.0.abi.words[2 * recipe.pointer_count + word].source;
         graph.device_arguments(task).fixed(source).map(i128::from)
     };
-    let rows = recipe.rows.map(|it| it.map(|it| count(it).unwrap_or(0)));
+    let rows = thread_map.rows.map(|it| it.map(|it| count(it).unwrap_or(0)));
     let (threads, map_count) =
         (width * height * depth, steps.iter().map(|it| it.1.routes.len()).sum::<usize>());
     let half = (effort / 256 / map_count.max(1)).clamp(2, MAX_THREADS / 2);
@@ -202,7 +211,7 @@ pub(super) fn check(
         let own =
             [number % width, number / width % height, number / width / height].map(|it| it as i128);
         let in_launch = own;
-        let own = match rows.filter(|_| recipe.is_flat) {
+        let own = match rows.filter(|_| thread_map.is_flat) {
             Some([w, 0]) => [own[0] % w, own[0] / w, 0],
             Some([w, h]) => [own[0] % w, own[0] / w % h, own[0] / w / h],
             None => own,
@@ -226,7 +235,7 @@ pub(super) fn check(
                 // The optimiser keeps one of the threads that all do the same.
                 Some(kernel) if is_idempotent(kernel) && position != [0; 3] => continue,
                 Some(_) => task.geometry.threads(),
-                None => [usize::MAX, 1, 1],
+                None => transfer_threads(recorded, task),
             };
             if position.iter().zip(launched).any(|(&it, limit)| it >= limit as i128) {
                 continue;
@@ -271,7 +280,7 @@ pub(super) fn check(
                             return fault("makes an access that its fused kernel leaves out");
                         }
                         Route::Nowhere => continue,
-                        Route::Register(it) => Some((it, recipe.registers[it])),
+                        Route::Register(it) => Some((it, thread_map.registers[it])),
                         Route::Memory => None,
                     };
                     if routes.insert(address, (route, member)).is_some_and(|it| it.0 != route) {
@@ -331,6 +340,14 @@ pub(super) fn check(
         }
     }
     Ok(())
+}
+
+/// A fill or a copy has a thread for each element, in the rows of a view that has gaps and several columns.
+fn transfer_threads(graph: &Graph, task: &Task) -> [usize; 3] {
+    let accesses = graph.accesses_of(task);
+    let size = graph.buffers[accesses[0].buffer as usize].description.element_size;
+    let rows = accesses.iter().map(Access::region).find(|it| it.has_gaps() && it.width > size);
+    rows.map_or([accesses[0].region().bytes() / size, 1, 1], |it| [it.width / size, it.rows, 1])
 }
 
 fn is_block_form(graph: &Graph, task: &Task) -> bool {

@@ -1,4 +1,5 @@
-//! How several tasks become one kernel. A recipe holds no size, scalar or buffer, so one serves many groups.
+//! How several tasks become one kernel. A recipe holds no buffer, and unless it runs in one block no size or
+//! scalar either, so one serves many groups.
 //!
 //! The kernel takes a pointer for each buffer that it has to reach, and then its words.
 
@@ -12,19 +13,54 @@ const MAX_NAMES: usize = 8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Recipe {
+    pub thread_map: ThreadMap,
+    /// It has threads enough to fill a GPU, which then compete for registers.
+    pub is_large: bool,
+    pub pointer_count: usize,
+    pub word_count: usize,
+    /// Only a kernel of one block has any.
+    pub arrays: Vec<SharedArray>,
+    pub repeats: Vec<Repetition>,
+}
+
+/// How steps are laid over the threads of a launch, none of which waits for another.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct ThreadMap {
     pub block: [u32; 3],
     /// The threads have coordinates along so many axes.
     pub axes: usize,
     /// The launch has one dimension all the same, and its threads are counted out in `rows`.
     pub is_flat: bool,
-    /// It has threads enough to fill a GPU, which then compete for registers.
-    pub is_large: bool,
-    /// These are the words with the width and the height by which [`Placement::Flat`] counts threads.
+    /// These are the width and the height by which [`Placement::Flat`] counts threads.
     pub rows: Option<[Operand; 2]>,
-    pub pointer_count: usize,
-    pub word_count: usize,
     pub registers: Vec<Register>,
-    pub repeats: Vec<Repetition>,
+}
+
+/// Steps that would be a launch of their own, and that a kernel of one block runs between barriers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Stage {
+    pub thread_map: ThreadMap,
+    /// That launch has these threads.
+    pub threads: [usize; 3],
+    /// In the block form, so many of its blocks run side by side.
+    pub workers: Option<usize>,
+}
+
+/// A range of a buffer that lives in shared memory, or one range of dead scratch after another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct SharedArray {
+    pub len: usize,
+    /// It is stored through this pointer at the end.
+    pub home: Option<usize>,
+    /// It is also loaded from there at the start.
+    pub is_loaded: bool,
+}
+
+/// Where a buffer's elements are counted from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Base {
+    Pointer(usize),
+    Array(usize),
 }
 
 /// Steps that run so many `times`, each time for further tasks.
@@ -38,15 +74,17 @@ pub(crate) struct Repetition {
 ///
 /// Its operands are its extent, along one axis if it is flat and else along each of the launch; its own
 /// launch's threads along all three, if it has a `block`; and one for each word of its kernel's ABI up to the
-/// report. An address's operand counts elements from the pointer.
+/// report. An address's operand counts elements from its base.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Step {
+    /// In a kernel of one block, it is the first step of this.
+    pub opens: Option<Box<Stage>>,
     pub work: StepWork,
     pub placement: Placement,
     /// The task's own block is here if its code needs more than a thread's coordinates.
     pub block: Option<[u32; 3]>,
-    /// Each of the task's accesses has a pointer, unless it never reaches memory.
-    pub pointers: Vec<Option<usize>>,
+    /// Each of the task's accesses has a base, unless it never reaches memory.
+    pub bases: Vec<Option<Base>>,
     /// Each access map has one.
     pub routes: Vec<Route>,
 }
@@ -60,13 +98,13 @@ pub(crate) enum Route {
     Nowhere,
 }
 
-/// A fill takes an address, a length and a value, and has one map. A copy takes two addresses with their
-/// lengths, and has a map for each.
+/// A fill takes an address and a value, and a copy two addresses. Each address has a map. If the `bool` holds,
+/// each is followed by its strides along x and y.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum StepWork {
     Kernel(ById),
-    Fill(ElementType),
-    Copy(ElementType),
+    Fill(ElementType, bool),
+    Copy(ElementType, bool),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -88,10 +126,11 @@ pub(crate) enum Placement {
     Replicated,
 }
 
-/// Each number is a position among the kernel's words.
+/// Each `usize` is a position among the kernel's words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operand {
-    Zero,
+    /// These are the bits of an integer or a `bool`.
+    Constant(u64),
     /// It is a `usize` below 2⁶².
     Count(usize),
     Value(usize),
@@ -104,8 +143,8 @@ pub(crate) enum Operand {
 /// A thread's copy of the one element that it has to itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Register {
-    /// The element is loaded through this pointer, and stored there at the end. Dead scratch has none.
-    pub home: Option<usize>,
+    /// The element is loaded from here, and stored here at the end. Dead scratch has none.
+    pub home: Option<Base>,
     /// All threads have the same element, and the first stores it.
     pub is_replicated: bool,
 }
@@ -139,16 +178,27 @@ impl StepWork {
     pub fn name(&self) -> &str {
         match self {
             Self::Kernel(kernel) => kernel.0.name(),
-            Self::Fill(_) => "fill",
-            Self::Copy(_) => "copy",
+            Self::Fill(..) => "fill",
+            Self::Copy(..) => "copy",
         }
     }
 }
 
-impl Recipe {
+impl ThreadMap {
     /// How many of a step's operands are its extent.
     pub fn extent_axes(&self, step: &Step) -> usize {
         if step.placement == Placement::Flat { 1 } else { self.axes }
+    }
+}
+
+impl Recipe {
+    pub fn is_one_block(&self) -> bool {
+        self.steps().next().is_some_and(|it| it.opens.is_some())
+    }
+
+    /// Gives a step for each task.
+    pub fn unrolled(&self) -> impl Iterator<Item = &Step> {
+        self.repeats.iter().flat_map(|it| (0..it.times).flat_map(|_| &it.steps)).map(|it| &it.0)
     }
 
     /// Each step comes once, however often it runs.

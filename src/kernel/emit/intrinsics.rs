@@ -173,16 +173,27 @@ impl Program {
 
     /// The function has a barrier, and reads the partials after it.
     ///
-    /// Both dialects combine in the same order: a tree within each warp, then warp after warp.
-    pub(super) fn reduce_function(&mut self, combine: Combine, ty: Primitive) -> String {
-        let threads = self.block_threads();
-        let local = self.local_index();
-        let barrier = self.dialect.barrier;
+    /// Both dialects combine in the same order: a tree within each warp, then warp after warp. With a `width` it
+    /// combines so many threads, and also takes the number of the first.
+    pub(super) fn reduce_function(
+        &mut self,
+        combine: Combine,
+        ty: Primitive,
+        width: Option<usize>,
+    ) -> String {
+        let (threads, local, barrier) =
+            (self.block_threads(), self.local_index(), self.dialect.barrier);
+        let is_cuda = self.dialect.language == Language::Cuda;
+        let (suffix, start, is_within, seek) = width.map_or_else(<_>::default, |width| {
+            let seek = format!("partial += start{}; ", if is_cuda { " / 32" } else { "" });
+            (format!("_of_{width}"), ", u32 start", format!("if (thread - start < {width}) "), seek)
+        });
+        let width = width.unwrap_or(threads);
         let template = match self.dialect.language {
             Language::Cuda => {
                 let with_other = self.combined(combine, ty, ["a", "other"]);
                 let with_warp = self.combined(combine, ty, ["a", "partial[next]"]);
-                let warps = threads.div_ceil(WARP);
+                let warps = width.div_ceil(WARP);
                 let (mask, exists) = match threads % WARP {
                     0 => ("~0u".into(), String::new()),
                     rest => (
@@ -191,15 +202,15 @@ impl Program {
                     ),
                 };
                 format!(
-                    "$T $NAME($T a, $T* partial) {{
+                    "$T $NAME($T a, $T* partial{start}) {{
                         const u32 thread = {local};
-                        for (u32 distance = 16; distance != 0; distance /= 2) {{
+                        {is_within}for (u32 distance = 16; distance != 0; distance /= 2) {{
                             const $T other = ($T)__shfl_down_sync({mask}, a, distance);
                             {exists}a = {with_other};
                         }}
                         if (thread % 32 == 0) partial[thread / 32] = a;
                         {barrier}
-                        a = partial[0];
+                        {seek}a = partial[0];
                         for (u32 next = 1; next < {warps}; next++) a = {with_warp};
                         return a;
                     }}"
@@ -209,7 +220,7 @@ impl Program {
                 let pair = self.combined(combine, ty, ["partial[i]", "partial[i + distance]"]);
                 let with_warp = self.combined(combine, ty, ["a", "partial[next]"]);
                 format!(
-                    "$T $NAME($T a, local $T* partial) {{
+                    "$T $NAME($T a, local $T* partial{start}) {{
                         const u32 thread = {local}, first = thread * 32;
                         partial[thread] = a;
                         {barrier}
@@ -217,13 +228,13 @@ impl Program {
                             for (u32 i = first; i < first + distance && i + distance < {threads}; i++)
                                 partial[i] = {pair};
                         {barrier}
-                        a = partial[0];
-                        for (u32 next = 32; next < {threads}; next += 32) a = {with_warp};
+                        {seek}a = partial[0];
+                        for (u32 next = 32; next < {width}; next += 32) a = {with_warp};
                         return a;
                     }}"
                 )
             }
         };
-        self.instantiate(&format!("block_{}_{}", combine.name(), ty.name()), ty, &template)
+        self.instantiate(&format!("block_{}_{}{suffix}", combine.name(), ty.name()), ty, &template)
     }
 }

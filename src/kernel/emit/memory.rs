@@ -37,9 +37,13 @@ impl Printer<'_> {
         let value = node.operands.first().map(|&value| (self.operand(value), &function[value].ty));
         match (node.op, value) {
             (Op::Reduce(combine, _), Some((value, _))) => {
-                let reduce = self.program.reduce_function(combine, ty.innermost());
+                let width = node.operands.get(2).and_then(|&it| function.constant(it));
+                let width = width.map(|it| it as usize);
+                let reduce = self.program.reduce_function(combine, ty.innermost(), width);
+                let mut arguments = vec![value, Code::atom(name)];
+                arguments.extend(node.operands.get(1).map(|&first| self.operand(first)));
                 self.flush();
-                self.define_now(id, Code::call(&reduce, &[value, Code::atom(name)]));
+                self.define_now(id, Code::call(&reduce, &arguments));
             }
             (Op::Fill(_), Some((value, element))) => {
                 let (lengths, is_shared) =

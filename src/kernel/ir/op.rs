@@ -41,7 +41,8 @@ pub(crate) enum Op {
     VolatileLoad(VariableId),
     Store(VariableId),
     Atomic(Combine, VariableId),
-    /// Combines the operand over the block's threads, through these partials and a barrier.
+    /// Combines the operand over the block's threads, through these partials and a barrier. Two further
+    /// operands limit that to whole warps: the number of their first thread, and a constant count of threads.
     Reduce(Combine, VariableId),
     Barrier,
 

@@ -106,7 +106,7 @@ impl Verifier<'_> {
                 *start == ty && start == end && **step == USIZE
             }
             (Op::Declare(variable), [value]) => function[variable].ty == **value,
-            (Op::Reduce(..), [value]) => *value == ty,
+            (Op::Reduce(..), [value] | [value, _, _]) => *value == ty,
             (Op::Check(site), [condition] | [condition, _]) => {
                 **condition == BOOL && site < function.sites.len()
             }
@@ -128,8 +128,8 @@ impl Verifier<'_> {
         require(function[access.guard].ty == BOOL, "a guard is a `bool`")?;
         let is_writable = variable.space == Space::Private || variable.space.is_contended();
         require(access.value.is_none() || is_writable, "read-only memory is not written")?;
-        let is_uniform = !variable.space.is_contended()
-            || (variable.space == Space::Shared && access.value.is_none());
+        // Barriers keep writes away from a block's own loads.
+        let is_uniform = !variable.space.is_contended() || access.value.is_none();
         require(is_uniform || !self.is_block_level, "a block's own code does not race")?;
         let found = match access.indices.len().checked_sub(variable.space.axes()) {
             Some(depth) => (0..depth).try_fold(&variable.ty, |ty, _| Some(ty.as_array()?.0)),

@@ -32,12 +32,10 @@ pub(super) fn run(function: &mut Function) {
             // With an exponent of 0 it is 1.
             Op::Method("powi") => Origin::Unknown,
             Op::Constant(_) => Origin::Literals,
-            // An integer can vanish from a result, as in `i * n` where `n` is 0.
+            // An integer can vanish from a result, as in `i * n` where `n` is 0, and fusing makes constants.
             op if op.is_pure() && op != Op::Select && node.ty.innermost().is_float() => {
                 let origin = node.operands.iter().map(|&operand| match origins[operand] {
-                    Origin::RunTime if function[operand].ty.as_discrete().is_some() => {
-                        Origin::Unknown
-                    }
+                    _ if function[operand].ty.as_discrete().is_some() => Origin::Unknown,
                     origin => origin,
                 });
                 origin.max().unwrap_or(Origin::Unknown)

@@ -86,7 +86,7 @@ pub(super) fn flatten(
     multiply_add(build, row, width, x)
 }
 
-fn multiply_add(build: &mut Builder<'_>, a: Id, b: Id, c: Id) -> Id {
+pub(super) fn multiply_add(build: &mut Builder<'_>, a: Id, b: Id, c: Id) -> Id {
     let product = build.binary(a, Binary::Multiply, b);
     build.binary(product, Binary::Add, c)
 }

@@ -51,14 +51,16 @@ impl Levers {
             }
             _ => None,
         });
-        (weight >= MIN_WEIGHT).then(|| Self { words: words.collect() })
+        let words = Vec::from_iter(words);
+        let is_known = words.is_empty() && function.grid.is_some();
+        (weight >= MIN_WEIGHT && !is_known).then_some(Self { words })
     }
 }
 
 pub(super) fn run(function: &mut Function, assumptions: &Assumptions) {
     let sizes = |sizes: Option<[u32; 3]>| sizes.map(|sizes| sizes.map(|size| size as usize));
     function.block = function.block.or(sizes(assumptions.block));
-    function.grid = sizes(assumptions.grid);
+    function.grid = function.grid.or(sizes(assumptions.grid));
     // With constant trip counts the C compiler would take a hundred registers, which a full GPU cannot spare.
     let threads = [function.grid, function.block]
         .into_iter()

@@ -1,6 +1,6 @@
 //! The book's example of vertical fusion.
 
-use super::tests::{buffers, fused};
+use super::tests::{buffers, fused_in};
 use crate::prelude::*;
 use crate::{Plan, Target};
 
@@ -34,7 +34,7 @@ fn smooth(at: Thread, x: &[f32], mean: Out<f32>) {
 fn the_plan_and_the_source_are_as_the_book_shows() {
     let [target, x, mean] = buffers(1000);
     let (target, mut x, mut mean) = (target.named("target"), x.named("x"), mean.named("mean"));
-    let graph = fused(|| {
+    let graph = fused_in(None, || {
         // ANCHOR: steps
         for _ in 0..50 {
             let mut error = scratch(1000);

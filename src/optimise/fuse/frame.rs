@@ -55,6 +55,19 @@ impl Frame {
         self.exact.map(|it| it.block).or(self.has_fixed_block.then_some(self.block))
     }
 
+    pub fn is_block_form(&self) -> bool {
+        self.fixed_block().is_some()
+    }
+
+    /// Gives the threads that must run. Only the block form needs whole blocks.
+    pub fn stage_threads(&self) -> [usize; 3] {
+        if self.is_block_form() {
+            self.geometry().threads()
+        } else {
+            self.reach().map(|it| it as usize)
+        }
+    }
+
     pub fn threads(&self) -> f32 {
         self.reach().iter().map(|&it| it as f32).product()
     }

@@ -16,7 +16,7 @@ use crate::graph::{Dag, Graph, Node};
 use crate::optimise::work::{PARALLEL_THREADS, PER_MICROSECOND, waves};
 
 /// Times count instructions. A launch that waits for another costs this much.
-const LAUNCH: f64 = PER_MICROSECOND as f64;
+pub(super) const LAUNCH: f64 = PER_MICROSECOND as f64;
 /// A fused kernel may end this much later than its tasks would have, as launches side by side are not free.
 const SLACK: f64 = 2.0 * LAUNCH;
 /// A thread waits this long for memory at the start of each task that follows none before it.
@@ -29,6 +29,7 @@ const MAX_EXPLAINED_TASKS: usize = 8;
 const MAX_TASKS: usize = 1024;
 
 /// The tasks of one kernel, in their order.
+#[derive(Clone)]
 pub(super) struct Group {
     pub tasks: Vec<u32>,
     /// Each thread runs these tasks of one thread, and each block those of one block.

@@ -1,30 +1,50 @@
-//! Turns a group into a recipe, and into the arguments of the one task that runs it.
+//! Turns a group, or the groups that share one block, into a recipe and the arguments of the task that runs it.
 
 use std::any::TypeId;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::Frame;
-use super::legality::Uses;
-use super::member::{Member, needs};
+use super::legality::{Use, Uses};
+use super::member::{Member, needs, walk};
+use super::parts::workers;
 use super::registers::{self, Assignment};
+use super::staging::{self, Reached};
 use super::words::{Datum, Scalar, ScalarKind, Words};
 use crate::__kernel::{MAX_PARAMETER_BYTES, Needs};
 use crate::graph::{
-    Access, ById, ElementType, Geometry, Graph, Kernel, Mode, Operation, Placement, Position,
-    Recipe, Register, Route, Source, Step, StepWork, Task, uncovered,
+    Access, Base, ById, ElementType, Geometry, Graph, Kernel, Mode, Operand, Operation, Placement,
+    Position, Recipe, Register, Route, SharedArray, Source, Stage, Step, StepWork, Task, ThreadMap,
+    uncovered,
 };
-use crate::optimise::work::PARALLEL_THREADS;
+use crate::optimise::work::{PARALLEL_THREADS, WARP, decides_length};
 
 /// The C compiler takes about a second for so many nodes.
-const MAX_NODES: usize = 6000;
+pub(super) const MAX_NODES: usize = 6000;
+const TRANSFER_NODES: usize = 8;
 /// Arrays may add up to this much more than the largest member has. More would let fewer threads run at once.
 const SPARE_PRIVATE_BYTES: usize = 256;
 const SPARE_SHARED_BYTES: usize = 8 << 10;
 const MAX_SHARED_BYTES: usize = 48 << 10;
+/// In one block, the rest is for the partials of reductions.
+const MAX_STAGED_BYTES: usize = 46 << 10;
 
 /// A task of a group, and whether it is replicated.
 pub(super) type Placed<'a> = (u32, &'a Member, bool);
+
+/// A group's tasks, and all their uses in order.
+pub(super) struct Unpacked<'a> {
+    pub frame: Frame,
+    pub tasks: Vec<Placed<'a>>,
+    pub uses: Uses<'a>,
+}
+
+/// These are the ids of the scratch that is read from memory.
+#[derive(Default)]
+pub(super) struct Live {
+    pub between_groups: FxHashSet<u64>,
+    pub between_launches: FxHashSet<u64>,
+}
 
 pub(super) struct Lowered {
     pub recipe: Recipe,
@@ -36,64 +56,154 @@ pub(super) struct Lowered {
 
 struct Lowering<'a> {
     graph: &'a Graph,
-    frame: &'a Frame,
+    is_one_block: bool,
     types: FxHashMap<u32, (ElementType, TypeId)>,
-    assignment: Assignment,
-    /// Each is the access that begins lowest in its buffer.
-    pointers: Vec<Access>,
+    /// Each buffer in memory has its base here, and the byte at which that begins.
+    bases: FxHashMap<u32, (Base, usize)>,
 }
 
-/// `uses` are all those of the tasks, in order. `live` has the ids of the scratch that is read from memory.
+/// Gives the uses of the `groups`, in the order in which they run.
+pub(super) fn all_uses<'a>(groups: &[Unpacked<'a>]) -> Uses<'a> {
+    let mut all = Uses::new();
+    for (&buffer, uses) in groups.iter().flat_map(|it| &it.uses) {
+        all.entry(buffer).or_default().extend(uses);
+    }
+    all
+}
+
+/// Several groups become the stages of one block, which has at most `max_threads`.
 pub(super) fn lower(
     graph: &Graph,
-    (frame, tasks, uses): (&Frame, &[Placed<'_>], &Uses<'_>),
-    live: &FxHashSet<u64>,
+    groups: &[Unpacked<'_>],
+    live: &Live,
+    max_threads: usize,
 ) -> Lowered {
-    let types = element_types(graph, tasks);
-    let assignment = registers::assign(graph, (frame, uses), live, |it| Some(types.get(&it)?.1));
-    let is_in_memory = |buffer: u32| {
-        let register = |it: &super::legality::Use<'_>| assignment.by_map.get(&(it.task, it.map));
-        let is_dead = |it| register(it).is_some_and(|&it| assignment.registers[it].home.is_none());
-        uses.get(&buffer).is_some_and(|uses| !uses.iter().all(is_dead))
+    let tasks = || groups.iter().flat_map(|it| &it.tasks).map(|it| &graph.tasks[it.0 as usize]);
+    let (types, is_one_block) = (element_types(graph, tasks()), groups.len() > 1);
+    let type_of = |buffer: u32| Some(types.get(&buffer)?.1);
+    let assignments =
+        Vec::from_iter(groups.iter().map(|it| {
+            registers::assign(graph, (&it.frame, &it.uses), &live.between_groups, type_of)
+        }));
+    let (reached, uses) = (reached(graph, groups, &assignments, type_of), all_uses(groups));
+    let room =
+        MAX_STAGED_BYTES.saturating_sub(shared_bytes(tasks().filter_map(|it| graph.kernel_of(it))));
+    let mut staging = match is_one_block {
+        true => staging::choose(graph, (&reached, &uses), &live.between_launches, room),
+        false => <_>::default(),
     };
-    let mut places = FxHashMap::default();
-    let (mut pointers, mut declared) = (Vec::<Access>::new(), Vec::new());
-    for access in tasks.iter().flat_map(|it| graph.accesses_of(&graph.tasks[it.0 as usize])) {
-        let place = *places.entry(access.buffer).or_insert_with(|| {
-            is_in_memory(access.buffer).then(|| pointers.push(*access)).map(|()| pointers.len() - 1)
-        });
-        if let Some(place) = place.filter(|&it| access.start < pointers[it].start) {
-            pointers[place] = *access;
+
+    // Each pointer is the access that begins lowest in its buffer.
+    let (mut pointers, mut bases, mut declared) =
+        (Vec::<Access>::new(), FxHashMap::default(), Vec::new());
+    for it in &reached {
+        let lowest = it.accesses.iter().min_by_key(|it| it.start).expect("it is reached");
+        let array = staging.by_buffer.get(&it.buffer).copied();
+        bases.insert(
+            it.buffer,
+            (array.map_or(Base::Pointer(pointers.len()), Base::Array), lowest.start),
+        );
+        if let Some(SharedArray { home, .. }) = array.map(|it| &mut staging.arrays[it]) {
+            let Some(home) = home else { continue };
+            *home = pointers.len();
         }
-        // A buffer that no thread reaches still orders the task, and counts as written after a failure.
-        let is_declared = place.is_some() || !uses.contains_key(&access.buffer);
-        declared.extend((is_declared && !access.is_empty()).then_some(*access));
+        pointers.push(*lowest);
+        declared.extend(it.accesses.iter().filter(|it| !it.is_empty()));
     }
-    let lowering = Lowering { graph, frame, types, assignment, pointers };
-    let steps = Vec::from_iter(tasks.iter().map(|&it| lowering.step(it)));
-    let (mut words, geometry) = (Words::default(), frame.geometry());
-    let register = |it: &registers::Assigned| Register {
-        home: it.home.and_then(|buffer| lowering.pointer(buffer)),
-        is_replicated: it.is_replicated,
+    // A buffer that no thread reaches still orders the task, and counts as written after a failure.
+    let accesses = tasks().flat_map(|it| graph.accesses_of(it));
+    declared.extend(accesses.filter(|it| !it.is_empty() && !uses.contains_key(&it.buffer)));
+
+    let widest = groups
+        .iter()
+        .map(|it| it.frame.stage_threads().iter().product::<usize>())
+        .max()
+        .unwrap_or(1);
+    let threads = widest.clamp(1, max_threads.max(1)).next_multiple_of(WARP);
+    let (lowering, mut words) =
+        (Lowering { graph, is_one_block, types, bases }, Words::new(is_one_block));
+    let mut steps = Vec::new();
+    for (group, assignment) in groups.iter().zip(&assignments) {
+        let first = steps.len();
+        steps.extend(group.tasks.iter().map(|&it| lowering.step((&group.frame, assignment), it)));
+        steps[first].0.opens = is_one_block.then(|| {
+            let thread_map =
+                lowering.thread_map((&group.frame, assignment), |it| words.of_count(it));
+            let workers = group
+                .frame
+                .is_block_form()
+                .then(|| workers(graph, group.tasks.iter().map(|it| it.0), &group.frame, threads));
+            Box::new(Stage { thread_map, threads: group.frame.stage_threads(), workers })
+        });
+    }
+    let (repeats, frame) = (words.fold(graph, &steps), &groups[0].frame);
+    let (thread_map, geometry) = if is_one_block {
+        let block = [threads as u32, 1, 1];
+        (
+            ThreadMap { block, axes: 1, ..ThreadMap::default() },
+            Geometry { grid: [1; 3], block, shared_bytes: 0 },
+        )
+    } else {
+        (lowering.thread_map((frame, &assignments[0]), |it| words.of_count(it)), frame.geometry())
     };
     let recipe = Recipe {
-        block: geometry.block,
-        axes: frame.axes,
-        is_flat: frame.is_launched_flat(),
+        thread_map,
         is_large: frame.threads() >= PARALLEL_THREADS,
-        repeats: words.fold(graph, &steps),
-        rows: frame.rows.map(|rows| rows.map(|it| words.of_count(it))),
-        pointer_count: lowering.pointers.len(),
+        pointer_count: pointers.len(),
         word_count: words.count,
-        registers: lowering.assignment.registers.iter().map(register).collect(),
+        arrays: staging.arrays,
+        repeats,
     };
-    Lowered { recipe, geometry, accesses: summarise(&lowering.pointers, declared), words }
+    Lowered { recipe, geometry, accesses: summarise(&pointers, declared), words }
+}
+
+/// Lists the buffers of which something is in memory, in the order of their first accesses.
+fn reached(
+    graph: &Graph,
+    groups: &[Unpacked<'_>],
+    assignments: &[Assignment],
+    type_of: impl Fn(u32) -> Option<TypeId>,
+) -> Vec<Reached> {
+    let (mut all, mut places) = (Vec::<Reached>::new(), FxHashMap::default());
+    for (stage, (group, assignment)) in groups.iter().zip(assignments).enumerate() {
+        let register = |it: &Use<'_>| assignment.by_map.get(&(it.task, it.map));
+        let is_dead = |it| register(it).is_some_and(|&it| assignment.registers[it].home.is_none());
+        let in_memory = FxHashSet::from_iter(
+            group.uses.iter().filter(|it| !it.1.iter().all(is_dead)).map(|it| *it.0),
+        );
+        for access in
+            group.tasks.iter().flat_map(|it| graph.accesses_of(&graph.tasks[it.0 as usize]))
+        {
+            let place = *places.entry(access.buffer).or_insert_with(|| {
+                let (buffer, element_type) = (access.buffer, type_of(access.buffer));
+                all.push(Reached { buffer, accesses: Vec::new(), stages: 0..0, element_type });
+                all.len() - 1
+            });
+            let Reached { accesses, stages, .. } = &mut all[place];
+            accesses.push(*access);
+            if in_memory.contains(&access.buffer) {
+                *stages = if stages.end == 0 { stage } else { stages.start }..stage + 1;
+            }
+        }
+    }
+    all.retain(|it| !it.stages.is_empty());
+    all
+}
+
+/// Each kernel counts once.
+fn shared_bytes<'a>(kernels: impl Iterator<Item = &'a Kernel>) -> usize {
+    FxHashMap::from_iter(kernels.filter_map(|it| Some((it.id(), needs(it)?.shared_bytes))))
+        .values()
+        .sum()
 }
 
 /// A fill or a copy moves elements of the type that a kernel of the group gives to either of its buffers.
-fn element_types(graph: &Graph, tasks: &[Placed<'_>]) -> FxHashMap<u32, (ElementType, TypeId)> {
+fn element_types<'a>(
+    graph: &Graph,
+    tasks: impl Iterator<Item = &'a Task>,
+) -> FxHashMap<u32, (ElementType, TypeId)> {
     let (mut types, mut copies) = (FxHashMap::default(), Vec::new());
-    for task in tasks.iter().map(|it| &graph.tasks[it.0 as usize]) {
+    for task in tasks {
         let accesses = graph.accesses_of(task);
         copies.extend(
             (task.operation == Operation::Copy).then(|| [accesses[0].buffer, accesses[1].buffer]),
@@ -151,12 +261,30 @@ fn summarise(pointers: &[Access], declared: Vec<Access>) -> Vec<Access> {
 }
 
 impl Lowering<'_> {
-    fn pointer(&self, buffer: u32) -> Option<usize> {
-        self.pointers.iter().position(|it| it.buffer == buffer)
+    fn thread_map(
+        &self,
+        (frame, assignment): (&Frame, &Assignment),
+        mut count: impl FnMut(u64) -> Operand,
+    ) -> ThreadMap {
+        let register = |it: &registers::Assigned| Register {
+            home: it.home.map(|buffer| self.bases[&buffer].0),
+            is_replicated: it.is_replicated,
+        };
+        ThreadMap {
+            block: frame.geometry().block,
+            axes: frame.axes,
+            is_flat: frame.is_launched_flat(),
+            rows: frame.rows.map(|rows| rows.map(&mut count)),
+            registers: assignment.registers.iter().map(register).collect(),
+        }
     }
 
-    fn step(&self, (number, member, is_replicated): Placed<'_>) -> (Step, Vec<Datum>) {
-        let (graph, frame) = (self.graph, self.frame);
+    fn step(
+        &self,
+        (frame, assignment): (&Frame, &Assignment),
+        (number, member, is_replicated): Placed<'_>,
+    ) -> (Step, Vec<Datum>) {
+        let graph = self.graph;
         let (task, accesses) =
             (&graph.tasks[number as usize], graph.accesses_of(&graph.tasks[number as usize]));
         let (placement, axes) = match member.is_flat() && frame.axes > 1 {
@@ -165,11 +293,12 @@ impl Lowering<'_> {
             false => (Placement::Same, frame.axes),
         };
         let mut data = Vec::from_iter(member.extent[..axes].iter().map(|&it| Datum::Count(it)));
-        let pointers = Vec::from_iter(accesses.iter().map(|it| self.pointer(it.buffer)));
+        let bases = Vec::from_iter(accesses.iter().map(|it| self.bases.get(&it.buffer)));
         let size = |access: &Access| graph.buffers[access.buffer as usize].description.element_size;
         let offset = |access: usize| {
-            let bytes = |pointer: usize| accesses[access].start - self.pointers[pointer].start;
-            Datum::Count(pointers[access].map_or(0, |it| bytes(it) / size(&accesses[access])) as u64)
+            let elements =
+                |it: &(Base, usize)| (accesses[access].start - it.1) / size(&accesses[access]);
+            Datum::Count(bases[access].map_or(0, elements) as u64)
         };
         let mut block = None;
         let work = if let Some(kernel) = graph.kernel_of(task) {
@@ -190,13 +319,16 @@ impl Lowering<'_> {
             }));
             StepWork::Kernel(ById(kernel.clone()))
         } else {
-            data.extend(
-                (0..accesses.len()).flat_map(|it| [offset(it), Datum::Count(member.extent[0])]),
-            );
+            let is_strided = accesses.iter().any(Access::has_gaps);
+            let (_, strides) = walk(accesses, size(&accesses[0])).expect("it is a member");
+            for (access, strides) in strides.into_iter().enumerate() {
+                data.push(offset(access));
+                data.extend(strides.into_iter().filter(|_| is_strided).map(Datum::Count));
+            }
             let (size, known) = (size(&accesses[0]), self.types.get(&accesses[0].buffer));
             let element = known.map_or(ElementType::Opaque(size), |it| it.0.clone());
             if task.operation == Operation::Copy {
-                StepWork::Copy(element)
+                StepWork::Copy(element, is_strided)
             } else {
                 let bytes = task.scalars.start as usize..task.scalars.end as usize;
                 let kind = ScalarKind::Aggregate;
@@ -207,16 +339,17 @@ impl Lowering<'_> {
                     kind,
                     is_assumed: false,
                 }));
-                StepWork::Fill(element)
+                StepWork::Fill(element, is_strided)
             }
         };
         let routes = member.touches.iter().enumerate().map(|(map, touch)| {
-            let register = self.assignment.by_map.get(&(number, map));
+            let register = assignment.by_map.get(&(number, map));
             touch.as_ref().map_or(Route::Nowhere, |_| {
                 register.map_or(Route::Memory, |&it| Route::Register(it))
             })
         });
-        (Step { work, placement, block, routes: routes.collect(), pointers }, data)
+        let bases = bases.into_iter().map(|it| Some(it?.0)).collect();
+        (Step { opens: None, work, placement, block, routes: routes.collect(), bases }, data)
     }
 
     fn scalar(
@@ -234,7 +367,8 @@ impl Lowering<'_> {
                 b'u' | b'i' => ScalarKind::Integer,
                 _ => ScalarKind::Primitive,
             },
-            is_assumed: needs(kernel).is_some_and(|it| it.mapped_words.contains(&word)),
+            is_assumed: needs(kernel).is_some_and(|it| it.mapped_words.contains(&word))
+                || (self.is_one_block && decides_length(kernel, word)),
             bytes: first + bytes.start..first + bytes.end,
         }
     }
@@ -250,25 +384,47 @@ fn counts_threads(needs: &Needs, member: &Member) -> bool {
 }
 
 impl Lowered {
-    pub fn is_too_large(&self) -> bool {
-        let all = self.recipe.steps().filter_map(|step| match &step.work {
-            StepWork::Kernel(kernel) => needs(&kernel.0),
+    fn kernels(&self) -> impl Iterator<Item = &Kernel> {
+        self.recipe.steps().filter_map(|step| match &step.work {
+            StepWork::Kernel(kernel) => Some(&kernel.0),
             _ => None,
-        });
-        let all = Vec::from_iter(all);
+        })
+    }
+
+    /// The time that it takes to compile follows this.
+    pub fn nodes(&self) -> usize {
+        let transfers = self.recipe.steps().count() - self.kernels().count();
+        self.kernels().filter_map(needs).map(|it| it.nodes).sum::<usize>()
+            + TRANSFER_NODES * transfers
+    }
+
+    pub fn is_too_large(&self) -> bool {
+        let all = Vec::from_iter(self.kernels().filter_map(needs));
         let sum = |size: fn(&Needs) -> usize| all.iter().map(|it| size(it)).sum::<usize>();
         let most = |size: fn(&Needs) -> usize| all.iter().map(|it| size(it)).max().unwrap_or(0);
         // Each pointer has a length, the report and the task come last, and a word may need padding.
         let words = 2 * (self.recipe.pointer_count + 1) * size_of::<u64>() + self.words.bytes.len();
+        let has_large_arrays = match self.recipe.is_one_block() {
+            true => shared_bytes(self.kernels()) > MAX_STAGED_BYTES,
+            false => {
+                sum(|it| it.private_bytes) > most(|it| it.private_bytes) + SPARE_PRIVATE_BYTES
+                    || sum(|it| it.shared_bytes)
+                        > (most(|it| it.shared_bytes) + SPARE_SHARED_BYTES).min(MAX_SHARED_BYTES)
+            }
+        };
         words + 4 * self.words.count > MAX_PARAMETER_BYTES
-            || sum(|it| it.nodes) > MAX_NODES
-            || sum(|it| it.private_bytes) > most(|it| it.private_bytes) + SPARE_PRIVATE_BYTES
-            || sum(|it| it.shared_bytes)
-                > (most(|it| it.shared_bytes) + SPARE_SHARED_BYTES).min(MAX_SHARED_BYTES)
+            || self.nodes() > MAX_NODES
+            || has_large_arrays
     }
 
-    /// Finds a place near the middle of the group's tasks that is not within an iteration.
+    /// Finds a place near the middle of the group's tasks that is within neither an iteration nor a stage.
     pub fn middle(&self) -> usize {
+        let half = self.middle_iteration();
+        let stages = self.recipe.unrolled().enumerate().skip(1).filter(|it| it.1.opens.is_some());
+        stages.map(|it| it.0).min_by_key(|it| it.abs_diff(half)).unwrap_or(half)
+    }
+
+    fn middle_iteration(&self) -> usize {
         let lengths = self.recipe.repeats.iter().map(|it| (it.steps.len(), it.times));
         let (half, mut start) =
             (lengths.clone().map(|(steps, times)| steps * times).sum::<usize>() / 2, 0);

@@ -5,7 +5,7 @@ use smallvec::smallvec;
 use super::frame::Frame;
 use super::obstacle::Obstacle;
 use crate::__kernel::Needs;
-use crate::graph::{Affine, Graph, Kernel, Launched, Operation, Place, Task, Term, Touch};
+use crate::graph::{Access, Affine, Graph, Kernel, Launched, Operation, Place, Task, Term, Touch};
 use crate::optimise::work::{PER_MICROSECOND, instructions, waves};
 
 /// A larger element is no use in registers.
@@ -38,10 +38,31 @@ pub(super) fn duration(graph: &Graph, task: &Task) -> f32 {
             instructions(graph, task).unwrap_or(UNKNOWN) * waves(task.geometry.thread_count())
         }
         Operation::Copy | Operation::Fill => {
-            TRANSFER * waves((graph.accesses_of(task)[0].range().len() / size_of::<u32>()) as f32)
+            TRANSFER
+                * waves((graph.accesses_of(task)[0].region().bytes() / size_of::<u32>()) as f32)
         }
         Operation::Call(_) => UNKNOWN,
     }
+}
+
+/// Gives the threads of a fill or a copy, and for each of its accesses the elements between them along x and y.
+pub(super) fn walk(accesses: &[Access], size: usize) -> Option<([u64; 3], Vec<[u64; 2]>)> {
+    let regions = Vec::from_iter(accesses.iter().map(Access::region));
+    let gapped = regions.iter().find(|it| it.has_gaps());
+    let (width, rows) = gapped.map_or((regions[0].bytes(), 1), |it| (it.width, it.rows));
+    // A column has one dimension.
+    let is_column = gapped.is_some() && width == size;
+    let strides = regions.iter().map(|it| {
+        let pitch = if it.has_gaps() { it.row_pitch } else { width };
+        let suits = (!it.has_gaps() || it.lengths() == gapped?.lengths())
+            && it.bytes() == width * rows
+            && [it.start, width, pitch].iter().all(|it| it % size == 0);
+        suits.then(|| {
+            if is_column { [pitch / size, 0] } else { [1, pitch / size] }.map(|it| it as u64)
+        })
+    });
+    let extent = if is_column { [rows, 1, 1] } else { [width / size, rows, 1] };
+    Some((extent.map(|it| it as u64), strides.collect::<Option<_>>()?))
 }
 
 impl Member {
@@ -103,16 +124,17 @@ impl Member {
     fn transfer(graph: &Graph, task: &Task) -> Option<Self> {
         let (accesses, pattern) = (graph.accesses_of(task), task.scalars.len().max(1));
         let size = graph.buffers.get(accesses[0].buffer as usize)?.description.element_size;
-        let count = accesses[0].range().len() / size;
-        let touch = |(position, access): (usize, &crate::graph::Access)| {
+        let (extent, strides) = walk(accesses, size)?;
+        let count = extent.iter().product::<u64>();
+        let touch = |(position, access): (usize, &Access)| {
             let description = &graph.buffers.get(access.buffer as usize)?.description;
-            let suits = description.place != Place::Pinned
-                && description.element_size == size
-                && !access.has_gaps()
-                && [access.start, access.end].iter().all(|it| it % size == 0);
+            let suits = description.place != Place::Pinned && description.element_size == size;
             let mut element = Affine { start: (access.start / size) as i128, ..Affine::default() };
-            element.threads[0] = Term { factor: 1, first: 0, last: count as i128 - 1 };
-            let (whole, writes) = (access.range().into(), access.writes());
+            for axis in (0..2).filter(|&it| it == 0 || extent[it] > 1) {
+                let (factor, last) = (strides[position][axis].into(), i128::from(extent[axis]) - 1);
+                element.threads[axis] = Term { factor, first: 0, last };
+            }
+            let (whole, writes) = (access.region(), access.writes());
             suits.then(|| Touch {
                 access: position,
                 reads: !writes,
@@ -126,10 +148,9 @@ impl Member {
         };
         let touches =
             accesses.iter().enumerate().map(|it| touch(it).map(Some)).collect::<Option<_>>()?;
-        let extent = [count as u64, 1, 1];
         (count > 0 && size <= MAX_ELEMENT_BYTES && size % pattern == 0).then(|| Self {
             extent,
-            frame: Frame::new(extent, Frame::BLOCKS[0], None),
+            frame: Frame::new(extent, Frame::BLOCKS[usize::from(extent[1] > 1)], None),
             touches,
             is_kernel: false,
             is_uniform: count == 1,

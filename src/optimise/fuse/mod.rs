@@ -1,7 +1,9 @@
-//! Vertical fusion: tasks in which each thread uses only what it has written itself become one kernel.
+//! Makes one kernel of several tasks: vertically where each thread uses only what it has written itself, and in
+//! one block where the tasks are small.
 //!
-//! `grouping` chooses the tasks, as far as `legality` allows. `lowering` makes a recipe of each group, from
-//! which the compiler makes a kernel, and a `template` puts the groups back into a graph.
+//! `grouping` chooses the tasks for the first, as far as `legality` allows, and `parts` the groups for the second.
+//! `lowering` makes a recipe of each launch, from which the compiler makes a kernel, and a `template` puts the
+//! launches back into a graph.
 
 #![expect(clippy::mutable_key_type, reason = "a recipe hashes only the ids of its kernels")]
 
@@ -14,8 +16,10 @@ mod lowering;
 mod meeting;
 mod member;
 mod obstacle;
+mod parts;
 mod pressure;
 mod registers;
+mod staging;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -25,7 +29,7 @@ use std::sync::Arc;
 
 use grouping::Group;
 use legality::Uses;
-use lowering::{Lowered, Placed};
+use lowering::{Live, Lowered, MAX_NODES, Unpacked};
 use member::{Member, needs};
 use obstacle::{Boundary, Obstacle};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,6 +39,8 @@ use crate::graph::{Dag, Graph, Kernel, Operation, Recipe, Shape};
 
 /// Each costs a compile.
 const MAX_RECIPES: usize = 48;
+/// A graph's kernels of one block have so many nodes in all.
+const MAX_ONE_BLOCK_NODES: usize = 2 * MAX_NODES;
 
 /// How one graph is fused. It keeps none of the graph's buffers.
 pub(crate) struct Rewrite {
@@ -61,22 +67,26 @@ struct Level<'a> {
     members: Vec<Result<Member, Obstacle>>,
     /// A group that is too large is cut in two, whose tasks get numbers of their own here.
     pieces: Vec<u32>,
+    /// These tasks are kept out of kernels of one block.
+    is_launched: Vec<bool>,
 }
 
-/// The groups of one level. Those of several tasks are lowered.
-type Choice = (Vec<(Group, Option<Lowered>)>, Vec<Boundary>);
+/// The tasks of each launch of one level. Launches of several are lowered.
+type Choice = (Vec<(Vec<u32>, Option<Lowered>)>, Vec<Boundary>);
 
 impl Rewrite {
-    /// The graph's tasks must have the kernels that they were recorded with.
-    pub fn of(graph: &Graph) -> Self {
+    /// The graph's tasks must have the kernels that they were recorded with. A kernel of one block has at most
+    /// `block_threads`, and without any there is no such kernel.
+    pub fn of(graph: &Graph, block_threads: Option<usize>) -> Self {
         let _span =
             tracing::debug_span!(target: "kernweave::plan", "fuse_kernels", tasks = graph.len())
                 .entered();
         let mut levels = Vec::new();
         collect_levels(graph, String::new(), &mut levels);
         let choices = loop {
-            let choices = choose(&levels);
+            let choices = choose(&levels, block_threads);
             if !(cut_large_groups(&mut levels, &choices)
+                || drop_costly_parts(&mut levels, &choices)
                 || drop_rare_recipes(&mut levels, &choices))
             {
                 break choices;
@@ -130,6 +140,7 @@ fn collect_levels<'a>(graph: &'a Graph, place: String, levels: &mut Vec<Level<'a
         dag: Dag::infer(graph),
         members,
         pieces: vec![0; graph.len()],
+        is_launched: vec![false; graph.len()],
     });
     for (task, _, body) in bodies(graph) {
         collect_levels(body, format!("{place}in the body of #{task}, "), levels);
@@ -137,8 +148,7 @@ fn collect_levels<'a>(graph: &'a Graph, place: String, levels: &mut Vec<Level<'a
 }
 
 impl Level<'_> {
-    /// Gives the tasks of a group of several, and all their uses in order.
-    fn unpack(&self, group: &Group) -> Option<(Vec<Placed<'_>>, Uses<'_>)> {
+    fn unpack(&self, group: &Group) -> Option<Unpacked<'_>> {
         let placed = |&task: &u32| {
             Some((
                 task,
@@ -146,8 +156,7 @@ impl Level<'_> {
                 group.replicated.contains(&task),
             ))
         };
-        let tasks: Vec<_> = (group.tasks.len() > 1)
-            .then(|| group.tasks.iter().map(placed).collect::<Option<_>>())??;
+        let tasks: Vec<_> = group.tasks.iter().map(placed).collect::<Option<_>>()?;
         let mut uses = Uses::new();
         for (buffer, used) in tasks
             .iter()
@@ -155,7 +164,7 @@ impl Level<'_> {
         {
             uses.entry(buffer).or_default().push(used);
         }
-        Some((tasks, uses))
+        Some(Unpacked { frame: group.frame?, tasks, uses })
     }
 
     /// Lists the buffers whose contents a task may read from memory, if it runs alone.
@@ -176,34 +185,48 @@ impl Level<'_> {
     }
 }
 
-fn choose(levels: &[Level<'_>]) -> Vec<Choice> {
-    let (mut live, mut all) = (FxHashSet::default(), Vec::new());
+fn choose(levels: &[Level<'_>], block_threads: Option<usize>) -> Vec<Choice> {
+    let (mut live, mut all) = (Live::default(), Vec::new());
     for level in levels {
-        let (groups, boundaries) =
+        let (groups, mut boundaries) =
             grouping::group(level.graph, &level.dag, &level.members, &level.pieces);
-        let groups = Vec::from_iter(groups.into_iter().map(|group| (level.unpack(&group), group)));
+        let launches = match block_threads {
+            Some(threads) => parts::gather(level, groups, threads, &mut boundaries),
+            None => groups.into_iter().map(|it| vec![it]).collect(),
+        };
+        let launches = Vec::from_iter(launches.into_iter().map(|groups| {
+            let tasks = Vec::from_iter(groups.iter().flat_map(|it| it.tasks.iter().copied()));
+            let unpack = || groups.iter().map(|it| level.unpack(it)).collect::<Option<Vec<_>>>();
+            let unpacked = (tasks.len() > 1).then(unpack).flatten();
+            (tasks, unpacked)
+        }));
         let storage = |buffer: u32| &level.graph.buffers[buffer as usize];
-        for (unpacked, group) in &groups {
-            match unpacked {
-                Some((_, uses)) => {
-                    let read = uses.iter().filter(|(it, uses)| {
-                        storage(**it).is_scratch() && registers::reads_old_contents(uses)
-                    });
-                    live.extend(read.map(|(&it, _)| storage(it).id));
-                }
-                None => live.extend(level.read_by(group.tasks[0]).map(|it| storage(it).id)),
+        let read = |uses: &Uses<'_>| {
+            let read = uses.iter().filter(|(it, uses)| {
+                storage(**it).is_scratch() && registers::reads_old_contents(uses)
+            });
+            Vec::from_iter(read.map(|(&it, _)| storage(it).id))
+        };
+        for (tasks, unpacked) in &launches {
+            if let Some(groups) = unpacked {
+                live.between_groups.extend(groups.iter().flat_map(|it| read(&it.uses)));
+                live.between_launches
+                    .extend(block_threads.iter().flat_map(|_| read(&lowering::all_uses(groups))));
+            } else {
+                live.between_groups.extend(level.read_by(tasks[0]).map(|it| storage(it).id));
+                live.between_launches.extend(level.read_by(tasks[0]).map(|it| storage(it).id));
             }
         }
-        all.push((groups, boundaries));
+        all.push((launches, boundaries));
     }
-    let choices = levels.iter().zip(all).map(|(level, (groups, boundaries))| {
-        let lowered = groups.into_iter().map(|(unpacked, group)| {
-            let lowered = unpacked.zip(group.frame).map(|((tasks, uses), frame)| {
-                lowering::lower(level.graph, (&frame, &tasks, &uses), &live)
-            });
-            (group, lowered)
-        });
-        (lowered.collect(), boundaries)
+    let choices = levels.iter().zip(all).map(|(level, (launches, boundaries))| {
+        let lower = |it: Vec<Unpacked<'_>>| {
+            lowering::lower(level.graph, &it, &live, block_threads.unwrap_or(0))
+        };
+        (
+            launches.into_iter().map(|(tasks, unpacked)| (tasks, unpacked.map(lower))).collect(),
+            boundaries,
+        )
     });
     choices.collect()
 }
@@ -212,7 +235,7 @@ fn fused_groups(choices: &[Choice]) -> impl Iterator<Item = (usize, &[u32], &Low
     choices.iter().enumerate().flat_map(|(level, (groups, _))| {
         groups
             .iter()
-            .filter_map(move |(group, lowered)| Some((level, &group.tasks[..], lowered.as_ref()?)))
+            .filter_map(move |(tasks, lowered)| Some((level, &tasks[..], lowered.as_ref()?)))
     })
 }
 
@@ -230,6 +253,25 @@ fn cut_large_groups(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
         }
     }
     !large.is_empty()
+}
+
+/// Keeps the kernels of one block that save the most launches for their size. Returns whether there were others.
+fn drop_costly_parts(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
+    let parts = || fused_groups(choices).filter(|it| it.2.recipe.is_one_block());
+    let mut savings = FxHashMap::<_, usize>::default();
+    parts().for_each(|(_, tasks, it)| *savings.entry(&it.recipe).or_default() += tasks.len());
+    let mut ranking = Vec::from_iter(parts().map(|it| (&it.2.recipe, it.2.nodes())));
+    ranking.sort_by_cached_key(|&(recipe, nodes)| nodes / savings[recipe]);
+    let (mut kept, mut room) = (FxHashSet::default(), MAX_ONE_BLOCK_NODES);
+    for (recipe, nodes) in ranking {
+        if nodes <= room && kept.len() < MAX_RECIPES / 2 && kept.insert(recipe) {
+            room -= nodes;
+        }
+    }
+    for (level, tasks, _) in parts().filter(|it| !kept.contains(&it.2.recipe)) {
+        tasks.iter().for_each(|&task| levels[level].is_launched[task as usize] = true);
+    }
+    savings.len() > kept.len()
 }
 
 /// Returns whether there were too many.
@@ -256,7 +298,7 @@ fn build(
     recipes: &mut Vec<Arc<Recipe>>,
 ) -> Template {
     let (groups, _) = choices.next().expect("each level has a choice");
-    let pieces = Vec::from_iter(groups.into_iter().map(|(group, lowered)| {
+    let pieces = Vec::from_iter(groups.into_iter().map(|(tasks, lowered)| {
         let numbered = lowered.map(|mut lowered| {
             let number =
                 recipes.iter().position(|it| **it == lowered.recipe).unwrap_or_else(|| {
@@ -265,7 +307,7 @@ fn build(
                 });
             (number, lowered)
         });
-        (group.tasks, numbered)
+        (tasks, numbered)
     }));
     let mut bodies =
         Vec::from_iter(bodies(graph).map(|(_, call, body)| (call, build(body, choices, recipes))));

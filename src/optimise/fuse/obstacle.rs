@@ -31,6 +31,8 @@ pub(super) enum Obstacle {
     /// They would end so many microseconds later.
     Slower(f32),
     TooLarge,
+    /// The small tasks from this one on take so many microseconds in one block, and so many as launches.
+    NotInOneBlock(Option<[f32; 2]>),
 }
 
 /// A task, the one before it whose kernel it does not join if there is such, and why.
@@ -51,10 +53,18 @@ pub(super) fn describe(graph: &Graph, boundaries: &[Boundary]) -> Vec<String> {
             ),
             _ => obstacle.reason(graph, &name),
         };
-        let Some(reason) = reason.filter(|_| is_kernel || earlier.is_some()) else { continue };
+        let is_part = matches!(obstacle, Obstacle::NotInOneBlock(_));
+        let alone = if is_part {
+            "and the small tasks after it do not share one block"
+        } else {
+            "has a kernel of its own"
+        };
+        let Some(reason) = reason.filter(|_| is_kernel || is_part || earlier.is_some()) else {
+            continue;
+        };
         let place =
             *places.entry((name(task), earlier.map(name), reason)).or_insert_with_key(|key| {
-                let verb = earlier.map_or("has a kernel of its own".to_owned(), |earlier| {
+                let verb = earlier.map_or(alone.to_owned(), |earlier| {
                     format!("does not join the kernel of #{earlier} {}", name(earlier))
                 });
                 sentences.push((format!("#{task} {} {verb}: {}", key.0, key.2), 0));
@@ -93,7 +103,7 @@ impl Obstacle {
             Self::FurtherMemory => "it declares memory with `.reads` or `.writes`".into(),
             Self::Tall => "it has more than 65,535 blocks along y or z".into(),
             Self::Transfer => {
-                "a fill or a copy must be of device memory without gaps, in elements of up to 64 bytes".into()
+                "a fill or a copy must be of device memory, with gaps only between rows, in elements of up to 64 bytes".into()
             }
             Self::NoNeighbour => "no task right before or after it is free to join it".into(),
             Self::TooManyKernels => {
@@ -116,6 +126,10 @@ impl Obstacle {
             Self::TooLongToRepeat(task) => {
                 format!("each block would have to run {} again for its result, which takes longer than a launch", name(task))
             }
+            Self::NotInOneBlock(Some([within, alone])) => format!(
+                "they would take about {within:.1} µs in turn, and {alone:.1} µs as launches; a `.cost()` corrects that estimate"
+            ),
+            Self::NotInOneBlock(None) => "loops with data-dependent trip counts that can overlap would run in turn".into(),
             Self::Slower(delay) if delay > 1000.0 => {
                 "work that can overlap would run in turn, and a loop's length is not known; a `.cost()` can give it".into()
             }

@@ -7,7 +7,6 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use super::grouping::Group;
 use super::lowering::Lowered;
 use crate::graph::Graph;
 
@@ -30,13 +29,13 @@ fn held_bytes(graph: &Graph, lifetimes: &[Range<u32>]) -> impl Iterator<Item = u
 /// Finds the scratch buffers that the `groups` hold at a time when they hold too much.
 pub(super) fn crowding_buffers(
     graph: &Graph,
-    groups: &[(Group, Option<Lowered>)],
+    groups: &[(Vec<u32>, Option<Lowered>)],
 ) -> FxHashSet<u32> {
     let recorded = graph.scratch_lifetimes(graph.tasks.iter().map(|it| graph.accesses_of(it)));
     let limit = 2 * held_bytes(graph, &recorded).max().unwrap_or(0) + SPARE_BYTES;
-    let launches = groups.iter().map(|(group, lowered)| match lowered {
+    let launches = groups.iter().map(|(tasks, lowered)| match lowered {
         Some(lowered) => &lowered.accesses[..],
-        None => graph.accesses_of(&graph.tasks[group.tasks[0] as usize]),
+        None => graph.accesses_of(&graph.tasks[tasks[0] as usize]),
     });
     let lifetimes = graph.scratch_lifetimes(launches);
     let held = (0..).zip(held_bytes(graph, &lifetimes));

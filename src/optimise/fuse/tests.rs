@@ -27,9 +27,14 @@ fn check(graph: &Graph) -> Result<(), Violation> {
     Plan::new(graph.duplicate(), &Target::in_order(2)).check()
 }
 
-pub(super) fn fused(body: impl FnOnce()) -> Graph {
+/// It fuses only vertically.
+fn fused(body: impl FnOnce()) -> Graph {
+    fused_in(None, body)
+}
+
+pub(super) fn fused_in(block_threads: Option<usize>, body: impl FnOnce()) -> Graph {
     let graph = Graph::record(body).unwrap();
-    let graph = apply(&Rewrite::of(&graph), graph).unwrap();
+    let graph = apply(&Rewrite::of(&graph, block_threads), graph).unwrap();
     assert_eq!(check(&graph), Ok(()));
     graph
 }
@@ -49,10 +54,10 @@ pub(super) fn buffers<T: Element, const N: usize>(len: usize) -> [Buffer<T>; N] 
 
 proptest! {
     #[test]
-    fn random_programs_pass_the_checker(seed: u64, offset in 0..4_usize) {
+    fn random_programs_pass_the_checker(seed: u64, offset in 0..4_usize, threads in prop::sample::select(&[None, Some(256), Some(1024)][..])) {
         let mut memory = Memory::new(&Device::host_with_threads(1).unwrap()).unwrap();
         let mut record = |program: Program| Graph::record(|| _ = program.record(&mut memory)).unwrap();
-        let rewrite = Rewrite::of(&record(Program::new(seed)));
+        let rewrite = Rewrite::of(&record(Program::new(seed)), threads);
         // The rewrite may serve a later recording, or refuse it.
         let later = apply(&rewrite, record(Program { offset, factor: 8, ..Program::new(seed) }));
         let graph = later.or_else(|| apply(&rewrite, record(Program::new(seed)))).unwrap();
@@ -239,7 +244,9 @@ fn a_long_chain_takes_few_kernels_and_a_varied_graph_a_bounded_number() {
             }
         }
     });
-    assert!((MAX_RECIPES / 2..=MAX_RECIPES).contains(&Rewrite::of(&graph.unwrap()).recipes.len()));
+    assert!(
+        (MAX_RECIPES / 2..=MAX_RECIPES).contains(&Rewrite::of(&graph.unwrap(), None).recipes.len())
+    );
 }
 
 #[test]
@@ -252,7 +259,7 @@ fn a_rewrite_serves_other_scalars_and_windows_but_no_other_index() {
         })
         .unwrap()
     };
-    let rewrite = Rewrite::of(&record(1, 0, 0));
+    let rewrite = Rewrite::of(&record(1, 0, 0), None);
     assert_eq!(names(&apply(&rewrite, record(2, 50, 0)).unwrap()), ["affine+shift"]);
     assert!(rewrite.instantiate(&record(1, 0, 1)).is_none());
 }
@@ -269,8 +276,10 @@ mod toolkit {
         let (mut memory, mut tables) =
             (Memory::new(&Device::host_with_threads(1).unwrap()).unwrap(), 0);
         for seed in 0..30 {
-            let rewrite =
-                Rewrite::of(&Graph::record(|| _ = Program::new(seed).record(&mut memory)).unwrap());
+            let rewrite = Rewrite::of(
+                &Graph::record(|| _ = Program::new(seed).record(&mut memory)).unwrap(),
+                (seed % 2 == 1).then_some(1024),
+            );
             for kernel in rewrite.recipes.iter().map(Recipe::compile) {
                 let source = kernel.cuda_source().unwrap();
                 let ptx = compile(source, &["--fmad=false"], &[]).ptx;

@@ -24,7 +24,7 @@ pub(super) struct Scalar {
     pub size: usize,
     pub param: Option<u32>,
     pub kind: ScalarKind,
-    /// The access maps mention it, so the group is known to be legal only for this value.
+    /// The group is known to be legal, or to gain, only for this value.
     pub is_assumed: bool,
 }
 
@@ -45,6 +45,8 @@ pub(super) struct Carried {
 
 #[derive(Default)]
 pub(super) struct Words {
+    /// Counts and assumed scalars become constants.
+    is_exact: bool,
     pub count: usize,
     pub bytes: Vec<u8>,
     pub carried: Vec<Carried>,
@@ -68,11 +70,16 @@ fn find_repeats(graph: &Graph, steps: &[(Step, Vec<Datum>)]) -> Vec<(Range<usize
         let next = numbers.len();
         *numbers.entry((step, fixed)).or_insert(next)
     }));
+    // A loop holds whole stages.
+    let may_cut = |at: usize| {
+        steps.get(at).is_none_or(|it| it.0.opens.is_some() == steps[0].0.opens.is_some())
+    };
     let (mut stretches, mut start, mut plain_start) = (Vec::new(), 0, 0);
     while start < keys.len() {
-        let rest = &keys[start..];
+        let rest = if may_cut(start) { &keys[start..] } else { &[] };
         let repeats = (1..=MAX_PERIOD.min(rest.len() / MIN_TIMES)).rev().filter_map(|period| {
             let times = rest.chunks_exact(period).take_while(|it| *it == &rest[..period]).count();
+            let times = times - usize::from(!may_cut(start + times * period));
             (times >= MIN_TIMES).then_some((start..start + times * period, period))
         });
         let Some(longest) = repeats.max_by_key(|(steps, _)| steps.len()) else {
@@ -89,6 +96,10 @@ fn find_repeats(graph: &Graph, steps: &[(Step, Vec<Datum>)]) -> Vec<(Range<usize
 }
 
 impl Words {
+    pub fn new(is_exact: bool) -> Self {
+        Self { is_exact, ..Self::default() }
+    }
+
     pub fn fold(&mut self, graph: &Graph, steps: &[(Step, Vec<Datum>)]) -> Vec<Repetition> {
         let fold = |(stretch, period): (Range<usize>, usize)| {
             let (steps, mut folded) = (&steps[stretch], Vec::new());
@@ -107,7 +118,11 @@ impl Words {
 
     /// Equal counts share a word, by which the compiler sees that an index which fits one slice fits the other.
     pub fn of_count(&mut self, count: u64) -> Operand {
-        if count == 0 { Operand::Zero } else { Operand::Count(self.count_word(count)) }
+        if count == 0 || self.is_exact {
+            Operand::Constant(count)
+        } else {
+            Operand::Count(self.count_word(count))
+        }
     }
 
     fn count_word(&mut self, count: u64) -> usize {
@@ -126,10 +141,11 @@ impl Words {
     /// `column` has the operand's value in each iteration.
     fn operand(&mut self, graph: &Graph, column: &[&Datum]) -> Operand {
         let bytes = |it: &Scalar| &graph.scalars[it.bytes.clone()];
+        let bits = |it: &Scalar| bytes(it).iter().rfold(0, |all, &byte| all << 8 | u64::from(byte));
         let number = |datum: &&Datum| match datum {
             Datum::Count(count) => Some(*count),
             Datum::Scalar(it) if it.kind == ScalarKind::Integer && it.param.is_none() => {
-                Some(bytes(it).iter().rfold(0, |all, &byte| all << 8 | u64::from(byte)))
+                Some(bits(it))
             }
             Datum::Scalar(_) => None,
         };
@@ -162,6 +178,9 @@ impl Words {
                 let is_same =
                     |it: &&Datum| matches!(it, Datum::Scalar(it) if bytes(it) == bytes(first));
                 match column.iter().all(is_same) {
+                    true if self.is_exact && first.is_assumed => {
+                        return Operand::Constant(bits(first));
+                    }
                     true => (Operand::Value(self.next()), start, 0),
                     false => (Operand::Table(self.next()), start, first.size),
                 }

@@ -18,10 +18,18 @@ pub(super) const MIN_LAUNCHES_SAVED: usize = 12;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Fusion {
     name: &'static str,
-    /// `#[kernel]`s are fused vertically first.
-    pub(crate) fuses_kernels: bool,
+    /// `#[kernel]`s are fused this far first.
+    pub(crate) depth: Depth,
     /// This is how launches are shared.
     pub(super) rule: Rule,
+}
+
+/// How far kernels are made into one. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Depth {
+    None,
+    Vertical,
+    OneBlock,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -72,18 +80,21 @@ impl Strategy {
 
 impl Fusion {
     /// Each task has a launch of its own.
-    pub const OFF: Self = Self { name: "off", fuses_kernels: false, rule: Rule::Off };
+    pub const OFF: Self = Self { name: "off", depth: Depth::None, rule: Rule::Off };
 
     /// A cost model decides. It fuses only what gives up no parallelism, and only for a clear gain.
-    pub const AUTO: Self = Self { name: "auto", fuses_kernels: true, rule: Rule::Auto };
+    pub const AUTO: Self = Self { name: "auto", depth: Depth::OneBlock, rule: Rule::Auto };
 
-    pub(crate) const LAUNCHES: Self = Self { name: "launches", fuses_kernels: false, ..Self::AUTO };
+    pub(crate) const LAUNCHES: Self = Self { name: "launches", depth: Depth::None, ..Self::AUTO };
+    pub(crate) const VERTICAL: Self =
+        Self { name: "vertical", depth: Depth::Vertical, ..Self::AUTO };
 
-    const ALL: [Self; 12] = [
+    const ALL: [Self; 13] = [
         Self::OFF,
         Self::AUTO,
         Self::LAUNCHES,
-        Self { name: "kernels", fuses_kernels: true, ..Self::OFF },
+        Self::VERTICAL,
+        Self { name: "kernels", depth: Depth::OneBlock, ..Self::OFF },
         Self::fixed("levels", Stages::None, 1, true),
         Self::fixed("chains", Stages::Chains, 1, false),
         Self::fixed("chains-and-levels", Stages::Chains, 1, true),
@@ -97,12 +108,12 @@ impl Fusion {
     const fn fixed(name: &'static str, stages: Stages, cluster: u32, levels: bool) -> Self {
         Self {
             name,
-            fuses_kernels: false,
+            depth: Depth::None,
             rule: Rule::Fixed(Strategy::bold(stages, cluster, levels)),
         }
     }
 
-    /// `OFF`, `AUTO`, each half of that alone, and then ways that share all the launches that they safely can,
+    /// `OFF`, `AUTO`, parts of that alone, and then ways that share all the launches that they safely can,
     /// even at a loss. Later releases may add to them.
     pub fn candidates() -> impl Iterator<Item = Self> {
         Self::ALL.into_iter()

@@ -23,6 +23,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use basis::{Basis, Suitability};
+pub(crate) use choice::Depth;
 pub use choice::Fusion;
 pub(crate) use code::{Fuser, Fusibility, Warps};
 use estimate::Estimator;

@@ -57,6 +57,10 @@ impl Variants {
         })
     }
 
+    pub fn one_block_threads(&self) -> usize {
+        self.precompiler.one_block_threads()
+    }
+
     /// Gives each variant that is loaded. With [`Compiling::Now`] that is each that can be.
     pub fn supply(&self, wanted: &[Wanted], compiling: Compiling) -> Vec<Option<Kernel>> {
         self.request(wanted, compiling).iter().map(|slot| slot.get().cloned().flatten()).collect()
@@ -134,7 +138,8 @@ impl Variants {
             let function = self.functions.load(&self.driver, &kernel)?;
             // A fused kernel may need more registers than its block can have.
             if let Some(recipe) = kernel.recipe() {
-                let geometry = Geometry { grid: [1; 3], block: recipe.block, shared_bytes: 0 };
+                let geometry =
+                    Geometry { grid: [1; 3], block: recipe.thread_map.block, shared_bytes: 0 };
                 check_size(geometry, &function, self.driver.info())
                     .map_err(|log| LoadError::Build { log })?;
             }

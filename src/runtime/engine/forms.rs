@@ -12,6 +12,7 @@ use super::optimising::FusedForm;
 use crate::error::Result;
 use crate::graph::{Graph, Operation};
 use crate::optimise::Instance;
+use crate::plan::Depth;
 
 const MAX_FORMS: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 /// A form keeps a copy of its graph's tasks, so a larger graph gets none.
@@ -54,13 +55,13 @@ impl Forms {
     /// Gives the form that serves the graph. It calls `search` for one if graphs like this keep coming.
     pub fn find(
         &self,
-        graph: &Graph,
+        (graph, depth): (&Graph, Depth),
         search: impl FnOnce() -> Result<(Arc<FusedForm>, Instance)>,
     ) -> Result<Option<(Arc<FusedForm>, Instance)>> {
         if graph.len_within() > MAX_TASKS {
             return Ok(None);
         }
-        let key = key(graph);
+        let key = FxBuildHasher.hash_one((key(graph), depth));
         let known = self.0.lock().get(&key).and_then(|it| it.form.clone());
         if let Some(found) =
             known.and_then(|form| form.rewrite.instantiate(graph).map(|it| (form, it)))

@@ -8,12 +8,13 @@ use crate::backend::Compiling;
 use crate::error::Result;
 use crate::graph::{Graph, Kernel};
 use crate::optimise::{Instance, Profile, Rewrite, is_fusible, is_specialisable, specialise};
-use crate::plan::Fusion;
+use crate::plan::{Depth, Fusion};
 use crate::runtime::bind::{Variants, Wanted};
 
 /// A way to fuse a graph, and its kernels once all are loaded.
 pub(crate) struct FusedForm {
     pub rewrite: Rewrite,
+    pub depth: Depth,
     kernels: OnceLock<Vec<Kernel>>,
 }
 
@@ -25,12 +26,11 @@ impl Engine {
         self.binder.variants.as_ref().filter(|_| !is_off())
     }
 
-    /// Whether there may be kernels to fuse in a graph for which the `fusion` is wanted.
+    /// Says how far the kernels of a graph may be fused, for which the `fusion` is wanted.
     #[inline]
-    pub fn may_fuse(&self, graph: &Graph, fusion: Option<Fusion>) -> bool {
-        self.binder.variants.is_some()
-            && is_fusible(graph)
-            && self.binder.fusing.granted(fusion).fuses_kernels
+    pub fn depth(&self, graph: &Graph, fusion: Option<Fusion>) -> Depth {
+        let may_fuse = self.binder.variants.is_some() && is_fusible(graph);
+        if may_fuse { self.binder.fusing.granted(fusion).depth } else { Depth::None }
     }
 
     /// The errors of the recorded kernels are the ones to report, and what falls back on them must not wait.
@@ -40,11 +40,12 @@ impl Engine {
     }
 
     /// Works out how to fuse the graph, which takes some microseconds a task.
-    pub fn find_form(&self, graph: &Graph) -> Result<(Arc<FusedForm>, Instance)> {
+    pub fn find_form(&self, graph: &Graph, depth: Depth) -> Result<(Arc<FusedForm>, Instance)> {
         self.load_recorded(graph)?;
-        let rewrite = Rewrite::of(graph);
+        let variants = self.binder.variants.as_ref().filter(|_| depth == Depth::OneBlock);
+        let rewrite = Rewrite::of(graph, variants.map(Variants::one_block_threads));
         let instance = rewrite.instantiate(graph).expect("a rewrite serves its own graph");
-        Ok((Arc::new(FusedForm { rewrite, kernels: OnceLock::new() }), instance))
+        Ok((Arc::new(FusedForm { rewrite, depth, kernels: OnceLock::new() }), instance))
     }
 
     /// Gives the graph its fused form if all of that's kernels are loaded, and otherwise returns those.
@@ -100,9 +101,12 @@ impl Engine {
     /// Fuses the graph of a call of `Device::run`, if such graphs have come before. It waits for no compiler.
     #[inline]
     pub fn fuse_one_shot(&self, graph: &mut Graph) -> Result<()> {
-        if self.may_fuse(graph, None) {
+        let depth = self.depth(graph, None);
+        if depth > Depth::None {
             self.load_compiled(&|| ());
-            if let Some((form, instance)) = self.forms.find(graph, || self.find_form(graph))? {
+            if let Some((form, instance)) =
+                self.forms.find((graph, depth), || self.find_form(graph, depth))?
+            {
                 self.fuse(graph, (&form, instance), Compiling::Later);
             }
         }

@@ -7,7 +7,7 @@ use crate::backend::Compiling;
 use crate::error::Result;
 use crate::graph::Graph;
 use crate::optimise::Profile;
-use crate::plan::Fusion;
+use crate::plan::{Depth, Fusion};
 use crate::runtime::bind::Wanted;
 use crate::runtime::engine::{Engine, FusedForm};
 
@@ -15,6 +15,8 @@ use crate::runtime::engine::{Engine, FusedForm};
 const RUNS_PER_SEARCH: u64 = 12;
 /// With more searches unrepaid, the executable runs unfused for a while.
 const MAX_DEBT: u64 = 16 * RUNS_PER_SEARCH;
+/// After so many searches an executable is only fused vertically, until it is tuned.
+const MAX_EXACT_SEARCHES: u64 = 3;
 
 /// Times are counted in runs.
 #[derive(Clone)]
@@ -30,6 +32,7 @@ pub(super) struct Optimiser {
     /// The graph is left unfused until then.
     pub paused_until: Option<u64>,
     pause: u64,
+    searches: u64,
 }
 
 impl Default for Optimiser {
@@ -43,6 +46,7 @@ impl Default for Optimiser {
             repaid_at,
             paused_until,
             pause: SHORTEST_BACKOFF,
+            searches: 0,
         }
     }
 }
@@ -60,8 +64,9 @@ impl Optimiser {
         self.missing.clear();
         self.paused_until =
             self.paused_until.filter(|&until| runs < until && compiling == Compiling::Later);
-        if engine.may_fuse(graph, fusion) {
-            self.fuse(engine, graph, runs, compiling)?;
+        let depth = engine.depth(graph, fusion);
+        if depth > Depth::None {
+            self.fuse((engine, depth), graph, runs, compiling)?;
         }
         self.missing.extend(engine.specialise(graph, previous, &mut self.profile, compiling)?);
         Ok(())
@@ -69,17 +74,24 @@ impl Optimiser {
 
     fn fuse(
         &mut self,
-        engine: &Engine,
+        (engine, depth): (&Engine, Depth),
         graph: &mut Graph,
         runs: u64,
         compiling: Compiling,
     ) -> Result<()> {
-        let form = self.form.clone().filter(|_| self.paused_until.is_none());
+        if compiling == Compiling::Now {
+            self.searches = 0;
+        }
+        // A kernel of one block is compiled for its sizes, so sizes that keep changing would seldom find theirs.
+        let depth = if self.searches < MAX_EXACT_SEARCHES { depth } else { Depth::Vertical };
+        let suits = |it: &Arc<FusedForm>| it.depth == depth || compiling == Compiling::Later;
+        let form = self.form.clone().filter(|it| self.paused_until.is_none() && suits(it));
         let mut found = form.and_then(|form| form.rewrite.instantiate(graph).map(|it| (form, it)));
         if found.is_none() && self.paused_until.is_none() {
             self.repaid_at = self.repaid_at.max(runs) + RUNS_PER_SEARCH;
             if self.repaid_at - runs <= MAX_DEBT || compiling == Compiling::Now {
-                (found, self.lacks_memory) = (Some(engine.find_form(graph)?), false);
+                (found, self.lacks_memory) = (Some(engine.find_form(graph, depth)?), false);
+                self.searches += 1;
             } else {
                 self.pause = (2 * self.pause).min(LONGEST_BACKOFF);
                 (self.paused_until, self.repaid_at) = (Some(runs + self.pause), runs);

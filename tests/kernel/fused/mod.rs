@@ -3,6 +3,7 @@
 #[path = "kernels.rs"]
 mod kernels;
 mod limits;
+mod one_block;
 mod programs;
 mod random;
 
@@ -362,7 +363,7 @@ fn calls_are_fused_once_their_kernel_has_come(device: &Device) -> Result<()> {
 
 fn the_plan_explains_itself(device: &Device) -> Result<()> {
     let [mut x, mut y] = [device.zeros(64)?.named("x"), device.zeros(64)?.named("y")];
-    let exe = device.compile(|| {
+    let exe = device.compile_with(CompileOptions::default().fusion("vertical".parse()?), || {
         affine(1, &x, &mut y).over(64);
         accumulate(&y, &mut x).over(64);
         reverse(&x, &mut y).over(64);

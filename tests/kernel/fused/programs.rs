@@ -155,6 +155,18 @@ impl Recorder<'_> {
             21 => scale(x, &mut y[..n]).over(n),
             22 => block_sums(x, &mut y[..blocks]).grid(blocks),
             23 => mirror(x, &mut y[..n]).grid(blocks),
+            24 if random.below(2) == 0 => {
+                let width = random.pick(&[1, 2, columns - 1]);
+                fill(&mut y[..whole].view_mut(shape).part_mut((.., ..width)), factor);
+            }
+            25 if random.below(2) == 0 => {
+                let (width, first) = (random.pick(&[1, 2, columns - 1]), random.below(2));
+                let from = table.view(shape);
+                copy(
+                    &from.part((.., first..first + width)),
+                    &mut y[..whole].view_mut(shape).part_mut((.., ..width)),
+                );
+            }
             24 => fill(&mut y[..n], factor),
             25 => copy(x, &mut y[..n]),
             26 => {

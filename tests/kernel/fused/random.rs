@@ -3,40 +3,41 @@
 use std::env;
 
 use kernweave::prelude::*;
-use kernweave::{DeviceKind, Error, Result};
+use kernweave::{CompileOptions, DeviceKind, Error, Fusion, Result};
 
 use super::programs::{Memory, Program};
 use crate::harness::assert_same;
 
-on_every_back_end!(the_first_programs_match_the_host, further_programs_match_the_host);
+on_every_back_end!(programs_fused_vertically_match_the_host, programs_in_one_block_match_the_host);
 
-fn the_first_programs_match_the_host(device: &Device) -> Result<()> {
-    run_programs(device, 0)
+fn programs_fused_vertically_match_the_host(device: &Device) -> Result<()> {
+    run_programs(device, "vertical".parse()?)
 }
 
-fn further_programs_match_the_host(device: &Device) -> Result<()> {
-    run_programs(device, 1)
+fn programs_in_one_block_match_the_host(device: &Device) -> Result<()> {
+    run_programs(device, Fusion::AUTO)
 }
 
-/// `KERNWEAVE_TEST_PROGRAMS=FIRST..END` gives other seeds, of which each test takes every second.
-fn run_programs(device: &Device, parity: u64) -> Result<()> {
-    let usual = if device.kind() == DeviceKind::Cuda { "0..80" } else { "0..24" };
+/// `KERNWEAVE_TEST_PROGRAMS=FIRST..END` gives other seeds.
+fn run_programs(device: &Device, fusion: Fusion) -> Result<()> {
+    let options = CompileOptions::default().fusion(fusion);
+    let usual = if device.kind() == DeviceKind::Cuda { "0..48" } else { "0..16" };
     let seeds = env::var("KERNWEAVE_TEST_PROGRAMS").unwrap_or(usual.to_owned());
     let (first, end) = seeds.split_once("..").unwrap();
     let (host, mut fused_tasks) = (Device::host_with_threads(1)?, 0);
-    for seed in (first.parse::<u64>().unwrap() + parity..end.parse().unwrap()).step_by(2) {
-        fused_tasks += compare([device, &host], Program::new(seed))?;
+    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        fused_tasks += compare([device, &host], options, Program::new(seed))?;
     }
     assert_eq!(fused_tasks > 0, device.kind() != DeviceKind::Host);
     Ok(())
 }
 
 /// Returns how many tasks were fused.
-fn compare(devices: [&Device; 2], first: Program) -> Result<usize> {
+fn compare(devices: [&Device; 2], options: CompileOptions, first: Program) -> Result<usize> {
     let mut both = Vec::new();
     for device in devices {
         let (mut memory, mut fragile_tasks) = (Memory::new(device)?, 0);
-        let exe = device.compile(|| fragile_tasks = first.record(&mut memory))?;
+        let exe = device.compile_with(options, || fragile_tasks = first.record(&mut memory))?;
         both.push((exe, memory, fragile_tasks));
     }
     let fused_tasks = both[0].0.plan().counts().fused_tasks;
@@ -61,7 +62,9 @@ fn compare(devices: [&Device; 2], first: Program) -> Result<usize> {
     if let Some(last) = both[0].2.checked_sub(1) {
         let program = Program { failing: Some(last * 2 / 3), ..first };
         let errors = [0, 1].map(|side| {
-            let mut exe = devices[side].compile(|| _ = program.record(&mut both[side].1)).unwrap();
+            let mut exe = devices[side]
+                .compile_with(options, || _ = program.record(&mut both[side].1))
+                .unwrap();
             exe.run().and_then(|run| run.wait()).unwrap_err()
         });
         assert!(matches!(errors[0], Error::KernelFailed { .. }), "{}", errors[0]);

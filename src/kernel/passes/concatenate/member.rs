@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::ir::{
-    Function, Id, Op, Parameter, ParameterKind, Position, Primitive, Space, Type, USIZE,
+    Binary, Builder, Function, Id, Op, Parameter, ParameterKind, Position, Primitive, Space, Type,
+    USIZE,
 };
 use crate::__kernel::passes::flatten;
 use crate::graph::{ElementType, Kernel, StepWork};
@@ -24,32 +25,46 @@ impl Member {
                 flatten::run(&mut function);
                 Self { function, maps: prepared.map_numbers.clone() }
             }
-            StepWork::Fill(element) => Self::transfer(&type_of(element), false),
-            StepWork::Copy(element) => Self::transfer(&type_of(element), true),
+            StepWork::Fill(element, is_strided) => {
+                Self::transfer(&type_of(element), false, *is_strided)
+            }
+            StepWork::Copy(element, is_strided) => {
+                Self::transfer(&type_of(element), true, *is_strided)
+            }
         }
     }
 
     /// It has no check, since the step's extent is its length.
-    fn transfer(ty: &Type, is_copy: bool) -> Self {
+    fn transfer(ty: &Type, is_copy: bool, is_strided: bool) -> Self {
         let (mut function, mut body, mut maps) = <(Function, Vec<_>, FxHashMap<_, _>)>::default();
-        let slice = |function: &mut Function, name: &'static str, is_written| {
-            let parameter = function.parameters.len();
+        let yes = function.boolean(true);
+        let [x, y] = [0, 1]
+            .map(|axis| function.leaf(Op::Position(Position::ThreadInGrid(Some(axis))), USIZE));
+        let slice = |build: &mut Builder<'_>, name: &'static str, is_written| {
+            let (parameter, function) = (build.function.parameters.len(), &mut *build.function);
             let space = Space::Buffer { parameter, pitches: Vec::new(), is_written };
             let variable = function.add_variable(name, ty.clone(), space);
-            let kinds = [ParameterKind::Pointer(variable), ParameterKind::Length];
-            let names = [name.to_owned(), format!("{name}_len")];
-            let words = names.into_iter().zip(kinds).map(|(name, kind)| Parameter { name, kind });
-            function.parameters.extend(words);
-            variable
+            function
+                .parameters
+                .push(Parameter { name: name.to_owned(), kind: ParameterKind::Pointer(variable) });
+            if !is_strided {
+                return (variable, x);
+            }
+            let [along, across] = [("stride", x), ("pitch", y)].map(|(suffix, position)| {
+                let stride =
+                    build.function.leaf(Op::Length(build.function.parameters.len()), USIZE);
+                build.function.parameters.push(Parameter {
+                    name: format!("{name}_{suffix}"),
+                    kind: ParameterKind::Length,
+                });
+                build.binary(position, Binary::Multiply, stride)
+            });
+            (variable, build.binary(along, Binary::Add, across))
         };
-        let from = is_copy.then(|| slice(&mut function, "from", false));
-        let to = slice(&mut function, "to", true);
-        let (yes, index) = (
-            function.boolean(true),
-            function.leaf(Op::Position(Position::ThreadInGrid(Some(0))), USIZE),
-        );
         let build = &mut function.build(&mut body);
-        let value = if let Some(from) = from {
+        let from = is_copy.then(|| slice(build, "from", false));
+        let (to, index) = slice(build, "to", true);
+        let value = if let Some((from, index)) = from {
             let value = build.node(Op::Load(from), ty.clone(), &[yes, index]);
             maps.insert(value, 0);
             value

@@ -4,6 +4,7 @@
 
 mod member;
 mod signature;
+mod stage;
 
 use std::mem;
 
@@ -15,15 +16,19 @@ use super::forward::Forwarded;
 use super::positions;
 use crate::__kernel::ir::{
     self, Binary, Block, Builder, Copier, Function, Id, Loop, Op, ParameterKind, Position,
-    Primitive, Space, Statement, Threads, USIZE,
+    Primitive, Space, Statement, Threads, Type, USIZE, VariableId,
 };
-use crate::graph::{Operand, Parameter, Placement, Recipe, Repetition, Route, Step, StepWork};
+use crate::graph::{
+    Operand, Parameter, Placement, Recipe, Repetition, Route, Step, StepWork, ThreadMap,
+};
 
 /// A repeat with no more nodes than this is unrolled a few times, so that its loads go together.
 const SHORT_BODY: usize = 256;
 
 struct Concatenation<'a> {
-    recipe: &'a Recipe,
+    /// This is the recipe's, or that of the current stage.
+    thread_map: &'a ThreadMap,
+    is_one_block: bool,
     /// Each kind of work has its code here, and the number of its first site.
     members: &'a FxHashMap<&'a StepWork, (Member, usize)>,
     signature: Signature,
@@ -32,14 +37,20 @@ struct Concatenation<'a> {
     registers: Vec<Option<Forwarded>>,
     /// An access that has become one to a pointer has its offset here, and its register if it has one.
     accesses: FxHashMap<Id, (Id, Option<Forwarded>)>,
+    /// In one block, the steps of one kernel use the same shared arrays.
+    shared: FxHashMap<(&'a StepWork, VariableId), VariableId>,
+    /// There, two partials of each type take turns, so that a reduction need not wait for the last one's readers.
+    partials: FxHashMap<Type, [VariableId; 2]>,
 }
 
 /// Also returns the parameters that the function's kernel declares.
 pub(super) fn run(recipe: &Recipe) -> (Function, Vec<Parameter>) {
     let (mut function, mut members) = (Function::default(), FxHashMap::default());
     (function.name, function.block) =
-        (recipe.to_string(), Some(recipe.block.map(|it| it as usize)));
-    function.is_fused = true;
+        (recipe.to_string(), Some(recipe.thread_map.block.map(|it| it as usize)));
+    let is_one_block = recipe.is_one_block();
+    (function.is_fused, function.is_block_form) = (true, is_one_block);
+    function.grid = is_one_block.then_some([1; 3]);
     for step in recipe.steps() {
         members.entry(&step.work).or_insert_with(|| {
             let (member, first_site) = (Member::of(&step.work), function.sites.len());
@@ -50,12 +61,15 @@ pub(super) fn run(recipe: &Recipe) -> (Function, Vec<Parameter>) {
         });
     }
     let mut all = Concatenation {
-        recipe,
+        thread_map: &recipe.thread_map,
+        is_one_block,
         members: &members,
         signature: Signature::new(recipe),
         prologue: Block::new(),
-        registers: vec![None; recipe.registers.len()],
+        registers: vec![None; recipe.thread_map.registers.len()],
         accesses: FxHashMap::default(),
+        shared: FxHashMap::default(),
+        partials: FxHashMap::default(),
     };
     let (mut body, mut first_member) = (Block::new(), 0);
     let build = &mut function.build(&mut body);
@@ -63,7 +77,12 @@ pub(super) fn run(recipe: &Recipe) -> (Function, Vec<Parameter>) {
         all.repeat(build, repetition, first_member);
         first_member += repetition.steps.len() * repetition.times;
     }
-    for_each_thread(build, |build| all.store_back(build));
+    if is_one_block {
+        stage::transfer(build, &mut all.signature, false);
+        stage::transfer(&mut function.build(&mut all.prologue), &mut all.signature, true);
+    } else {
+        for_each_thread(build, |build| all.store_back(build));
+    }
     function.body = [all.prologue, body].concat();
     function.rewrite(|build, statement| {
         let Some((id, &(offset, register))) =
@@ -107,8 +126,8 @@ fn constant(build: &mut Builder<'_>, value: usize) -> Id {
     build.function.integer(Primitive::Usize, value as i128)
 }
 
-impl Concatenation<'_> {
-    fn repeat(&mut self, build: &mut Builder<'_>, repetition: &Repetition, first_member: usize) {
+impl<'a> Concatenation<'a> {
+    fn repeat(&mut self, build: &mut Builder<'_>, repetition: &'a Repetition, first_member: usize) {
         let &Repetition { ref steps, times } = repetition;
         let bounds = [0, times, 1].map(|it| constant(build, it));
         let counter = (times > 1)
@@ -116,36 +135,64 @@ impl Concatenation<'_> {
         let (iteration, mut body) =
             (Iteration { number: counter.unwrap_or(bounds[0]), times }, Block::new());
         let within = &mut build.function.build(&mut body);
-        let earlier = within.with_constant(iteration.number, Binary::Multiply, steps.len() as i128);
+        let mut first =
+            within.with_constant(iteration.number, Binary::Multiply, steps.len() as i128);
+        first = within.with_constant(first, Binary::Add, first_member as i128);
+        for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
+            if let Some(stage) = &steps[0].0.opens {
+                (self.thread_map, self.registers) =
+                    (&stage.thread_map, vec![None; stage.thread_map.registers.len()]);
+                within.function.is_block_form = stage.workers.is_some();
+                let mut launch = Block::new();
+                let build = &mut within.function.build(&mut launch);
+                self.steps(build, steps, first, iteration);
+                for_each_thread(build, |build| self.store_back(build));
+                within.function.is_block_form = true;
+                stage::run(within, stage, [mem::take(&mut self.prologue), launch].concat());
+            } else {
+                self.steps(within, steps, first, iteration);
+            }
+            first = within.with_constant(first, Binary::Add, steps.len() as i128);
+        }
+        let Some(counter) = counter else { return build.block.append(&mut body) };
+        build.function[counter].name = Some("repeat");
+        let is_short = ir::nodes(&body).len() <= SHORT_BODY && !self.is_one_block;
+        let (label, unroll) = (build.function.add_label(), Some(if is_short { 4 } else { 1 }));
+        build.push(Statement::Loop(Loop { label, counter: Some(counter), unroll, body }));
+    }
+
+    /// `first` is the position of the first step's task among all that the kernel runs.
+    fn steps(
+        &mut self,
+        build: &mut Builder<'_>,
+        steps: &'a [(Step, Vec<Operand>)],
+        first: Id,
+        iteration: Iteration,
+    ) {
         let is_block_form = |step: &Step| self.members[&step.work].0.function.is_block_form;
         // Neighbours that run on the same threads share one branch.
         let shares_branch = |a: &(Step, Vec<Operand>), b: &(Step, Vec<Operand>)| {
-            let axes = self.recipe.extent_axes(&a.0);
+            let axes = self.thread_map.extent_axes(&a.0);
             (a.0.placement == b.0.placement && a.1[..axes] == b.1[..axes])
                 && !(is_block_form(&a.0) || is_block_form(&b.0))
         };
         let runs =
             Vec::from_iter(steps.chunk_by(shares_branch).map(|it| (it, is_block_form(&it[0].0))));
-        let mut members = first_member..;
+        let mut members = 0..;
         for (run, is_block_form) in runs {
             let mut write = |build: &mut Builder<'_>| {
                 let (thread, takes_part) = self.place(build, &run[0], iteration);
                 let mut then = Block::new();
                 for (step, member) in run.iter().zip(&mut members) {
                     let build = &mut build.function.build(&mut then);
-                    let member = build.with_constant(earlier, Binary::Add, member as i128);
+                    let member = build.with_constant(first, Binary::Add, member);
                     self.step(build, step, (thread, member), iteration);
                 }
                 let yes = build.function.boolean(true);
                 build.push(Statement::when(if is_block_form { yes } else { takes_part }, then));
             };
-            if is_block_form { write(within) } else { for_each_thread(within, write) }
+            if is_block_form { write(build) } else { for_each_thread(build, write) }
         }
-        let Some(counter) = counter else { return build.block.append(&mut body) };
-        build.function[counter].name = Some("repeat");
-        let unroll = Some(if ir::nodes(&body).len() <= SHORT_BODY { 4 } else { 1 });
-        let label = build.function.add_label();
-        build.push(Statement::Loop(Loop { label, counter: Some(counter), unroll, body }));
     }
 
     /// Gives the coordinates of the step's thread that this one runs, and whether there is such a thread.
@@ -156,20 +203,20 @@ impl Concatenation<'_> {
         iteration: Iteration,
     ) -> ([Id; 3], Id) {
         let (own, zero) = (self.coordinates(build), constant(build, 0));
-        let extent = operands[..self.recipe.extent_axes(step)].iter();
+        let extent = operands[..self.thread_map.extent_axes(step)].iter();
         let extent = Vec::from_iter(
             extent.map(|&it| self.signature.value(build, it, ("extent", &USIZE), iteration)),
         );
         let (thread, limits) = match (step.placement, self.rows(build)) {
             (Placement::Replicated, _) => ([zero; 3], Vec::new()),
-            (Placement::Flat, _) if self.recipe.is_flat => {
+            (Placement::Flat, _) if self.thread_map.is_flat => {
                 let number =
                     build.function.leaf(Op::Position(Position::ThreadInGrid(Some(0))), USIZE);
                 ([number, zero, zero], vec![(number, extent[0])])
             }
             (Placement::Flat, Some([width, height])) => {
                 let number = positions::flatten(build, own, [width, height, zero]);
-                let rows = own.into_iter().zip([width, height]).take(self.recipe.axes - 1);
+                let rows = own.into_iter().zip([width, height]).take(self.thread_map.axes - 1);
                 ([number, zero, zero], rows.chain([(number, extent[0])]).collect())
             }
             _ => (own, own.into_iter().zip(extent).collect()),
@@ -183,7 +230,7 @@ impl Concatenation<'_> {
     }
 
     fn coordinates(&mut self, build: &mut Builder<'_>) -> [Id; 3] {
-        let (zero, &Recipe { axes, is_flat, .. }) = (constant(build, 0), self.recipe);
+        let (zero, &ThreadMap { axes, is_flat, .. }) = (constant(build, 0), self.thread_map);
         let mut own = [0, 1, 2].map(|axis| match axis < axes && (axis == 0 || !is_flat) {
             true => build.function.leaf(Op::Position(Position::ThreadInGrid(Some(axis))), USIZE),
             false => zero,
@@ -199,19 +246,19 @@ impl Concatenation<'_> {
 
     fn rows(&mut self, build: &mut Builder<'_>) -> Option<[Id; 2]> {
         let once = Iteration { number: constant(build, 0), times: 1 };
-        Some(self.recipe.rows?.map(|it| self.signature.value(build, it, ("row", &USIZE), once)))
+        Some(self.thread_map.rows?.map(|it| self.signature.value(build, it, ("row", &USIZE), once)))
     }
 
     /// `member` is the task's position among all that the kernel runs.
     fn step(
         &mut self,
         build: &mut Builder<'_>,
-        (step, operands): &(Step, Vec<Operand>),
+        (step, operands): &'a (Step, Vec<Operand>),
         (thread, member): ([Id; 3], Id),
         iteration: Iteration,
     ) {
         let (Member { function: source, maps }, first_site) = &self.members[&step.work];
-        let mut operands = operands[self.recipe.extent_axes(step)..].iter().copied();
+        let mut operands = operands[self.thread_map.extent_axes(step)..].iter().copied();
         let levels = step.block.map(|block| {
             let threads = [(); 3].map(|()| {
                 let operand = operands.next().expect("a step with a block has its threads");
@@ -227,7 +274,7 @@ impl Concatenation<'_> {
 
         let is_replicated = step.placement == Placement::Replicated;
         let (mut copier, mut values) = (Copier::from(source), Vec::new());
-        let (mut pointers, mut homes) = (step.pointers.iter(), FxHashMap::default());
+        let (mut pointers, mut homes) = (step.bases.iter(), FxHashMap::default());
         for (word, (parameter, operand)) in source.parameters.iter().zip(operands).enumerate() {
             let (name, ty) = match &parameter.kind {
                 ParameterKind::Value(ty) => (parameter.name.clone(), ty),
@@ -245,22 +292,33 @@ impl Concatenation<'_> {
             if let ParameterKind::Pointer(buffer) = parameter.kind {
                 let pointer = pointers.next().expect("each buffer has an entry");
                 let pointer =
-                    pointer.map(|it| self.signature.pointer(build.function, it, &source[buffer]));
+                    pointer.map(|it| self.signature.base(build.function, it, &source[buffer]));
                 copier.variables.extend(pointer.map(|it| (buffer, it)));
                 homes.insert(buffer, (pointer, values[word]));
             }
         }
         for (id, it) in source.variables() {
-            if !matches!(it.space, Space::Argument(_) | Space::Buffer { .. }) {
-                let copy = build.function.add_variable(it.name, it.ty.clone(), it.space.clone());
-                copier.variables.insert(id, copy);
-            }
+            let mut copy = || build.function.add_variable(it.name, it.ty.clone(), it.space.clone());
+            let variable = match it.space {
+                Space::Argument(_) | Space::Buffer { .. } => continue,
+                Space::Shared if self.is_one_block => {
+                    *self.shared.entry((&step.work, id)).or_insert_with(copy)
+                }
+                Space::Partials if self.is_one_block => {
+                    let both =
+                        self.partials.entry(it.ty.clone()).or_insert_with(|| [copy(), copy()]);
+                    both.swap(0, 1);
+                    both[0]
+                }
+                _ => copy(),
+            };
+            copier.variables.insert(id, variable);
         }
         for leaf in source.leaves() {
             let value = match (source[leaf].op, levels) {
                 (Op::Argument(word) | Op::Length(word), _) => values[word],
                 (Op::Position(position), _) if source.is_block_form => {
-                    let is_line = self.recipe.axes == 1 || self.recipe.is_flat;
+                    let is_line = self.thread_map.axes == 1 || self.thread_map.is_flat;
                     let position = match position {
                         Position::ThreadInGrid(None) if is_line && !is_replicated => {
                             Position::ThreadInGrid(Some(0))
@@ -312,7 +370,7 @@ impl Concatenation<'_> {
                 let mut declare = |home| Forwarded::declare(prologue, like.name, &like.ty, home);
                 let register = match step.routes[map] {
                     Route::Register(it) => Some(*self.registers[it].get_or_insert_with(|| {
-                        declare(self.recipe.registers[it].home.and(pointer))
+                        declare(self.thread_map.registers[it].home.and(pointer))
                     })),
                     Route::Memory => None,
                     // Any place will do then, and an atomic can be a load.
@@ -336,7 +394,7 @@ impl Concatenation<'_> {
         let (is_first, yes) =
             (build.with_constant(any, Binary::Equal, 0), build.function.boolean(true));
         for (register, claim) in
-            mem::take(&mut self.registers).into_iter().zip(&self.recipe.registers)
+            mem::take(&mut self.registers).into_iter().zip(&self.thread_map.registers)
         {
             let condition = if claim.is_replicated { is_first } else { yes };
             register.into_iter().for_each(|it| it.store_back(build, condition));

@@ -4,10 +4,11 @@ use crate::__kernel::ir::{
     self, Binary, Builder, Function, Id, Op, ParameterKind, Primitive, Space, Type, USIZE,
     Variable, VariableId,
 };
-use crate::graph::{Operand, Parameter, Recipe};
+use crate::graph::{Base, Operand, Parameter, Recipe, SharedArray};
 
 pub(super) struct Signature {
     pointers: Vec<Option<VariableId>>,
+    pub arrays: Vec<(SharedArray, Option<VariableId>)>,
     words: Vec<Option<ir::Parameter>>,
 }
 
@@ -20,7 +21,26 @@ pub(super) struct Iteration {
 
 impl Signature {
     pub fn new(recipe: &Recipe) -> Self {
-        Self { pointers: vec![None; recipe.pointer_count], words: vec![None; recipe.word_count] }
+        Self {
+            pointers: vec![None; recipe.pointer_count],
+            arrays: recipe.arrays.iter().map(|&it| (it, None)).collect(),
+            words: vec![None; recipe.word_count],
+        }
+    }
+
+    /// Gives the variable that takes the place of a buffer `like` this.
+    pub fn base(&mut self, function: &mut Function, base: Base, like: &Variable) -> VariableId {
+        let (array, variable) = match base {
+            Base::Pointer(number) => return self.pointer(function, number, like),
+            Base::Array(number) => &mut self.arrays[number],
+        };
+        *variable.get_or_insert_with(|| {
+            function.add_variable(
+                like.name,
+                Type::Array(Box::new(like.ty.clone()), array.len),
+                Space::Shared,
+            )
+        })
     }
 
     pub fn pointer(
@@ -59,7 +79,7 @@ impl Signature {
             function.leaf(Op::Length(self.declare(word, name, ParameterKind::Length)), USIZE)
         };
         match operand {
-            Operand::Zero => build.function.leaf(Op::Constant(0), ty.clone()),
+            Operand::Constant(bits) => build.function.leaf(Op::Constant(bits), ty.clone()),
             Operand::Count(word) => count(build.function, word, name),
             Operand::Stepping([first, step]) => {
                 let first = count(build.function, first, name);

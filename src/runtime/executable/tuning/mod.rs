@@ -14,6 +14,8 @@ use crate::backend::{
 };
 use crate::check;
 use crate::error::{Error, Result};
+use crate::graph::Graph;
+use crate::plan::Depth;
 use crate::plan::{Fusion, LaneKind, Schedule};
 use crate::runtime::bind::Choice;
 use crate::runtime::engine::Engine;
@@ -75,6 +77,11 @@ struct Trial {
     times: Vec<Duration>,
 }
 
+/// Fusing more deeply leaves fewer, unless it changes nothing.
+fn count_tasks(graph: &Graph) -> usize {
+    graph.len() + graph.controls().map(|it| count_tasks(&it.1.body)).sum::<usize>()
+}
+
 impl Executable {
     /// Times each of [`Fusion::candidates`] on the device, and keeps the fastest, also for updates
     /// that plan again. It compiles their kernels, which can take seconds.
@@ -112,34 +119,52 @@ impl Executable {
         Ok(Tuning { best: self.plan.fusion(), times, skipped_tasks })
     }
 
-    /// Times each candidate on the graph that it would run, whose kernels are fused or are not. Also counts
+    /// Times each candidate on the graph that it would run, whose kernels are fused to its depth. Also counts
     /// the recorded tasks that are left out.
     fn race_forms(&self, backend: &dyn KernelFusion) -> Result<(Vec<(Fusion, Duration)>, usize)> {
-        let is_fused = |it: &Self| it.program.graph.origin.is_some();
-        let (graph, fusion) =
-            (self.recording(), if is_fused(self) { Fusion::LAUNCHES } else { Fusion::AUTO });
         // A library task has one capture, which is for this executable's memory.
-        let may_differ = self.engine.may_fuse(&graph, Some(Fusion::AUTO))
+        let graph = self.recording();
+        let may_differ = self.engine.depth(&graph, Some(Fusion::AUTO)) > Depth::None
             && !graph.any_within(&|it| it.library_tasks().next().is_some());
-        let other = may_differ.then(|| {
-            Self::optimised(&self.engine, self.options.fusion(fusion), graph, None, Compiling::Now)
-        });
-        let other = match other {
-            Some(Err(Error::OverBudget { .. })) => None,
-            other => other.transpose()?.filter(|it| is_fused(it) != is_fused(self)),
-        };
+        let own = (self.program.graph.origin.is_some(), count_tasks(&self.program.graph));
+        // Each form has the depths that give it, and `None` stands for this executable.
+        let mut forms = vec![(None, Vec::new())];
+        for fusion in [Fusion::LAUNCHES, Fusion::VERTICAL, Fusion::AUTO] {
+            if !may_differ {
+                forms[0].1.extend(
+                    (!own.0 || fusion.depth == self.plan.fusion().depth).then_some(fusion.depth),
+                );
+                continue;
+            }
+            let other = match Self::optimised(
+                &self.engine,
+                self.options.fusion(fusion),
+                self.recording(),
+                None,
+                Compiling::Now,
+            ) {
+                Err(Error::OverBudget { .. }) => continue,
+                other => other?,
+            };
+            let size =
+                |it: &Option<Self>| it.as_ref().map_or(own.1, |it| count_tasks(&it.program.graph));
+            match forms.iter_mut().find(|it| size(&it.0) == count_tasks(&other.program.graph)) {
+                Some((_, depths)) => depths.push(fusion.depth),
+                None => forms.push((Some(other), vec![fusion.depth])),
+            }
+        }
+        forms.retain(|it| !it.1.is_empty());
         let (mut times, mut skipped_tasks) = (Vec::new(), 0);
-        for form in other.iter().chain([self]) {
+        for (form, depths) in forms.iter().rev() {
+            let form = form.as_ref().unwrap_or(self);
             let (graph, fuser) =
                 (&form.program.graph, self.engine.binder.fusing.fuser(Compiling::Now));
             let skipped = form.plan.tasks_without_dry_run(&fuser);
             skipped_tasks =
                 (0..graph.len()).filter(|&it| skipped[it]).map(|it| graph.members(it).len()).sum();
-            let suits = |it: &Fusion| {
-                it.fuses_kernels == is_fused(form) || (other.is_none() && !is_fused(form))
-            };
+            let suits = |it: &Fusion| depths.contains(&it.depth);
             if skipped.contains(&false) {
-                let least = if other.is_some() { 1 } else { 2 };
+                let least = if forms.len() > 1 { 1 } else { 2 };
                 times.extend(form.race(
                     backend,
                     &skipped,
