@@ -1,6 +1,5 @@
-//! An iteration of the `solve` example on a CUDA GPU, beside a captured graph of the same kernels, and
-//! many independent systems in one graph, beside a hand-built one. All variants must give the bits of
-//! the unfused run.
+//! An iteration of the `solve` example on a CUDA GPU, beside a graph of three kernels that are fused by hand,
+//! for one system and for many. kernweave's variants must give the bits of the unfused run.
 //!
 //! `cargo bench --bench solve -- [FILTER] [--json] [--check] [--fusion LIST]`
 
@@ -10,6 +9,7 @@ mod case;
 mod common;
 #[path = "../common/comparison/mod.rs"]
 mod comparison;
+mod fused_kernels;
 #[path = "../../examples/solve/kernels.rs"]
 mod kernels;
 #[path = "../../examples/solve/matrix.rs"]
@@ -73,7 +73,9 @@ fn baseline_of(case: Case) -> &'static str {
 fn measure(case: Case, kernels: &Kernels, gpu: &Gpu, options: &Options) -> Result<Vec<Timing>> {
     let mut systems = Systems::upload(case, &gpu.device)?;
     let mut contest = Contest::of_graph(&gpu.device, options, || systems.record(case))?;
-    let calls = kernels.calls(case, &systems)?;
+    let iterations =
+        systems.by_hand.iter().flat_map(|it| (0..case.iterations).map(|_| kernels.iteration(it)));
+    let calls = Vec::from_iter(iterations.collect::<Result<Vec<_>>>()?.into_iter().flatten());
     let edges = edges_of_lines(calls.len(), case.systems());
     let baseline = match case.form {
         Form::Batch => Template::with_edges(&calls, &edges),
@@ -83,10 +85,11 @@ fn measure(case: Case, kernels: &Kernels, gpu: &Gpu, options: &Options) -> Resul
     contest.add_with_pdl(gpu, "", &calls, &edges)?;
 
     let timings = contest.time(&mut systems, options.rounds(ROUNDS), Systems::reset)?;
-    let mut compare = same_bits();
-    contest.verify(&mut systems, 0, Systems::reset, |systems, _| {
-        systems.check_progress(case)?;
-        compare(systems.results()?)
+    // The baselines order their sums otherwise, so they agree only with one another.
+    let mut comparisons = [same_bits(), same_bits()];
+    contest.verify(&mut systems, 0, Systems::reset, |systems, variant| {
+        let is_by_hand = !variant.starts_with("kernweave");
+        comparisons[usize::from(is_by_hand)](systems.results(case, is_by_hand)?)
     })?;
     Ok(timings)
 }

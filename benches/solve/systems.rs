@@ -2,36 +2,43 @@
 
 use kernweave::prelude::*;
 
+use crate::by_hand::FusedSystem;
 use crate::case::{Case, Form};
 use crate::common::{Result, random_numbers};
-use crate::kernels::{CONVERGED, ITERATIONS, RUNNING, STATUS};
+use crate::kernels::{CONVERGED, ITERATIONS, RUNNING, STATUS, State};
 use crate::solver::{ITERATIONS_PER_BODY, System};
 
 pub struct Systems {
     /// Each comes with the flag of its loop.
     pub all: Vec<(System, Buffer<u32>)>,
+    pub by_hand: Vec<FusedSystem>,
     restore: Executable,
     /// What `restore` copies from.
-    _originals: Vec<System>,
+    _originals: Vec<(System, FusedSystem)>,
 }
 
 impl Systems {
     /// Each has a copy of the matrix, and a random solution of its own.
     pub fn upload(case: Case, device: &Device) -> Result<Self> {
         let (a, mut random) = (case.problem.matrix()?, random_numbers());
-        let (mut all, mut originals) = (Vec::new(), Vec::new());
+        let (mut all, mut by_hand, mut originals) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..case.systems() {
-            let x = Vec::from_iter((0..a.rows()).map(|_| random() as f64 / u64::MAX as f64));
-            let upload = || System::upload(device, &a, &a.times(&x), u64::MAX);
+            let b =
+                a.times(&Vec::from_iter((0..a.rows()).map(|_| random() as f64 / u64::MAX as f64)));
+            let upload = || System::upload(device, &a, &b, u64::MAX);
             all.push((upload()?, device.upload(&[1])?));
-            originals.push(upload()?);
+            by_hand.push(FusedSystem::upload(device, &a, &b)?);
+            originals.push((upload()?, FusedSystem::upload(device, &a, &b)?));
         }
         let restore = device.compile(|| {
-            for (original, (system, go_on)) in originals.iter().zip(&mut all) {
-                restore(original, system, go_on);
+            for ((original, (system, go_on)), fused) in
+                originals.iter().zip(&mut all).zip(&mut by_hand)
+            {
+                restore(&original.0, system, go_on);
+                fused.restore(&original.1);
             }
         })?;
-        Ok(Self { all, restore, _originals: originals })
+        Ok(Self { all, by_hand, restore, _originals: originals })
     }
 
     #[graph]
@@ -52,29 +59,30 @@ impl Systems {
         Ok(self.restore.run()?.wait()?)
     }
 
-    /// An iteration after the last does nothing, and would flatter the time.
-    pub fn check_progress(&self, case: Case) -> Result<()> {
-        for (system, _) in &self.all {
-            let state = system.advanced.to_vec()?[0];
-            let (status, iterations) = (state[STATUS], state[ITERATIONS] as usize);
-            let is_as_planned = match case.converges {
-                true => status == CONVERGED,
-                false => status == RUNNING && iterations == case.iterations,
-            };
-            if !is_as_planned {
-                return Err(format!("the status is {status} after {iterations} iterations").into());
-            }
-        }
-        Ok(())
-    }
-
-    pub fn results(&self) -> Result<Vec<f64>> {
+    /// Gives the solutions so far of kernweave's variants, or else of the baselines.
+    pub fn results(&self, case: Case, is_by_hand: bool) -> Result<Vec<f64>> {
         let mut results = Vec::new();
-        for (System { x, r, p, advanced, .. }, _) in &self.all {
-            results.extend([x.to_vec()?, r.to_vec()?, p.to_vec()?].concat());
-            results.extend(advanced.to_vec()?[0]);
+        for ((system, _), fused) in self.all.iter().zip(&self.by_hand) {
+            let (x, state) =
+                if is_by_hand { (fused.x(), &fused.advanced) } else { (&system.x, &system.state) };
+            check_progress(case, state.to_vec()?[0])?;
+            results.extend(x.to_vec()?);
         }
         Ok(results)
+    }
+}
+
+/// An iteration after the last may do less, and would flatter the time.
+fn check_progress(case: Case, state: State) -> Result<()> {
+    let (status, iterations) = (state[STATUS], state[ITERATIONS] as usize);
+    let is_as_planned = match case.converges {
+        true => status == CONVERGED,
+        false => status == RUNNING && iterations == case.iterations,
+    };
+    if is_as_planned {
+        Ok(())
+    } else {
+        Err(format!("the status is {status} after {iterations} iterations").into())
     }
 }
 
@@ -83,11 +91,6 @@ fn restore(from: &System, to: &mut System, go_on: &mut Slice<u32>) {
     copy(&from.x, &mut to.x);
     copy(&from.r, &mut to.r);
     copy(&from.p, &mut to.p);
-    copy(&from.q, &mut to.q);
-    copy(&from.p_dot_q, &mut to.p_dot_q);
-    copy(&from.r_dot_z, &mut to.r_dot_z);
-    copy(&from.r_dot_r, &mut to.r_dot_r);
-    copy(&from.aimed, &mut to.aimed);
-    copy(&from.advanced, &mut to.advanced);
+    copy(&from.state, &mut to.state);
     fill(go_on, 1);
 }

@@ -7,22 +7,18 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kernweave::DeviceKind;
 use kernweave::prelude::*;
 
-use crate::kernels::{self, BLOCK, ITERATIONS, RESIDUAL, STATUS, State, TOLERANCE};
-use crate::kernels::{advance, aim, multiply};
+use crate::kernels::{self, ITERATIONS, RESIDUAL, STATUS, State, TOLERANCE};
+use crate::kernels::{
+    add_parts, add_scaled, dot, judge, multiply, precondition, redirect, step_length,
+};
 use crate::matrix::Matrix;
 
 /// Going round a loop costs half as much as a small iteration, so its body holds many. Those after the
-/// last one do nothing.
+/// last one change nothing.
 pub const ITERATIONS_PER_BODY: usize = 16;
 
-/// A run recap to show its progress once it has multiplied by about this many entries.
+/// A run ends to show its progress once it has multiplied by about this many entries.
 const ENTRIES_PER_RUN: usize = 1 << 30;
-
-/// Enough to fill a large GPU, and few enough for each to add up all their shares.
-const MAX_BLOCKS: usize = 1024;
-
-/// A core of the host runs a whole block, which should outweigh its sums.
-const ROWS_IN_A_HOST_BLOCK: usize = 8192;
 
 pub struct Solution {
     pub x: Vec<f64>,
@@ -50,7 +46,7 @@ pub fn solve(device: &Device, a: &Matrix, b: &[f64], max_iterations: u64) -> Res
     let state = loop {
         iterate.run()?;
         runs += 1;
-        let state = system.advanced.to_vec()?[0]; // waits for the run
+        let state = system.state.to_vec()?[0]; // waits for the run
         if state[STATUS] != kernels::RUNNING {
             break state;
         }
@@ -78,67 +74,37 @@ pub fn solve(device: &Device, a: &Matrix, b: &[f64], max_iterations: u64) -> Res
     }
 }
 
-/// How the rows are shared out.
-pub struct Shape {
-    pub vector_blocks: usize,
-    pub matrix_blocks: usize,
-    pub team_bits: u32,
-}
-
-impl Shape {
-    fn new(device: &Device, a: &Matrix) -> Self {
-        let (rows_in_a_block, team) = match device.kind() {
-            DeviceKind::Host | DeviceKind::Sim => (ROWS_IN_A_HOST_BLOCK, 1),
-            // About four entries a thread, and at most a warp a row.
-            _ => (BLOCK, (a.values.len() / a.rows() / 4).next_power_of_two().min(32)),
-        };
-        let blocks = |rows: usize| rows.div_ceil(rows_in_a_block).min(MAX_BLOCKS);
-        Self {
-            vector_blocks: blocks(a.rows()),
-            matrix_blocks: blocks(a.rows() * team),
-            team_bits: team.ilog2(),
-        }
-    }
-}
-
 /// Everything that the iteration works on.
 pub struct System {
-    pub shape: Shape,
-    pub b_norm: f64,
-    pub max_iterations: u64,
-    pub row_starts: Buffer<u32>,
-    pub columns: Buffer<u32>,
-    pub values: Buffer<f64>,
-    pub inverse_diagonal: Buffer<f64>,
+    /// So many threads share each row of the product.
+    team: usize,
+    b_norm: f64,
+    max_iterations: u64,
+    row_starts: Buffer<u32>,
+    columns: Buffer<u32>,
+    values: Buffer<f64>,
+    inverse_diagonal: Buffer<f64>,
     pub x: Buffer<f64>,
     /// The residual, b - A x.
     pub r: Buffer<f64>,
     /// The search direction.
     pub p: Buffer<f64>,
-    /// A p.
-    pub q: Buffer<f64>,
-    // Each block's share of three dot products.
-    pub p_dot_q: Buffer<f64>,
-    pub r_dot_z: Buffer<f64>,
-    pub r_dot_r: Buffer<f64>,
-    pub aimed: Buffer<State>,
-    pub advanced: Buffer<State>,
+    pub state: Buffer<State>,
 }
 
 impl System {
     pub fn upload(device: &Device, a: &Matrix, b: &[f64], max_iterations: u64) -> Result<Self> {
-        let shape = Shape::new(device, a);
         let inverse_diagonal: Vec<_> = (0..a.rows()).map(|i| 1.0 / a.get(i, i)).collect();
-        // At x = 0, r is b.
-        let r_dot_z = b.iter().zip(&inverse_diagonal).map(|(b, inverse)| b * inverse * b).sum();
-        let r_dot_r: f64 = b.iter().map(|b| b * b).sum();
-        let shares = |total| {
-            let mut shares = vec![0.0; shape.vector_blocks];
-            shares[0] = total;
-            device.upload(&shares)
-        };
+        // At x = 0, r is b, and the first direction is z.
+        let z: Vec<_> = b.iter().zip(&inverse_diagonal).map(|(b, inverse)| b * inverse).collect();
+        let dot_b = |v: &[f64]| v.iter().zip(b).map(|(v, b)| v * b).sum::<f64>();
         Ok(Self {
-            b_norm: r_dot_r.sqrt(),
+            team: match device.kind() {
+                DeviceKind::Host | DeviceKind::Sim => 1,
+                // A GPU's thread waits for each entry, so it gets about four.
+                _ => (a.values.len() / a.rows() / 4).next_power_of_two().min(32),
+            },
+            b_norm: dot_b(b).sqrt(),
             max_iterations,
             row_starts: device.upload(&a.row_starts)?.named("row_starts"),
             columns: device.upload(&a.columns)?.named("columns"),
@@ -146,30 +112,37 @@ impl System {
             inverse_diagonal: device.upload(&inverse_diagonal)?.named("inverse_diagonal"),
             x: device.zeros(b.len())?.named("x"),
             r: device.upload(b)?.named("r"),
-            p: device.zeros(b.len())?.named("p"),
-            q: device.zeros(b.len())?.named("q"),
-            p_dot_q: device.zeros(shape.matrix_blocks)?.named("p_dot_q"),
-            r_dot_z: shares(r_dot_z)?.named("r_dot_z"),
-            r_dot_r: shares(r_dot_r)?.named("r_dot_r"),
-            aimed: device.zeros(1)?.named("aimed"),
-            advanced: device.upload(&[kernels::START])?.named("advanced"),
-            shape,
+            p: device.upload(&z)?.named("p"),
+            state: device.upload(&[kernels::start(dot_b(&z), max_iterations)])?.named("state"),
         })
     }
 
     /// No edge is written here: they follow from what each kernel reads and writes.
     #[graph]
     pub fn iteration(&mut self, go_on: &mut Slice<u32>) {
-        let Self { b_norm, max_iterations, .. } = *self;
-        let Shape { vector_blocks, matrix_blocks, team_bits } = self.shape;
-        let Self { row_starts, columns, values, inverse_diagonal, x, r, p, q, .. } = self;
-        let Self { p_dot_q, r_dot_z, r_dot_r, aimed, advanced, .. } = self;
+        let Self { team, b_norm, max_iterations, .. } = *self;
+        let Self { row_starts, columns, values, inverse_diagonal, x, r, p, state, .. } = self;
+        let n = x.len();
+        let (mut q, mut z, mut stepped) =
+            (scratch(n * team).named("q"), scratch(n).named("z"), scratch(1));
+        let [mut p_dot_q, mut r_dot_z, mut r_dot_r, mut alpha, mut beta] =
+            ["p_dot_q", "r_dot_z", "r_dot_r", "alpha", "beta"].map(|name| scratch(1).named(name));
 
-        aim(b_norm, max_iterations, inverse_diagonal, r, r_dot_z, r_dot_r, p, advanced, aimed)
-            .grid(vector_blocks);
-        multiply(team_bits, row_starts, columns, values, p, q, p_dot_q, aimed).grid(matrix_blocks);
-        advance(inverse_diagonal, p, q, p_dot_q, x, r, r_dot_z, r_dot_r, aimed, advanced, go_on)
-            .grid(vector_blocks);
+        multiply(team, row_starts, columns, values, p, &mut q).over(n * team);
+        dot(team, p, &q, &mut p_dot_q).over(n * team);
+        if team > 1 {
+            let parts = std::mem::replace(&mut q, scratch(n).named("q"));
+            add_parts(team, &parts, &mut q).over(n);
+        }
+        step_length(&p_dot_q, state, &mut stepped, &mut alpha).over(1);
+        add_scaled(1.0, &alpha, p, x).over(n);
+        add_scaled(-1.0, &alpha, &q, r).over(n);
+        precondition(inverse_diagonal, r, &mut z).over(n);
+        dot(1, r, &z, &mut r_dot_z).over(n);
+        dot(1, r, r, &mut r_dot_r).over(n);
+        judge(b_norm, max_iterations, &r_dot_r, &r_dot_z, &stepped, state, &mut beta, go_on)
+            .over(1);
+        redirect(&beta, &z, p).over(n);
     }
 }
 

@@ -6,12 +6,12 @@
 #[path = "../../examples/solve/kernels.rs"]
 mod solve_kernels;
 
-use kernweave::{Device, Result};
+use kernweave::{Device, Result, scratch};
 use serde_json::Value;
 
 use crate::example::{command, file, run, run_on};
 use crate::{dag, solve};
-use solve_kernels::{START, advance, aim, multiply};
+use solve_kernels::{add_scaled, dot, multiply, start, step_length};
 
 /// Fails on any other driver, such as the test driver.
 fn intel_device() -> Device {
@@ -58,8 +58,8 @@ fn solve_is_accepted_with_f64_and_refused_clearly_without() -> Result<()> {
     let device = intel_device();
     if product_has_f64() {
         // The example itself would wait for ever for its kernels to report convergence.
-        run_one_iteration(&device)?;
-        assert_eq!(device.stats().tasks, 3);
+        take_one_step(&device)?;
+        assert!(device.stats().tasks > 0);
     } else {
         let outcome = solve::solve("level-zero", solve::SMALL);
         outcome.assert_refused("needs `f64` arithmetic, which level-zero:0 does not have");
@@ -67,20 +67,18 @@ fn solve_is_accepted_with_f64_and_refused_clearly_without() -> Result<()> {
     Ok(())
 }
 
-/// Runs one iteration on the system 1 x = 1.
-fn run_one_iteration(device: &Device) -> Result<()> {
+/// Takes the first step on the system 1 x = 1.
+fn take_one_step(device: &Device) -> Result<()> {
     let (row_starts, columns) = (device.upload(&[0, 1])?, device.upload(&[0])?);
-    let (ones, mut r) = (device.upload(&[1.0])?, device.upload(&[1.0])?);
-    let (mut x, mut p, mut q) = (device.zeros(1)?, device.zeros(1)?, device.zeros(1)?);
-    let (mut pq, mut rz, mut rr) =
-        (device.zeros(1)?, device.upload(&[1.0])?, device.upload(&[1.0])?);
-    let (mut aimed, mut advanced) = (device.zeros(1)?, device.upload(&[START])?);
-    let go_on = &mut device.zeros(1)?;
+    let (ones, state, mut x) =
+        (device.upload(&[1.0])?, device.upload(&[start(1.0, 1)])?, device.zeros(1)?);
     let mut exe = device.compile(|| {
-        aim(1.0, 1, &ones, &r, &rz, &rr, &mut p, &advanced, &mut aimed).grid(1);
-        multiply(0, &row_starts, &columns, &ones, &p, &mut q, &mut pq, &aimed).grid(1);
-        advance(&ones, &p, &q, &pq, &mut x, &mut r, &mut rz, &mut rr, &aimed, &mut advanced, go_on)
-            .grid(1);
+        let (mut q, mut p_dot_q, mut alpha) = (scratch(1), scratch(1), scratch(1));
+        multiply(1, &row_starts, &columns, &ones, &ones, &mut q).over(1);
+        dot(1, &ones, &q, &mut p_dot_q).over(1);
+        step_length(&p_dot_q, &state, &mut scratch(1), &mut alpha).over(1);
+        add_scaled(1.0, &alpha, &ones, &mut x).over(1);
     })?;
+    assert_eq!(exe.plan().counts().fused_tasks, 4);
     exe.run()?.wait()
 }

@@ -1,6 +1,6 @@
 //! Conjugate gradient on a Poisson problem, with its scalars kept on the device.
 
-#[path = "../../../examples/solve/kernels.rs"]
+#[path = "../../../benches/solve/fused_kernels.rs"]
 mod kernels;
 
 use kernels::{CONVERGED, INDEFINITE, ITERATIONS, OUT_OF_ITERATIONS, RESIDUAL, STATUS};
