@@ -10,7 +10,7 @@ use crate::common::Result;
 use crate::comparison::random_fractions;
 use crate::program::{Program, State};
 
-const STEPS: usize = 16;
+const STEPS: usize = 32;
 
 #[kernel]
 fn first_moment(at: Thread, gradient: &[f32], m: &mut [f32]) {

@@ -69,7 +69,7 @@ def random_fractions(count: int) -> Array:
 
 
 def adam(n: int) -> Program:
-    steps, shift = 16, 32
+    steps, shift = 32, 32
 
     def step(fw: Framework, state: Arrays, other: Array, first: Array, second: Array) -> Arrays:
         # A gradient of zero leaves the last parameters as they are, so no update is of a slice.

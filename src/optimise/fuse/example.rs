@@ -1,4 +1,4 @@
-//! The book's example of vertical fusion.
+//! The book's examples of vertical fusion, and of fusion in one block.
 
 use super::tests::{buffers, fused_in};
 use crate::prelude::*;
@@ -48,5 +48,26 @@ fn the_plan_and_the_source_are_as_the_book_shows() {
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!("plan", plan);
         insta::assert_snapshot!("source", plan.fused_kernels()[0].cuda_source().unwrap());
+    });
+}
+
+#[test]
+fn small_tasks_share_one_block_as_the_book_shows() {
+    let [x] = buffers(2001);
+    let mut x = x.named("x");
+    let graph = fused_in(Some(1024), || {
+        // ANCHOR: small
+        for _ in 0..50 {
+            let mut mean = scratch(2000);
+            smooth(&x, &mut mean).over(2000);
+            descend(0.1, &mean, &mut x[..2000]).over(2000);
+            fill(&mut x[2000..], 1.0);
+        }
+        // ANCHOR_END: small
+    });
+    let plan = Plan::new(graph, &Target::in_order(1));
+    insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
+        insta::assert_snapshot!("small_plan", plan);
+        insta::assert_snapshot!("small_source", plan.fused_kernels()[0].cuda_source().unwrap());
     });
 }

@@ -12,7 +12,7 @@ use programs::{Memory, Program};
 use proptest::prelude::*;
 
 use super::{MAX_RECIPES, Rewrite};
-use crate::graph::{Operation, Origin, Placement, Recipe, Route, Translation};
+use crate::graph::{Base, Operation, Origin, Placement, Recipe, Route, Translation};
 use crate::prelude::*;
 use crate::{Element, Graph, Kernel, Plan, Target, Violation};
 
@@ -295,13 +295,17 @@ mod toolkit {
 /// Spoils a fused graph of one task, and returns what the checker says.
 fn fault_of(spoil: impl FnOnce(&mut Graph, &mut Recipe)) -> &'static str {
     let [x, mut y] = buffers(500);
-    let mut graph = fused(|| {
+    let graph = fused(|| {
         let (mut number, mut between) = (scratch(1), scratch(500));
         derive(&x, &mut number).over(1);
         affine(1, &x, &mut between).over(500);
         scale(&number, &mut between).over(500);
         shift(0, &between, &mut y).over(500);
     });
+    fault_in(graph, spoil)
+}
+
+fn fault_in(mut graph: Graph, spoil: impl FnOnce(&mut Graph, &mut Recipe)) -> &'static str {
     let Operation::Kernel(0) = graph.tasks[0].operation else { panic!("{:?}", names(&graph)) };
     let mut recipe = graph.kernels[0].recipe().unwrap().clone();
     spoil(&mut graph, &mut recipe);
@@ -348,4 +352,76 @@ fn the_checker_finds_each_false_claim() {
     for (fault, start) in faults.iter().zip(expected) {
         assert!(fault.starts_with(start), "{fault}");
     }
+}
+
+#[test]
+fn the_checker_finds_each_false_claim_about_one_block() {
+    let [mut x] = buffers(500);
+    let mut fault_of = |spoil: &dyn Fn(&mut Graph, &mut Recipe)| {
+        let graph = fused_in(Some(1024), || {
+            let (mut a, mut b) = (scratch(500), scratch(500));
+            reverse(&x, &mut a).over(500);
+            shift(1, &a, &mut b).over(500);
+            gather(&b, &mut x).over(500);
+        });
+        fault_in(graph, spoil)
+    };
+    let faults = [
+        fault_of(&|_, recipe| recipe.repeats[0].steps[1].0.opens = None),
+        fault_of(&|_, recipe| recipe.arrays.iter_mut().for_each(|it| it.is_loaded = false)),
+        fault_of(&|_, recipe| recipe.arrays.iter_mut().for_each(|it| it.home = None)),
+        fault_of(&|_, recipe| recipe.arrays[0].len -= 1),
+        fault_of(&|_, recipe| recipe.repeats[0].steps[2].0.bases[1] = Some(Base::Pointer(0))),
+        fault_of(&|_, recipe| {
+            let bases = recipe.repeats[0].steps.iter_mut().flat_map(|it| &mut it.0.bases);
+            bases
+                .filter(|it| **it == Some(Base::Array(1)))
+                .for_each(|it| *it = Some(Base::Array(0)));
+        }),
+    ];
+    let expected = [
+        "XX",
+        "needs what its",
+        "reads scratch that",
+        "has a shared array of",
+        "finds a buffer",
+        "takes a shared array",
+    ];
+    for (fault, start) in faults.iter().zip(expected) {
+        assert!(fault.starts_with(start), "{fault}");
+    }
+}
+
+#[test]
+fn small_tasks_that_could_overlap_stay_out_of_one_block() {
+    let [mut x, mut y] = buffers(32 * 2000);
+    let graph = fused_in(Some(1024), || {
+        for _ in 0..3 {
+            for column in 0..31 {
+                reverse(&x[column * 2000 + 1..][..2000], &mut y[column * 2000..][..2000])
+                    .over(2000);
+            }
+            std::mem::swap(&mut x, &mut y);
+        }
+    });
+    assert_eq!(graph.len(), 3 * 31);
+    assert!(
+        reasons(&graph).contains("do not share one block: they would take"),
+        "{}",
+        reasons(&graph)
+    );
+}
+
+#[test]
+fn a_long_varied_chain_of_small_tasks_has_a_bounded_amount_of_code() {
+    let [mut x, mut y] = buffers(64);
+    let graph = Graph::record(|| {
+        for step in 0..3000 {
+            shift(1 + step % 61, &x[..64 - step % 7], &mut y).over(64);
+            reverse(&y[..64 - step % 5], &mut x[..64 - step % 5]).over(64);
+        }
+    });
+    let rewrite = Rewrite::of(&graph.unwrap(), Some(1024));
+    let steps = rewrite.recipes.iter().map(|it| it.steps().count()).sum::<usize>();
+    assert!((1..2000).contains(&steps), "{steps}");
 }

@@ -1,6 +1,8 @@
 //! Gathers the tasks of each level that can share a launch.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::{Group, Groups, LARGEST_TABLE};
@@ -60,8 +62,30 @@ struct Gathering {
 
 impl Planner<'_> {
     pub(super) fn fuse_horizontally(&self, groups: &mut Groups, is_cautious: bool) {
-        let Facts { estimates, resident_threads, hardware, .. } = self.facts;
         let starts = if is_cautious { self.starts() } else { Vec::new() };
+        self.gather(groups, is_cautious, &starts, None);
+        // Whatever their lengths, tasks hold nothing up if the same ones wait for them all.
+        if !starts.is_empty() {
+            let mut dependents = vec![0_u64; starts.len()];
+            for node in self.nodes() {
+                for &parent in self.dag.parents(node) {
+                    dependents[parent as usize] =
+                        FxBuildHasher.hash_one((dependents[parent as usize], node));
+                }
+            }
+            self.gather(groups, is_cautious, &starts, Some(&dependents));
+        }
+    }
+
+    /// With a hash of each node's `dependents`, it goes by those and not by the tasks' lengths.
+    fn gather(
+        &self,
+        groups: &mut Groups,
+        is_cautious: bool,
+        starts: &[Moment],
+        dependents: Option<&[u64]>,
+    ) {
+        let Facts { estimates, resident_threads, hardware, .. } = self.facts;
         let (mut gatherings, mut open) = (Vec::<Gathering>::new(), FxHashMap::default());
         // Neighbours are mostly alike, which spares the search.
         let mut latest = None;
@@ -74,7 +98,8 @@ impl Planner<'_> {
             if fit.blocks as f32 * fit.member.threads() as f32 > MAX_FILLS * resident_threads {
                 continue;
             }
-            let length = estimates[task as usize].length;
+            let length = dependents
+                .map_or(estimates[task as usize].length, |it| Length::Class(it[node as usize]));
             let likeness = Likeness {
                 level: self.levels[node as usize],
                 pool,
@@ -93,7 +118,7 @@ impl Planner<'_> {
                 let has_sms = (it.blocks + fit.blocks) as f32 * hardware.threads_per_sm as f32
                     <= resident_threads;
                 TABLE_HEADER_BYTES + rows <= LARGEST_TABLE.min(hardware.parameter_bytes)
-                    && (has_sms || !is_cautious || length == Length::Brief)
+                    && (has_sms || !is_cautious || length == Length::Brief || dependents.is_some())
             };
             let found = match latest {
                 Some((other, number)) if other == likeness => Some(number),
