@@ -74,3 +74,37 @@ fn stop_doomed(monitored: Vec<Arc<Outcome>>) -> Vec<Weak<Outcome>> {
     };
     monitored.iter().filter(is_open).map(Arc::downgrade).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::backend::report::Report;
+    use crate::backend::{Watch, host_memory};
+    use crate::error::Error;
+    use crate::graph::Graph;
+
+    #[test]
+    fn only_the_work_that_follows_a_failure_is_stopped() {
+        let graph = Arc::new(Graph::default());
+        let queue = |awaited: &[&Arc<Outcome>]| {
+            let report = Report::new(host_memory::allocate(Report::bytes_for(1)).unwrap(), None);
+            let (work, claim) = (Arc::new(Outcome::pending(None)), report.share(&graph));
+            let awaited = awaited.iter().copied().cloned().collect();
+            work.watch(Watch { claim: Some(claim.clone()), awaited, preceding: None });
+            (work, claim)
+        };
+        let (failing, sound) = (queue(&[]), queue(&[]));
+        let between = queue(&[&failing.0]);
+        let (doomed, spared) = (queue(&[&sound.0, &between.0]), queue(&[&sound.0]));
+        let look = || stop_doomed(vec![doomed.0.clone(), spared.0.clone()]).len();
+        assert_eq!((look(), doomed.1.failure().is_some()), (2, false));
+
+        // The slot is written, and no thread has asked for the outcome.
+        failing.1.abandon(&Error::QueuedWhileRecording);
+        look();
+        assert!(matches!(doomed.1.failure(), Some(Error::QueuedWhileRecording)));
+        assert!(spared.1.failure().is_none() && sound.1.failure().is_none());
+        sound.0.settle();
+        assert_eq!(look(), 0);
+    }
+}

@@ -380,7 +380,7 @@ fn the_checker_finds_each_false_claim_about_one_block() {
         }),
     ];
     let expected = [
-        "XX",
+        "shares an element",
         "needs what its",
         "reads scratch that",
         "has a shared array of",
