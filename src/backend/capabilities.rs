@@ -9,6 +9,7 @@ use super::objects::{Function, Handle, LoadError};
 use super::program::Program;
 use crate::error::Result;
 use crate::graph::{ClosureError, Kernel, LibraryTask};
+use crate::optimise::BlockLimits;
 use crate::plan::Schedule;
 use crate::plan::launches::{Code, FusedKernel, Fusibility};
 
@@ -52,8 +53,7 @@ pub(crate) trait Precompiler: Send + Sync {
     /// Whether loading waits for the kernels that are running.
     fn loading_waits(&self) -> bool;
 
-    /// A fused kernel of one block has at most so many threads, in whole warps.
-    fn one_block_threads(&self) -> usize;
+    fn block_limits(&self) -> BlockLimits;
 }
 
 /// The back end compiles kernels in which several tasks share a launch.

@@ -136,7 +136,7 @@ impl Claim {
         let (graph, task) = self.graph.task_within(task as usize)?;
         let sites = &graph.kernel_of(task)?.0.translation.as_ref()?.sites;
         let member = (site as usize).checked_div(sites.len())?;
-        let task = graph.recorded().name_of(graph.member(task, member)?);
+        let task = graph.name_of_member(task, member)?;
         Some(Error::KernelFailed { task, problem: sites[site as usize % sites.len()].to_string() })
     }
 }

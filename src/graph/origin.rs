@@ -5,12 +5,16 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{Dependency, Graph, Task};
+use crate::error::TaskName;
+use crate::graph::Call;
 
 #[derive(Clone)]
 pub(crate) struct Origin {
     pub recorded: Arc<Graph>,
     /// Each task stands for these recorded ones, in their order.
     pub members: Arc<[SmallVec<[u32; 2]>]>,
+    /// These tasks are loops that have become kernels, in order. Each comes with its fused body, which has one task.
+    pub loops: Vec<(usize, Arc<Graph>)>,
 }
 
 impl Graph {
@@ -46,9 +50,27 @@ impl Graph {
         self.tasks.iter().position(|it| std::ptr::eq(it, task))
     }
 
-    /// The recorded task that is the `member`th of those for which `task` stands.
-    pub(crate) fn member<'a>(&'a self, task: &'a Task, member: usize) -> Option<&'a Task> {
-        let Some(Origin { recorded, members }) = &self.origin else { return Some(task) };
-        Some(&recorded.tasks[*members[self.number_of(task)?].get(member)? as usize])
+    /// The body of a loop that has become this task's kernel.
+    pub(crate) fn inlined_body(&self, task: usize) -> Option<&Self> {
+        let loops = &self.origin.as_ref()?.loops;
+        Some(&loops[loops.binary_search_by_key(&task, |it| it.0).ok()?].1)
+    }
+
+    /// The body of a loop or a branch, also if that has become a kernel.
+    pub(crate) fn body_of(&self, task: usize) -> Option<&Self> {
+        let control = self.call_of(&self.tasks[task]).and_then(Call::control);
+        control.map(|it| &*it.body).or_else(|| self.inlined_body(task))
+    }
+
+    /// Names the recorded task that is the `member`th of those which `task` runs.
+    pub(crate) fn name_of_member(&self, task: &Task, member: usize) -> Option<TaskName> {
+        let Some(Origin { recorded, members, .. }) = &self.origin else {
+            return Some(self.name_of(task));
+        };
+        let number = self.number_of(task)?;
+        match self.inlined_body(number) {
+            Some(body) => body.name_of_member(&body.tasks[0], member),
+            None => Some(recorded.name_of(&recorded.tasks[*members[number].get(member)? as usize])),
+        }
     }
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::analysis::access::{self, Maps};
 use super::analysis::cost;
 use super::emit::emit;
-use super::ir::{Function, Id, Op, Position, Space};
+use super::ir::{Function, Id, Op, Position, Space, Statement};
 use super::lower::{limits, lower};
 use super::passes::{self, Levers};
 use super::syntax;
@@ -42,7 +42,11 @@ pub(crate) struct Needs {
     /// These are the integers and `bool`s that its maps mention, by their positions in the ABI.
     pub mapped_words: Vec<usize>,
     pub nodes: usize,
+    /// A loop or a reduction takes longer to compile than its nodes say.
+    pub loops: usize,
     pub shared_bytes: usize,
+    /// This leaves out the partials of reductions.
+    pub shared_array_bytes: usize,
     /// This counts each thread's arrays.
     pub private_bytes: usize,
 }
@@ -65,6 +69,13 @@ impl Needs {
         });
         let arrays = function.variables().map(|it| it.1);
         let arrays = arrays.filter(|it| it.space == Space::Private && it.ty.as_array().is_some());
+        let (shared, mut loops) =
+            (function.variables().filter(|it| it.1.space == Space::Shared), 0);
+        super::ir::visit(&function.body, &mut |it| {
+            let is_reduction =
+                it.node().is_some_and(|id| matches!(function[id].op, Op::Reduce(..)));
+            loops += usize::from(is_reduction || matches!(it, Statement::Loop(_)));
+        });
         Self {
             active,
             mapped_words,
@@ -78,6 +89,8 @@ impl Needs {
             has_atomics: function.has_op(&function.body, |op| matches!(op, Op::Atomic(..))),
             positions: positions.collect(),
             nodes: super::ir::nodes(&function.body).len(),
+            loops,
+            shared_array_bytes: shared.map(|it| it.1.ty.bytes()).sum(),
             shared_bytes: limits::shared_bytes(function),
             private_bytes: arrays.map(|it| it.ty.bytes()).sum(),
         }

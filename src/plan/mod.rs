@@ -194,7 +194,7 @@ impl Plan {
 
     /// The plan in numbers.
     pub fn counts(&self) -> Counts {
-        let Some(Origin { recorded, members }) = &self.graph.origin else { return self.counts };
+        let Some(Origin { recorded, members, .. }) = &self.graph.origin else { return self.counts };
         let mut is_shared = vec![false; members.len()];
         for fused in self.schedule.batches.iter().filter_map(|batch| batch.fused.as_deref()) {
             let launches = fused.launches.iter().filter(|it| it.kernel.is_some());

@@ -73,15 +73,20 @@ impl fmt::Display for Plan {
 impl Plan {
     /// Gives a text such as `#3 dot`, or `#0-#2, #4 fused as a+b+c+d`.
     fn label(&self, task: u32) -> String {
-        let (members, name) = (
+        let (mut members, name) = (
             self.graph.members(task as usize),
             self.graph.plain_name_of(&self.graph.tasks[task as usize]),
         );
+        members.sort_unstable();
         let numbers = members.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
             [first, .., last] => format!("#{first}-#{last}"),
             _ => format!("#{}", run[0]),
         });
-        let verb = if members.len() > 1 { "fused as " } else { "" };
+        let verb = if members.len() > 1 || self.graph.inlined_body(task as usize).is_some() {
+            "fused as "
+        } else {
+            ""
+        };
         format!("{} {verb}{}", Vec::from_iter(numbers).join(", "), name.path.escape_debug())
     }
 

@@ -36,6 +36,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::graph::{ClosureError, CudaForm, Kernel, LibraryTask, Place};
+use crate::optimise::BlockLimits;
 use crate::plan::launches::{self, FusedKernel, Fusibility};
 use crate::plan::{LaneKind, Schedule, Target};
 
@@ -221,8 +222,9 @@ impl NativeGraphs for Cuda {
 }
 
 impl Precompiler for Cuda {
-    fn one_block_threads(&self) -> usize {
-        self.info.max_block[0] as usize
+    /// A kernel may declare 48 KiB.
+    fn block_limits(&self) -> BlockLimits {
+        BlockLimits { threads: self.info.max_block[0] as usize, shared_bytes: 44 << 10 }
     }
 
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {

@@ -44,6 +44,7 @@ use super::{
 };
 use crate::error::Result;
 use crate::graph::{ClosureError, Kernel, LibraryTask, Place};
+use crate::optimise::BlockLimits;
 use crate::plan::{LaneKind, Target};
 
 pub(crate) struct LevelZero {
@@ -186,8 +187,8 @@ impl Backend for LevelZero {
 
 impl Precompiler for LevelZero {
     /// Each thread takes shared memory for a reduction here, and a larger group may not fit the registers.
-    fn one_block_threads(&self) -> usize {
-        self.info.max_block[0].min(256) as usize
+    fn block_limits(&self) -> BlockLimits {
+        BlockLimits { threads: self.info.max_block[0].min(256) as usize, shared_bytes: 32 << 10 }
     }
 
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 pub(super) use contents::reads_only_own_writes;
 use rangemap::RangeMap;
+pub(super) use written::Written;
 
 use super::Violation;
 use super::order::Order;

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use rangemap::RangeSet;
 use rustc_hash::FxHashMap;
 
 use super::threads::Fault;
-use crate::check::arena::reads_only_own_writes;
+use crate::check::arena::{Written, reads_only_own_writes};
 use crate::graph::{Access, Base, Graph, Recipe, Route, Step, Task};
 
 /// `steps` are the recorded tasks of the fused `task`, each with what the recipe says of it.
@@ -53,15 +52,11 @@ pub(super) fn check(
             return Err((member, "has a shared array of another length than its buffer's range"));
         }
         let is_written = |it: &&Access| {
-            it.writes()
-                && !it.is_empty()
-                && !it.has_gaps()
-                && graph.buffers[it.buffer as usize].id == storage.id
+            it.writes() && !it.is_empty() && graph.buffers[it.buffer as usize].id == storage.id
         };
-        let written = RangeSet::from_iter(
-            graph.accesses_of(task).iter().filter(is_written).map(Access::range),
-        );
-        if array.home.is_some() && written.gaps(&bytes).next().is_some() {
+        let mut written = Written::default();
+        graph.accesses_of(task).iter().filter(is_written).for_each(|it| written.add(it.region()));
+        if array.home.is_some() && !written.covers(bytes.clone().into()) {
             return Err((
                 member,
                 "has its shared array stored over bytes that its fused task does not write",
@@ -73,7 +68,8 @@ pub(super) fn check(
                 |mut all| all.get_mut(&buffer).is_some_and(|it| it.covers(bytes.clone().into())),
             )
         };
-        if array.home.is_some() && !array.is_loaded && !is_overwritten() {
+        if array.home.is_some() && !array.is_loaded && (recipe.flag.is_some() || !is_overwritten())
+        {
             return Err((member, "needs what its shared array is never loaded with"));
         }
     }

@@ -7,11 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Violation;
 use super::arena::reads_only_own_writes;
-use crate::graph::{Access, Base, Call, Graph, Origin, Recipe, Route, Step, Storage, Task};
+use crate::graph::{Access, Base, Graph, Origin, Recipe, Route, Step, Storage, Task};
 
 /// It looks at about so many pairs of accesses, or accesses of a thread, as `effort` says.
 pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
-    let Some(Origin { recorded, members }) = &graph.origin else { return Ok(()) };
+    let Some(Origin { recorded, members, .. }) = &graph.origin else { return Ok(()) };
     let wrong = |index: u32, problem| {
         let (task, index) = (recorded.name_of(&recorded.tasks[index as usize]), index as usize);
         Violation::WrongFusion { task, index, problem }
@@ -27,7 +27,14 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
         return Err(wrong(task, "has moved ahead of a task that it conflicts with"));
     }
     let groups = members.iter().filter(|it| it.len() > 1).count();
-    for (task, members) in graph.tasks.iter().zip(members.iter()) {
+    for (number, (task, members)) in graph.tasks.iter().zip(members.iter()).enumerate() {
+        if let Some(body) = graph.inlined_body(number) {
+            check(body, effort)?;
+            keeps_its_loop(graph, task, body).then_some(()).ok_or_else(|| {
+                wrong(members[0], "has its flag or its memory elsewhere than its kernel finds them")
+            })?;
+            continue;
+        }
         let Some(recipe) = recipe_of(graph, task) else { continue };
         let steps = Vec::from_iter(members.iter().copied().zip(recipe.unrolled()));
         if let Some(&(member, _)) = steps.iter().find(|it| !is_declared(graph, task, recipe, it)) {
@@ -56,6 +63,29 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
         }),
         None => Ok(()),
     }
+}
+
+/// Whether the kernel of a loop reaches what its `body` does, and reads the flag where the body leaves it.
+fn keeps_its_loop(graph: &Graph, task: &Task, body: &Graph) -> bool {
+    let Some(recipe @ &Recipe { flag: Some((base, element)), .. }) = recipe_of(graph, task) else {
+        return false;
+    };
+    let place = |graph: &Graph, it: &Access| (graph.buffers[it.buffer as usize].id, it.start);
+    let (accesses, inner) = (graph.accesses_of(task), body.accesses_of(&body.tasks[0]));
+    let mut pointers = accesses[2..recipe.pointer_count].iter().zip(inner);
+    let pointer = match base {
+        Base::Pointer(number) => Some(number),
+        Base::Array(number) => recipe.arrays[number].home,
+    };
+    let (id, start) = place(graph, &accesses[0]);
+    let is_rewritten = inner
+        .iter()
+        .any(|it| it.writes() && place(body, it).0 == id && it.range().contains(&start));
+    pointers.all(|(ours, theirs)| place(graph, ours) == place(body, theirs))
+        && pointer.is_some_and(|it| {
+            (it > 0 || !is_rewritten)
+                && place(graph, &accesses[it]) == (id, start - element * size_of::<u32>())
+        })
 }
 
 fn recipe_of<'a>(graph: &'a Graph, task: &Task) -> Option<&'a Recipe> {
@@ -121,7 +151,10 @@ fn is_dead_array(recipe: &Recipe, base: Base) -> bool {
 fn find_dead(graph: &Graph, dead: &mut FxHashSet<u64>) {
     let recorded = graph.recorded();
     for (number, task) in graph.tasks.iter().enumerate() {
-        graph.call_of(task).and_then(Call::control).iter().for_each(|it| find_dead(&it.body, dead));
+        if let Some(body) = graph.body_of(number) {
+            find_dead(body, dead);
+            continue;
+        }
         let Some(recipe) = recipe_of(graph, task) else { continue };
         let mut thread_map = &recipe.thread_map;
         for (member, step) in graph.members(number).into_iter().zip(recipe.unrolled()) {
@@ -144,7 +177,7 @@ fn find_dead(graph: &Graph, dead: &mut FxHashSet<u64>) {
 /// Finds a task that needs one of the `dead` buffers from memory. The program itself can read all but scratch.
 fn first_reader(graph: &Graph, dead: &FxHashSet<u64>) -> Option<(crate::error::TaskName, usize)> {
     let recorded = graph.recorded();
-    graph.tasks.iter().enumerate().find_map(|(number, task)| {
+    (0..graph.len()).find_map(|number| {
         let (members, is_dead) = (graph.members(number), |it: &Storage| dead.contains(&it.id));
         let keeps_a_buffer = |&member: &u32| {
             let accesses = recorded
@@ -157,7 +190,7 @@ fn first_reader(graph: &Graph, dead: &FxHashSet<u64>) -> Option<(crate::error::T
         };
         let index = members.iter().copied().find(keeps_a_buffer).map(|it| it as usize);
         let index = index.or_else(|| reads_only_own_writes(recorded, &members, &is_dead).err());
-        let within = || first_reader(&graph.call_of(task)?.control()?.body, dead);
+        let within = || first_reader(graph.body_of(number)?, dead);
         index.map(|it| (recorded.name_of(&recorded.tasks[it]), it)).or_else(within)
     })
 }

@@ -21,6 +21,9 @@ pub(crate) struct Recipe {
     /// Only a kernel of one block has any.
     pub arrays: Vec<SharedArray>,
     pub repeats: Vec<Repetition>,
+    /// A kernel of one block that is a whole loop finds its flag at this element. Its first two pointers are then
+    /// those of the flag and the report, and its last word is the cap.
+    pub flag: Option<(Base, usize)>,
 }
 
 /// How steps are laid over the threads of a launch, none of which waits for another.
@@ -221,6 +224,7 @@ impl fmt::Display for Recipe {
                 break;
             }
         }
-        f.write_str(&parts.join("+"))
+        let text = parts.join("+");
+        if self.flag.is_some() { write!(f, "repeat({text})") } else { f.write_str(&text) }
     }
 }

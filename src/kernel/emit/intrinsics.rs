@@ -171,11 +171,10 @@ impl Program {
         if self.dialect.language == Language::Cuda { threads.div_ceil(WARP) } else { threads }
     }
 
-    /// The function has a barrier, and reads the partials after it.
+    /// Both dialects combine in the same order: here a tree within each warp, and then warp after warp.
     ///
-    /// Both dialects combine in the same order: a tree within each warp, then warp after warp. With a `width` it
-    /// combines so many threads, and also takes the number of the first.
-    pub(super) fn reduce_function(
+    /// With a `width`, both functions combine so many threads, and also take the number of the first.
+    pub(super) fn contribute_function(
         &mut self,
         combine: Combine,
         ty: Primitive,
@@ -183,17 +182,12 @@ impl Program {
     ) -> String {
         let (threads, local, barrier) =
             (self.block_threads(), self.local_index(), self.dialect.barrier);
-        let is_cuda = self.dialect.language == Language::Cuda;
-        let (suffix, start, is_within, seek) = width.map_or_else(<_>::default, |width| {
-            let seek = format!("partial += start{}; ", if is_cuda { " / 32" } else { "" });
-            (format!("_of_{width}"), ", u32 start", format!("if (thread - start < {width}) "), seek)
-        });
-        let width = width.unwrap_or(threads);
+        let (suffix, start) = segment(width);
         let template = match self.dialect.language {
             Language::Cuda => {
                 let with_other = self.combined(combine, ty, ["a", "other"]);
-                let with_warp = self.combined(combine, ty, ["a", "partial[next]"]);
-                let warps = width.div_ceil(WARP);
+                let is_within =
+                    width.map_or(String::new(), |it| format!("if (thread - start < {it}) "));
                 let (mask, exists) = match threads % WARP {
                     0 => ("~0u".into(), String::new()),
                     rest => (
@@ -202,39 +196,60 @@ impl Program {
                     ),
                 };
                 format!(
-                    "$T $NAME($T a, $T* partial{start}) {{
+                    "void $NAME($T* partial, $T a{start}) {{
                         const u32 thread = {local};
                         {is_within}for (u32 distance = 16; distance != 0; distance /= 2) {{
                             const $T other = ($T)__shfl_down_sync({mask}, a, distance);
                             {exists}a = {with_other};
                         }}
                         if (thread % 32 == 0) partial[thread / 32] = a;
-                        {barrier}
-                        {seek}a = partial[0];
-                        for (u32 next = 1; next < {warps}; next++) a = {with_warp};
-                        return a;
                     }}"
                 )
             }
             Language::OpenCl => {
                 let pair = self.combined(combine, ty, ["partial[i]", "partial[i + distance]"]);
-                let with_warp = self.combined(combine, ty, ["a", "partial[next]"]);
                 format!(
-                    "$T $NAME($T a, local $T* partial{start}) {{
+                    "void $NAME(local $T* partial, $T a{start}) {{
                         const u32 thread = {local}, first = thread * 32;
                         partial[thread] = a;
                         {barrier}
                         for (u32 distance = 16; distance != 0; distance /= 2)
                             for (u32 i = first; i < first + distance && i + distance < {threads}; i++)
                                 partial[i] = {pair};
-                        {barrier}
-                        {seek}a = partial[0];
-                        for (u32 next = 32; next < {width}; next += 32) a = {with_warp};
-                        return a;
                     }}"
                 )
             }
         };
+        self.instantiate(&format!("warp_{}_{}{suffix}", combine.name(), ty.name()), ty, &template)
+    }
+
+    pub(super) fn collect_function(
+        &mut self,
+        combine: Combine,
+        ty: Primitive,
+        width: Option<usize>,
+    ) -> String {
+        let ((suffix, start), shared) = (segment(width), self.dialect.shared_pointer);
+        let stride = if self.dialect.language == Language::Cuda { 1 } else { WARP };
+        let first = if width.is_some() {
+            format!("partial += start / {}; ", WARP / stride)
+        } else {
+            String::new()
+        };
+        let end = width.unwrap_or(self.block_threads()).div_ceil(WARP) * stride;
+        let with_warp = self.combined(combine, ty, ["a", "partial[next]"]);
+        let template = format!(
+            "$T $NAME({shared}$T* partial{start}) {{
+                {first}$T a = partial[0];
+                for (u32 next = {stride}; next < {end}; next += {stride}) a = {with_warp};
+                return a;
+            }}"
+        );
         self.instantiate(&format!("block_{}_{}{suffix}", combine.name(), ty.name()), ty, &template)
     }
+}
+
+/// Gives the end of a function's name, and its further parameter.
+fn segment(width: Option<usize>) -> (String, &'static str) {
+    width.map_or_else(<_>::default, |width| (format!("_of_{width}"), ", u32 start"))
 }

@@ -2,7 +2,7 @@
 
 use super::code::{Code, list};
 use super::printer::Printer;
-use crate::__kernel::ir::{Access, Id, Op, Space, Type, VariableId};
+use crate::__kernel::ir::{Access, Combine, Id, Op, Space, Type, VariableId};
 
 /// Nests `elements`, which are in the order of memory.
 fn initialiser(ty: &Type, elements: &[Code]) -> String {
@@ -32,19 +32,13 @@ impl Printer<'_> {
         if let Some(access) = node.access() {
             return self.access(id, access);
         }
+        if let Op::Contribute(combine, partials) | Op::Collect(combine, partials) = node.op {
+            return self.reduction_half(id, combine, partials);
+        }
         let variable = node.op.writes().expect("the rest write a variable");
         let (name, ty) = (self.variable(variable), &function[variable].ty);
         let value = node.operands.first().map(|&value| (self.operand(value), &function[value].ty));
         match (node.op, value) {
-            (Op::Reduce(combine, _), Some((value, _))) => {
-                let width = node.operands.get(2).and_then(|&it| function.constant(it));
-                let width = width.map(|it| it as usize);
-                let reduce = self.program.reduce_function(combine, ty.innermost(), width);
-                let mut arguments = vec![value, Code::atom(name)];
-                arguments.extend(node.operands.get(1).map(|&first| self.operand(first)));
-                self.flush();
-                self.define_now(id, Code::call(&reduce, &arguments));
-            }
             (Op::Fill(_), Some((value, element))) => {
                 let (lengths, is_shared) =
                     (lengths_around(ty, element), function[variable].space == Space::Shared);
@@ -59,6 +53,22 @@ impl Printer<'_> {
                 }
             }
             (_, value) => self.declare(&name, ty, value.map(|(value, _)| value)),
+        }
+    }
+
+    fn reduction_half(&mut self, id: Id, combine: Combine, partials: VariableId) {
+        let (function, node) = (self.function, &self.function[id]);
+        let (value, segment) = node.operands.split_at(node.operands.len() % 2);
+        let width = segment.get(1).and_then(|&it| function.constant(it)).map(|it| it as usize);
+        let mut arguments = vec![Code::atom(self.variable(partials))];
+        arguments.extend(value.iter().chain(segment.first()).map(|&it| self.operand(it)));
+        let ty = function[partials].ty.innermost();
+        if value.is_empty() {
+            let collect = self.program.collect_function(combine, ty, width);
+            self.define_now(id, Code::call(&collect, &arguments));
+        } else {
+            let contribute = self.program.contribute_function(combine, ty, width);
+            self.effect(format!("{};", Code::call(&contribute, &arguments)));
         }
     }
 

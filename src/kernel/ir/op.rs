@@ -44,6 +44,9 @@ pub(crate) enum Op {
     /// Combines the operand over the block's threads, through these partials and a barrier. Two further
     /// operands limit that to whole warps: the number of their first thread, and a constant count of threads.
     Reduce(Combine, VariableId),
+    /// These are the halves of a `Reduce`, before and after its barrier. The second lacks the first operand.
+    Contribute(Combine, VariableId),
+    Collect(Combine, VariableId),
     Barrier,
 
     /// Records a failure at this site unless the operand holds. A second operand is added to the site's number.
@@ -92,7 +95,9 @@ impl Op {
             | VolatileLoad(it)
             | Store(it)
             | Atomic(_, it)
-            | Reduce(_, it) => Some(it),
+            | Reduce(_, it)
+            | Self::Contribute(_, it)
+            | Self::Collect(_, it) => Some(it),
             _ => None,
         }
     }
@@ -100,7 +105,9 @@ impl Op {
     pub fn reads(self) -> Option<VariableId> {
         use Op::{Atomic, Load, Reduce, VolatileLoad};
         match self {
-            Load(it) | VolatileLoad(it) | Atomic(_, it) | Reduce(_, it) => Some(it),
+            Load(it) | VolatileLoad(it) | Atomic(_, it) | Reduce(_, it) | Self::Collect(_, it) => {
+                Some(it)
+            }
             _ => None,
         }
     }
@@ -108,7 +115,12 @@ impl Op {
     pub fn writes(self) -> Option<VariableId> {
         use Op::{Atomic, Declare, Fill, Reduce, Store};
         match self {
-            Declare(it) | Fill(it) | Store(it) | Atomic(_, it) | Reduce(_, it) => Some(it),
+            Declare(it)
+            | Fill(it)
+            | Store(it)
+            | Atomic(_, it)
+            | Reduce(_, it)
+            | Self::Contribute(_, it) => Some(it),
             _ => None,
         }
     }

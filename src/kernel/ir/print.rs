@@ -147,7 +147,10 @@ impl<'a> Printer<'a> {
 
 fn mnemonic(op: Op) -> String {
     match op {
-        Op::Atomic(combine, _) | Op::Reduce(combine, _) => snake(&op) + "_" + &snake(&combine),
+        Op::Atomic(combine, _)
+        | Op::Reduce(combine, _)
+        | Op::Contribute(combine, _)
+        | Op::Collect(combine, _) => snake(&op) + "_" + &snake(&combine),
         _ => snake(&op),
     }
 }

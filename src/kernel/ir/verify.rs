@@ -107,6 +107,7 @@ impl Verifier<'_> {
             }
             (Op::Declare(variable), [value]) => function[variable].ty == **value,
             (Op::Reduce(..), [value] | [value, _, _]) => *value == ty,
+            (Op::Contribute(..), [_] | [_, _, _]) | (Op::Collect(..), [] | [_, _]) => true,
             (Op::Check(site), [condition] | [condition, _]) => {
                 **condition == BOOL && site < function.sites.len()
             }
@@ -114,7 +115,8 @@ impl Verifier<'_> {
             _ => false,
         };
         require(fits, "operands fit their operation")?;
-        let is_barrier = matches!(node.op, Op::Reduce(..) | Op::Barrier | Op::ShareFailure);
+        let is_barrier =
+            matches!(node.op, Op::Reduce(..) | Op::Contribute(..) | Op::Barrier | Op::ShareFailure);
         require(!is_barrier || self.is_block_level, "all threads of a block reach a barrier")
     }
 

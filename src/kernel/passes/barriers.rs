@@ -85,11 +85,6 @@ fn order(
                     state.accesses = Effects::default();
                 }
                 state.add(&own);
-                if let Some(Op::Reduce(..)) = op {
-                    // It has a barrier of its own, after which it only reads.
-                    state.accesses = Effects { reads: own.accesses.reads, ..Effects::default() };
-                    state.has_spread |= state.has_failure;
-                }
             }
         }
         label.and_then(|label| jumps.remove(&label)).iter().for_each(|jumped| state.add(jumped));

@@ -12,8 +12,11 @@ mod normalise_loops;
 mod number_values;
 mod pin;
 mod positions;
+mod prefetch;
 mod prune;
+mod sink_reductions;
 mod specialise;
+mod split_reductions;
 mod volatile;
 mod watch;
 
@@ -37,6 +40,10 @@ pub(super) fn fuse(recipe: &Recipe) -> (Function, Vec<Parameter>) {
     let (mut function, parameters) = concatenate::run(recipe);
     run(&mut function, "concatenate", |_| {});
     run(&mut function, "simplify", simplify);
+    run(&mut function, "sink_reductions", sink_reductions::run);
+    if !recipe.is_one_block() {
+        run(&mut function, "prefetch", prefetch::run);
+    }
     (function, parameters)
 }
 
@@ -54,6 +61,7 @@ pub(super) fn finish(function: &mut Function, assumptions: &Assumptions, swapped
     run(function, "watch", watch::run);
     run(function, "simplify", simplify);
     run(function, "volatile", volatile::run);
+    run(function, "split_reductions", split_reductions::run);
     run(function, "barriers", barriers::run);
 }
 

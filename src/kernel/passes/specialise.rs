@@ -51,9 +51,8 @@ impl Levers {
             }
             _ => None,
         });
-        let words = Vec::from_iter(words);
-        let is_known = words.is_empty() && function.grid.is_some();
-        (weight >= MIN_WEIGHT && !is_known).then_some(Self { words })
+        // A kernel of one block has its sizes as constants already.
+        (weight >= MIN_WEIGHT && function.grid.is_none()).then(|| Self { words: words.collect() })
     }
 }
 

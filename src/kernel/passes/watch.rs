@@ -74,7 +74,10 @@ pub(super) fn run(function: &mut Function) {
                 let trips = max_trips
                     .get(&counter)
                     .filter(|&&trips| is_fixed && (1..=UNROLLED_TRIPS).contains(&trips));
-                it.unroll = trips.map(|&trips| trips as u32);
+                // A kernel of one block has many loops, and the C compiler would copy each body sixteen times.
+                let is_crowded = build.function.is_fused && build.function.grid == Some([1; 3]);
+                it.unroll =
+                    trips.map(|&trips| trips as u32).or((is_crowded && !is_fixed).then_some(4));
             }
             _ => {}
         }
@@ -191,7 +194,7 @@ fn count_in_batches(build: &mut Builder<'_>, it: Loop, counter: Id, polls: bool)
     batch.store(next, stop);
     batch.function[counter].operands = [first, stop, step].into();
     let label = batch.function.add_label();
-    batch.push(Statement::repeat(label, Some(counter), it.body));
+    batch.push(Statement::Loop(Loop { label, ..it }));
     build.push(Statement::repeat(it.label, None, body));
 }
 

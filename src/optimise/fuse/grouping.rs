@@ -58,17 +58,17 @@ struct Grouping<'a> {
     /// Each node is a group's own, or leads to a node of the same group.
     leaders: Vec<u32>,
     drafts: Vec<Option<Draft<'a>>>,
-    pieces: &'a [u32],
+    pieces: [&'a [u32]; 2],
     boundaries: Vec<Boundary>,
 }
 
-/// Only tasks that have the same number among the `pieces` may join. Returns the groups in an order that
+/// Only tasks that have the same number in both lists of `pieces` may join. Returns the groups in an order that
 /// keeps their dependencies.
 pub(super) fn group(
     graph: &Graph,
     dag: &Dag,
     members: &[Result<Member, Obstacle>],
-    pieces: &[u32],
+    pieces: [&[u32]; 2],
 ) -> (Vec<Group>, Vec<Boundary>) {
     let mut all =
         Grouping { leaders: Vec::new(), drafts: Vec::new(), pieces, boundaries: Vec::new() };
@@ -233,7 +233,8 @@ impl<'a> Grouping<'a> {
             Ok(frame) => frame,
             Err(obstacle) => return Some(Err(obstacle)),
         };
-        let [ours, theirs] = [a, b].map(|it| self.pieces[it.group.tasks[0] as usize]);
+        let [ours, theirs] =
+            [a, b].map(|it| self.pieces.map(|all| all[it.group.tasks[0] as usize]));
         if ours != theirs || a.group.tasks.len() + b.group.tasks.len() > MAX_TASKS {
             return Some(Err(Obstacle::TooLarge));
         }

@@ -4,33 +4,35 @@ use std::any::TypeId;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::BlockLimits;
 use super::frame::Frame;
 use super::legality::{Use, Uses};
 use super::member::{Member, needs, walk};
 use super::parts::workers;
-use super::registers::{self, Assignment};
+use super::registers::{self, Assignment, Overwritten};
 use super::staging::{self, Reached};
 use super::words::{Datum, Scalar, ScalarKind, Words};
 use crate::__kernel::{MAX_PARAMETER_BYTES, Needs};
 use crate::graph::{
     Access, Base, ById, ElementType, Geometry, Graph, Kernel, Mode, Operand, Operation, Placement,
     Position, Recipe, Register, Route, SharedArray, Source, Stage, Step, StepWork, Task, ThreadMap,
-    uncovered,
 };
 use crate::optimise::work::{PARALLEL_THREADS, WARP, decides_length};
 
 /// The C compiler takes about a second for so many nodes.
 pub(super) const MAX_NODES: usize = 6000;
 const TRANSFER_NODES: usize = 8;
+const LOOP_NODES: usize = 60;
 /// Arrays may add up to this much more than the largest member has. More would let fewer threads run at once.
 const SPARE_PRIVATE_BYTES: usize = 256;
 const SPARE_SHARED_BYTES: usize = 8 << 10;
 const MAX_SHARED_BYTES: usize = 48 << 10;
-/// In one block, the rest is for the partials of reductions.
-const MAX_STAGED_BYTES: usize = 46 << 10;
 
 /// A task of a group, and whether it is replicated.
 pub(super) type Placed<'a> = (u32, &'a Member, bool);
+
+/// The id of the buffer that holds a loop's flag, and its offset there.
+pub(super) type Flag = (u64, usize);
 
 /// A group's tasks, and all their uses in order.
 pub(super) struct Unpacked<'a> {
@@ -71,28 +73,30 @@ pub(super) fn all_uses<'a>(groups: &[Unpacked<'a>]) -> Uses<'a> {
     all
 }
 
-/// Several groups become the stages of one block, which has at most `max_threads`.
+/// Several groups become the stages of one block. So does all of a loop's body, which comes with its `flag`.
 pub(super) fn lower(
     graph: &Graph,
     groups: &[Unpacked<'_>],
     live: &Live,
-    max_threads: usize,
+    (limits, flag): (BlockLimits, Option<Flag>),
 ) -> Lowered {
     let tasks = || groups.iter().flat_map(|it| &it.tasks).map(|it| &graph.tasks[it.0 as usize]);
-    let (types, is_one_block) = (element_types(graph, tasks()), groups.len() > 1);
+    let (types, is_one_block) = (element_types(graph, tasks()), groups.len() > 1 || flag.is_some());
     let type_of = |buffer: u32| Some(types.get(&buffer)?.1);
     let assignments =
         Vec::from_iter(groups.iter().map(|it| {
             registers::assign(graph, (&it.frame, &it.uses), &live.between_groups, type_of)
         }));
     let (reached, uses) = (reached(graph, groups, &assignments, type_of), all_uses(groups));
-    let room =
-        MAX_STAGED_BYTES.saturating_sub(shared_bytes(tasks().filter_map(|it| graph.kernel_of(it))));
+    let room = limits
+        .shared_bytes
+        .saturating_sub(shared_bytes(tasks().filter_map(|it| graph.kernel_of(it))));
     let mut staging = match is_one_block {
         true => staging::choose(graph, (&reached, &uses), &live.between_launches, room),
         false => <_>::default(),
     };
 
+    let first_pointer = if flag.is_some() { 2 } else { 0 };
     // Each pointer is the access that begins lowest in its buffer.
     let (mut pointers, mut bases, mut declared) =
         (Vec::<Access>::new(), FxHashMap::default(), Vec::new());
@@ -101,11 +105,15 @@ pub(super) fn lower(
         let array = staging.by_buffer.get(&it.buffer).copied();
         bases.insert(
             it.buffer,
-            (array.map_or(Base::Pointer(pointers.len()), Base::Array), lowest.start),
+            (
+                array.map_or(Base::Pointer(first_pointer + pointers.len()), Base::Array),
+                lowest.start,
+            ),
         );
-        if let Some(SharedArray { home, .. }) = array.map(|it| &mut staging.arrays[it]) {
+        if let Some(SharedArray { home, is_loaded, .. }) = array.map(|it| &mut staging.arrays[it]) {
             let Some(home) = home else { continue };
-            *home = pointers.len();
+            // A loop may have no iteration.
+            (*home, *is_loaded) = (first_pointer + pointers.len(), *is_loaded || flag.is_some());
         }
         pointers.push(*lowest);
         declared.extend(it.accesses.iter().filter(|it| !it.is_empty()));
@@ -119,7 +127,7 @@ pub(super) fn lower(
         .map(|it| it.frame.stage_threads().iter().product::<usize>())
         .max()
         .unwrap_or(1);
-    let threads = widest.clamp(1, max_threads.max(1)).next_multiple_of(WARP);
+    let threads = widest.clamp(1, limits.threads.max(1)).next_multiple_of(WARP);
     let (lowering, mut words) =
         (Lowering { graph, is_one_block, types, bases }, Words::new(is_one_block));
     let mut steps = Vec::new();
@@ -146,11 +154,21 @@ pub(super) fn lower(
     } else {
         (lowering.thread_map((frame, &assignments[0]), |it| words.of_count(it)), frame.geometry())
     };
+    let flag = flag.map(|(id, start)| {
+        let holds = |it: &&Reached| {
+            graph.buffers[it.buffer as usize].id == id && it.hull().contains(&start)
+        };
+        let base = reached.iter().find(holds).map(|it| lowering.bases[&it.buffer]);
+        base.map_or((Base::Pointer(0), 0), |(base, first)| {
+            (base, (start - first) / size_of::<u32>())
+        })
+    });
     let recipe = Recipe {
+        flag,
         thread_map,
         is_large: frame.threads() >= PARALLEL_THREADS,
-        pointer_count: pointers.len(),
-        word_count: words.count,
+        pointer_count: first_pointer + pointers.len(),
+        word_count: words.count + usize::from(flag.is_some()),
         arrays: staging.arrays,
         repeats,
     };
@@ -192,7 +210,7 @@ fn reached(
 
 /// Each kernel counts once.
 fn shared_bytes<'a>(kernels: impl Iterator<Item = &'a Kernel>) -> usize {
-    FxHashMap::from_iter(kernels.filter_map(|it| Some((it.id(), needs(it)?.shared_bytes))))
+    FxHashMap::from_iter(kernels.filter_map(|it| Some((it.id(), needs(it)?.shared_array_bytes))))
         .values()
         .sum()
 }
@@ -233,11 +251,14 @@ fn element_types<'a>(
 /// Leaves out what the group has overwritten before, and joins ranges that touch. Each pointer's access
 /// begins where it did.
 fn summarise(pointers: &[Access], declared: Vec<Access>) -> Vec<Access> {
-    let (mut kept, mut overwritten) = (Vec::<Access>::new(), FxHashMap::<_, Vec<_>>::default());
+    let (mut kept, mut overwritten) =
+        (Vec::<Access>::new(), FxHashMap::<_, Overwritten>::default());
     for access in declared {
         let earlier = overwritten.entry(access.buffer).or_default();
-        if !uncovered(access.region(), earlier).is_some_and(|rest| rest.is_empty()) {
-            earlier.extend((access.mode == Mode::WRITE).then(|| access.region()));
+        if !earlier.covers(access.region()) {
+            if access.mode == Mode::WRITE {
+                earlier.add(access.region());
+            }
             kept.push(access);
         }
     }
@@ -393,26 +414,27 @@ impl Lowered {
 
     /// The time that it takes to compile follows this.
     pub fn nodes(&self) -> usize {
+        let per_loop = if self.recipe.is_one_block() { LOOP_NODES } else { 0 };
         let transfers = self.recipe.steps().count() - self.kernels().count();
-        self.kernels().filter_map(needs).map(|it| it.nodes).sum::<usize>()
+        self.kernels().filter_map(needs).map(|it| it.nodes + per_loop * it.loops).sum::<usize>()
             + TRANSFER_NODES * transfers
     }
 
-    pub fn is_too_large(&self) -> bool {
+    pub fn is_too_large(&self, limits: BlockLimits) -> bool {
         let all = Vec::from_iter(self.kernels().filter_map(needs));
         let sum = |size: fn(&Needs) -> usize| all.iter().map(|it| size(it)).sum::<usize>();
         let most = |size: fn(&Needs) -> usize| all.iter().map(|it| size(it)).max().unwrap_or(0);
         // Each pointer has a length, the report and the task come last, and a word may need padding.
         let words = 2 * (self.recipe.pointer_count + 1) * size_of::<u64>() + self.words.bytes.len();
         let has_large_arrays = match self.recipe.is_one_block() {
-            true => shared_bytes(self.kernels()) > MAX_STAGED_BYTES,
+            true => shared_bytes(self.kernels()) > limits.shared_bytes,
             false => {
                 sum(|it| it.private_bytes) > most(|it| it.private_bytes) + SPARE_PRIVATE_BYTES
                     || sum(|it| it.shared_bytes)
                         > (most(|it| it.shared_bytes) + SPARE_SHARED_BYTES).min(MAX_SHARED_BYTES)
             }
         };
-        words + 4 * self.words.count > MAX_PARAMETER_BYTES
+        words + 4 * (self.recipe.word_count + 1) > MAX_PARAMETER_BYTES
             || self.nodes() > MAX_NODES
             || has_large_arrays
     }

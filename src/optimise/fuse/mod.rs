@@ -12,6 +12,7 @@ mod example;
 mod frame;
 mod grouping;
 mod legality;
+mod loops;
 mod lowering;
 mod meeting;
 mod member;
@@ -29,18 +30,27 @@ use std::sync::Arc;
 
 use grouping::Group;
 use legality::Uses;
-use lowering::{Live, Lowered, MAX_NODES, Unpacked};
+use lowering::{Flag, Live, Lowered, MAX_NODES, Unpacked};
 use member::{Member, needs};
 use obstacle::{Boundary, Obstacle};
 use rustc_hash::{FxHashMap, FxHashSet};
 use template::Template;
 
-use crate::graph::{Dag, Graph, Kernel, Operation, Recipe, Shape};
+use crate::graph::{Call, ControlKind, Dag, Graph, Kernel, Operation, Recipe, Shape};
 
 /// Each costs a compile.
 const MAX_RECIPES: usize = 48;
 /// A graph's kernels of one block have so many nodes in all.
 const MAX_ONE_BLOCK_NODES: usize = 2 * MAX_NODES;
+
+/// What a device allows a kernel of one block.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BlockLimits {
+    /// These are whole warps.
+    pub threads: usize,
+    /// This is for arrays, and leaves room for the partials of reductions.
+    pub shared_bytes: usize,
+}
 
 /// How one graph is fused. It keeps none of the graph's buffers.
 pub(crate) struct Rewrite {
@@ -67,25 +77,29 @@ struct Level<'a> {
     members: Vec<Result<Member, Obstacle>>,
     /// A group that is too large is cut in two, whose tasks get numbers of their own here.
     pieces: Vec<u32>,
+    /// So do the runs of neighbours in a stage that was scattered.
+    runs: Vec<u32>,
     /// These tasks are kept out of kernels of one block.
     is_launched: Vec<bool>,
+    /// The body of a loop has one.
+    flag: Option<Flag>,
 }
 
 /// The tasks of each launch of one level. Launches of several are lowered.
 type Choice = (Vec<(Vec<u32>, Option<Lowered>)>, Vec<Boundary>);
 
 impl Rewrite {
-    /// The graph's tasks must have the kernels that they were recorded with. A kernel of one block has at most
-    /// `block_threads`, and without any there is no such kernel.
-    pub fn of(graph: &Graph, block_threads: Option<usize>) -> Self {
+    /// The graph's tasks must have the kernels that they were recorded with. Without `limits` nothing is fused in one block.
+    pub fn of(graph: &Graph, limits: Option<BlockLimits>) -> Self {
         let _span =
             tracing::debug_span!(target: "kernweave::plan", "fuse_kernels", tasks = graph.len())
                 .entered();
         let mut levels = Vec::new();
-        collect_levels(graph, String::new(), &mut levels);
+        collect_levels(graph, (String::new(), None), &mut levels);
         let choices = loop {
-            let choices = choose(&levels, block_threads);
-            if !(cut_large_groups(&mut levels, &choices)
+            let choices = choose(&levels, limits);
+            if !(cut_scattered_stages(&mut levels, &choices)
+                || cut_large_groups(&mut levels, &choices, limits.unwrap_or_default())
                 || drop_costly_parts(&mut levels, &choices)
                 || drop_rare_recipes(&mut levels, &choices))
             {
@@ -100,6 +114,10 @@ impl Rewrite {
         let (obstacles, mut recipes) = (sentences.collect(), Vec::new());
         let template = build(graph, &mut choices.into_iter(), &mut recipes);
         Self { shape: Shape::of(graph), template, recipes, obstacles }
+    }
+
+    pub fn has_one_block(&self) -> bool {
+        self.recipes.iter().any(|it| it.is_one_block())
     }
 
     /// `None` if the graph differs in more than its buffers, the scalars that no index depends on, and where
@@ -132,7 +150,11 @@ fn bodies(graph: &Graph) -> impl Iterator<Item = (u32, usize, &Graph)> {
 }
 
 /// Each graph comes before the bodies within it.
-fn collect_levels<'a>(graph: &'a Graph, place: String, levels: &mut Vec<Level<'a>>) {
+fn collect_levels<'a>(
+    graph: &'a Graph,
+    (place, flag): (String, Option<Flag>),
+    levels: &mut Vec<Level<'a>>,
+) {
     let members = (0..graph.len() as u32).map(|task| Member::of(graph, task)).collect();
     levels.push(Level {
         graph,
@@ -140,10 +162,19 @@ fn collect_levels<'a>(graph: &'a Graph, place: String, levels: &mut Vec<Level<'a
         dag: Dag::infer(graph),
         members,
         pieces: vec![0; graph.len()],
+        runs: vec![0; graph.len()],
         is_launched: vec![false; graph.len()],
+        flag,
     });
     for (task, _, body) in bodies(graph) {
-        collect_levels(body, format!("{place}in the body of #{task}, "), levels);
+        let own = &graph.tasks[task as usize];
+        let is_loop = graph
+            .call_of(own)
+            .and_then(Call::control)
+            .is_some_and(|it| it.kind == ControlKind::Repeat);
+        let flag = graph.accesses_of(own)[0];
+        let flag = is_loop.then(|| (graph.buffers[flag.buffer as usize].id, flag.start));
+        collect_levels(body, (format!("{place}in the body of #{task}, "), flag), levels);
     }
 }
 
@@ -185,14 +216,14 @@ impl Level<'_> {
     }
 }
 
-fn choose(levels: &[Level<'_>], block_threads: Option<usize>) -> Vec<Choice> {
+fn choose(levels: &[Level<'_>], limits: Option<BlockLimits>) -> Vec<Choice> {
     let (mut live, mut all) = (Live::default(), Vec::new());
     for level in levels {
         let (groups, mut boundaries) =
-            grouping::group(level.graph, &level.dag, &level.members, &level.pieces);
-        let launches = match block_threads {
-            Some(threads) => parts::gather(level, groups, threads, &mut boundaries),
-            None => groups.into_iter().map(|it| vec![it]).collect(),
+            grouping::group(level.graph, &level.dag, &level.members, [&level.pieces, &level.runs]);
+        let (launches, is_loop) = match limits {
+            Some(limits) => parts::gather(level, groups, limits.threads, &mut boundaries),
+            None => (groups.into_iter().map(|it| vec![it]).collect(), false),
         };
         let launches = Vec::from_iter(launches.into_iter().map(|groups| {
             let tasks = Vec::from_iter(groups.iter().flat_map(|it| it.tasks.iter().copied()));
@@ -203,7 +234,7 @@ fn choose(levels: &[Level<'_>], block_threads: Option<usize>) -> Vec<Choice> {
         let storage = |buffer: u32| &level.graph.buffers[buffer as usize];
         let read = |uses: &Uses<'_>| {
             let read = uses.iter().filter(|(it, uses)| {
-                storage(**it).is_scratch() && registers::reads_old_contents(uses)
+                storage(**it).is_scratch() && registers::overwritten_first(uses).is_none()
             });
             Vec::from_iter(read.map(|(&it, _)| storage(it).id))
         };
@@ -211,17 +242,17 @@ fn choose(levels: &[Level<'_>], block_threads: Option<usize>) -> Vec<Choice> {
             if let Some(groups) = unpacked {
                 live.between_groups.extend(groups.iter().flat_map(|it| read(&it.uses)));
                 live.between_launches
-                    .extend(block_threads.iter().flat_map(|_| read(&lowering::all_uses(groups))));
+                    .extend(limits.iter().flat_map(|_| read(&lowering::all_uses(groups))));
             } else {
                 live.between_groups.extend(level.read_by(tasks[0]).map(|it| storage(it).id));
                 live.between_launches.extend(level.read_by(tasks[0]).map(|it| storage(it).id));
             }
         }
-        all.push((launches, boundaries));
+        all.push((launches, boundaries, level.flag.filter(|_| is_loop)));
     }
-    let choices = levels.iter().zip(all).map(|(level, (launches, boundaries))| {
+    let choices = levels.iter().zip(all).map(|(level, (launches, boundaries, flag))| {
         let lower = |it: Vec<Unpacked<'_>>| {
-            lowering::lower(level.graph, &it, &live, block_threads.unwrap_or(0))
+            lowering::lower(level.graph, &it, &live, (limits.unwrap_or_default(), flag))
         };
         (
             launches.into_iter().map(|(tasks, unpacked)| (tasks, unpacked.map(lower))).collect(),
@@ -239,13 +270,33 @@ fn fused_groups(choices: &[Choice]) -> impl Iterator<Item = (usize, &[u32], &Low
     })
 }
 
+/// A group that gathers tasks from many iterations saves a stage next to nothing, and keeps the iterations from
+/// becoming a loop. Returns whether there was any.
+fn cut_scattered_stages(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
+    let mut has_cut = false;
+    for (level, tasks, lowered) in fused_groups(choices).filter(|it| it.2.recipe.is_one_block()) {
+        let (mut sorted, steps) =
+            (tasks.to_vec(), Vec::from_iter(tasks.iter().zip(lowered.recipe.unrolled())));
+        sorted.sort_unstable();
+        let rank = |task: &u32| sorted.partition_point(|it| it < task);
+        for stage in steps.chunk_by(|_, next| next.1.opens.is_none()) {
+            let runs = stage.chunk_by(|a, b| rank(b.0) - rank(a.0) <= 2);
+            for run in runs.filter(|it| it.len() < stage.len()) {
+                run.iter().for_each(|it| levels[level].runs[*it.0 as usize] = run[0].0 + 1);
+                has_cut = true;
+            }
+        }
+    }
+    has_cut
+}
+
 /// Returns whether there was any.
-fn cut_large_groups(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
+fn cut_large_groups(levels: &mut [Level<'_>], choices: &[Choice], limits: BlockLimits) -> bool {
     // All the scratch of a body is held for as long as the task that runs it.
     let crowding = pressure::crowding_buffers(levels[0].graph, &choices[0].0);
     let crowds = |it: &Lowered| it.accesses.iter().any(|it| crowding.contains(&it.buffer));
     let large =
-        fused_groups(choices).filter(|it| it.2.is_too_large() || (it.0 == 0 && crowds(it.2)));
+        fused_groups(choices).filter(|it| it.2.is_too_large(limits) || (it.0 == 0 && crowds(it.2)));
     let large = Vec::from_iter(large);
     for &(level, tasks, lowered) in &large {
         for half in <[_; 2]>::from(tasks.split_at(lowered.middle())) {

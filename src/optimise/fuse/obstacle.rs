@@ -33,6 +33,18 @@ pub(super) enum Obstacle {
     TooLarge,
     /// The small tasks from this one on take so many microseconds in one block, and so many as launches.
     NotInOneBlock(Option<[f32; 2]>),
+    NoStage(Unfit),
+}
+
+/// What keeps a group out of one block.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Unfit {
+    /// Its threads would take so many microseconds there, if they run in so many passes.
+    TooLong(f32, usize),
+    UnknownLength,
+    PartialWarps,
+    TooLarge,
+    TooMuchCode,
 }
 
 /// A task, the one before it whose kernel it does not join if there is such, and why.
@@ -54,10 +66,10 @@ pub(super) fn describe(graph: &Graph, boundaries: &[Boundary]) -> Vec<String> {
             _ => obstacle.reason(graph, &name),
         };
         let is_part = matches!(obstacle, Obstacle::NotInOneBlock(_));
-        let alone = if is_part {
-            "and the small tasks after it do not share one block"
-        } else {
-            "has a kernel of its own"
+        let alone = match obstacle {
+            Obstacle::NotInOneBlock(_) => "and the small tasks after it do not share one block",
+            Obstacle::NoStage(_) => "shares no block with its neighbours",
+            _ => "has a kernel of its own",
         };
         let Some(reason) = reason.filter(|_| is_kernel || is_part || earlier.is_some()) else {
             continue;
@@ -127,9 +139,21 @@ impl Obstacle {
                 format!("each block would have to run {} again for its result, which takes longer than a launch", name(task))
             }
             Self::NotInOneBlock(Some([within, alone])) => format!(
-                "they would take about {within:.1} µs in turn, and {alone:.1} µs as launches; a `.cost()` corrects that estimate"
+                "they would take about {within:.1} µs in turn, and gain too little over {alone:.1} µs as launches; a `.cost()` corrects that estimate"
             ),
             Self::NotInOneBlock(None) => "loops with data-dependent trip counts that can overlap would run in turn".into(),
+            Self::NoStage(Unfit::TooLong(time, 1)) => {
+                format!("its kernel would take about {time:.1} µs on one multiprocessor, which saves nothing; launch no more threads than it needs")
+            }
+            Self::NoStage(Unfit::TooLong(time, passes)) => {
+                format!("its blocks would take {passes} turns there, and about {time:.1} µs; give it fewer and fuller blocks")
+            }
+            Self::NoStage(Unfit::UnknownLength) => {
+                "a loop's length is not known, so it must have few threads and no atomics".into()
+            }
+            Self::NoStage(Unfit::PartialWarps) => "a reduction's block must be a multiple of 32 threads".into(),
+            Self::NoStage(Unfit::TooLarge) => "its kernel has too many tasks, too large a block or too large arrays".into(),
+            Self::NoStage(Unfit::TooMuchCode) => "the graph's other small parts save more launches for their code".into(),
             Self::Slower(delay) if delay > 1000.0 => {
                 "work that can overlap would run in turn, and a loop's length is not known; a `.cost()` can give it".into()
             }

@@ -13,7 +13,7 @@ use super::Level;
 use super::frame::Frame;
 use super::grouping::{Group, LAUNCH};
 use super::member::{duration, needs};
-use super::obstacle::{Boundary, Obstacle};
+use super::obstacle::{Boundary, Obstacle, Unfit};
 use crate::graph::{DecidedBy, Graph, Node, Task};
 use crate::optimise::work::{PER_MICROSECOND, WARP, decides_length, instructions, waves};
 
@@ -27,7 +27,9 @@ const LONGEST_STAGE: f64 = 4.0 * LAUNCH;
 const LEAST_GAIN: f64 = 0.85;
 /// A longer group repays its launch, and may have a loop of its own.
 const MAX_STAGE_TASKS: usize = 24;
-const MAX_STAGES: usize = 2048;
+const MAX_TASKS: usize = 4096;
+/// That a group of more threads is too long for one block needs no saying.
+const MAX_EXPLAINED_THREADS: f32 = 8192.0;
 const MAX_PRIVATE_BYTES: usize = 256;
 /// Where a part is too wide, a node with more edges than this may be all that ties it together.
 const MAX_DEGREE: usize = 4;
@@ -49,31 +51,50 @@ struct Nodes {
     /// A node that no part may hold has none.
     costs: Vec<Option<Cost>>,
     pieces: Vec<Option<u32>>,
+    /// Each node would end then, if all were launches.
+    ends: Vec<f64>,
 }
 
 /// Gives the groups of each launch, in an order that keeps their dependencies. The `boundaries` within a launch go.
+/// The `bool` says whether that is one launch, which runs the whole loop of which the level is the body.
 pub(super) fn gather(
     level: &Level<'_>,
     groups: Vec<Group>,
     max_threads: usize,
     boundaries: &mut Vec<Boundary>,
-) -> Vec<Vec<Group>> {
+) -> (Vec<Vec<Group>>, bool) {
     let costs = Vec::from_iter(groups.iter().map(|it| cost(level, it, max_threads)));
-    if costs.iter().flatten().count() < 2 {
-        return groups.into_iter().map(|it| vec![it]).collect();
+    let unfit = groups.iter().zip(&costs).filter_map(|(group, cost)| {
+        let is_small = group.frame?.threads() <= MAX_EXPLAINED_THREADS && groups.len() > 1;
+        Some((group.tasks[0], None, Obstacle::NoStage(cost.err().flatten().filter(|_| is_small)?)))
+    });
+    let mut refusals = Vec::from_iter(unfit);
+    let is_one_piece = level.pieces.iter().all(|&it| it == level.pieces[0]);
+    let may_loop = level.flag.is_some()
+        && is_one_piece
+        && (2..=MAX_TASKS).contains(&level.graph.len())
+        && costs.iter().all(Result::is_ok);
+    if costs.iter().flatten().count() < 2 && !may_loop {
+        boundaries.extend(refusals);
+        return (groups.into_iter().map(|it| vec![it]).collect(), false);
     }
-    let mut nodes = Nodes::new(level, &groups, costs);
+    let mut nodes = Nodes::new(level, &groups, costs.into_iter().map(Result::ok).collect());
+    if may_loop && nodes.judge(&nodes.order, 0.0).is_ok() {
+        boundaries.clear();
+        return (vec![groups], true);
+    }
     let mut parts = nodes.parts();
     if nodes.drop_hubs(&parts) {
         parts = nodes.parts();
     }
-    let (mut leaders, mut refusals) = (Vec::from_iter(0..nodes.parents.len()), Vec::new());
+    let mut leaders = Vec::from_iter(0..nodes.parents.len());
     for part in parts {
         let stages = Vec::from_iter(part.iter().copied().filter(|&it| it < nodes.groups));
-        match nodes.judge(&part) {
+        match nodes.judge(&part, LAUNCH) {
             _ if stages.len() < 2 => {}
             Ok(()) => {
-                for chunk in part.chunks(MAX_STAGES) {
+                let tasks = stages.iter().map(|&it| groups[it].tasks.len()).sum::<usize>();
+                for chunk in part.chunks(part.len().div_ceil(tasks.div_ceil(MAX_TASKS))) {
                     let leader =
                         chunk.iter().copied().rfind(|&it| it < nodes.groups).unwrap_or(chunk[0]);
                     chunk.iter().for_each(|&it| leaders[it] = leader);
@@ -98,7 +119,7 @@ pub(super) fn gather(
         parents[leader].extend(own.iter().map(|&it| leaders[it]).filter(|&it| it != leader));
     }
     let order = in_order(&parents, nodes.groups).into_iter();
-    order.map(|it| std::mem::take(&mut launches[it])).filter(|it| !it.is_empty()).collect()
+    (order.map(|it| std::mem::take(&mut launches[it])).filter(|it| !it.is_empty()).collect(), false)
 }
 
 /// Returns how many blocks of a group in the block form run side by side on so many `threads`.
@@ -118,42 +139,51 @@ pub(super) fn workers(
     }
 }
 
-/// `None` unless the group is faster as a stage than as a launch.
-fn cost(level: &Level<'_>, group: &Group, max_threads: usize) -> Option<Cost> {
-    let (graph, frame) = (level.graph, group.frame?);
+/// It fails unless the group is faster as a stage than as a launch. What cannot be fused at all has no reason here.
+fn cost(level: &Level<'_>, group: &Group, max_threads: usize) -> Result<Cost, Option<Unfit>> {
+    let require = |holds: bool, otherwise| holds.then_some(()).ok_or(Some(otherwise));
+    let (graph, frame) = (level.graph, group.frame.ok_or(None)?);
     let (geometry, at_once) = (frame.geometry(), THREADS_AT_ONCE.min(max_threads as f64));
     let block = geometry.block().iter().product::<usize>();
     let threads = frame.stage_threads().iter().map(|&it| it as f64).product::<f64>();
-    let fits = !frame.is_block_form() || block <= max_threads;
-    (fits && threads > 0.0 && group.tasks.len() <= MAX_STAGE_TASKS).then_some(())?;
+    (threads > 0.0).then_some(()).ok_or(None)?;
+    require(
+        (!frame.is_block_form() || block <= max_threads) && group.tasks.len() <= MAX_STAGE_TASKS,
+        Unfit::TooLarge,
+    )?;
     let workers = workers(graph, group.tasks.iter().copied(), &frame, max_threads);
     let passes =
         if frame.is_block_form() { (geometry.block_count() as usize).div_ceil(workers) } else { 1 };
     let mut cost = Cost { alone: LAUNCH, within: BARRIER, guesses: 0.0 };
     for &number in &group.tasks {
         let (task, member) =
-            (&graph.tasks[number as usize], level.members[number as usize].as_ref().ok()?);
+            (&graph.tasks[number as usize], level.members[number as usize].as_ref().or(Err(None))?);
         let needs = graph.kernel_of(task).and_then(needs);
-        let fits = needs.is_none_or(|it| {
-            it.private_bytes <= MAX_PRIVATE_BYTES && (!it.has_reductions || block % WARP == 0)
-        });
-        (fits && !level.is_launched[number as usize]).then_some(())?;
+        require(needs.is_none_or(|it| it.private_bytes <= MAX_PRIVATE_BYTES), Unfit::TooLarge)?;
+        require(
+            needs.is_none_or(|it| !it.has_reductions || block % WARP == 0),
+            Unfit::PartialWarps,
+        )?;
+        require(!level.is_launched[number as usize], Unfit::TooMuchCode)?;
         let own = if group.replicated.contains(&number) {
             threads
         } else {
             member.frame.threads().into()
         };
         let time = if needs.is_some() && instructions(graph, task).is_none() {
-            (threads <= max_threads as f64 && passes == 1).then_some(())?;
+            require(threads <= max_threads as f64 && passes == 1, Unfit::UnknownLength)?;
             cost.guesses += 1.0;
-            guess(graph, task, own)?.max((task.cost * PER_MICROSECOND).into())
+            guess(graph, task, own)
+                .ok_or(Unfit::UnknownLength)?
+                .max((task.cost * PER_MICROSECOND).into())
         } else {
             (duration(graph, task) / waves(own as f32)).into()
         };
         cost.alone += time;
         cost.within += time * (own / at_once).max(passes as f64);
     }
-    (cost.within <= cost.alone.min(LONGEST_STAGE)).then_some(cost)
+    let too_long = Unfit::TooLong(cost.within as f32 / PER_MICROSECOND, passes);
+    require(cost.within <= cost.alone.min(LONGEST_STAGE), too_long).map(|()| cost)
 }
 
 /// A loop whose bounds come from memory mostly walks through a buffer, as in a sparse product. If it is much
@@ -218,13 +248,21 @@ impl Nodes {
             parents.sort_unstable();
             parents.dedup();
         }
-        Self {
-            order: in_order(&parents, groups.len()),
-            parents,
-            groups: groups.len(),
-            costs,
-            pieces,
+        let (order, mut ends) = (in_order(&parents, groups.len()), vec![0.0; costs.len()]);
+        for &node in &order {
+            let tasks = groups.get(node).into_iter().flat_map(|it| &it.tasks);
+            let launched = || {
+                LAUNCH
+                    + tasks
+                        .map(|&it| {
+                            f64::from(duration(level.graph, &level.graph.tasks[it as usize]))
+                        })
+                        .sum::<f64>()
+            };
+            ends[node] = parents[node].iter().map(|&it| ends[it]).fold(0.0, f64::max)
+                + costs[node].map_or_else(launched, |it| it.alone);
         }
+        Self { order, parents, groups: groups.len(), costs, pieces, ends }
     }
 
     fn may_hold(&self, a: usize, b: usize) -> bool {
@@ -263,10 +301,10 @@ impl Nodes {
         parts.into_values().filter(|it| it.len() > 1).collect()
     }
 
-    /// Holds the time of all its stages against that of its longest path of launches.
-    fn judge(&self, part: &[usize]) -> Result<(), Obstacle> {
+    /// Holds the time of its own `launch` and all its stages against that of its longest path of launches.
+    fn judge(&self, part: &[usize], launch: f64) -> Result<(), Obstacle> {
         let (mut ends, mut sum, mut longest) =
-            (BTreeMap::<usize, [f64; 2]>::new(), [LAUNCH, 0.0], [0.0; 2]);
+            (BTreeMap::<usize, [f64; 2]>::new(), [launch, 0.0], [0.0; 2]);
         let later = |a: [f64; 2], b: &[f64; 2]| [a[0].max(b[0]), a[1].max(b[1])];
         for &node in part {
             let cost = self.costs[node].expect("a part holds it");
@@ -276,6 +314,12 @@ impl Nodes {
             (sum, longest) = ([sum[0] + cost.within, sum[1] + cost.guesses], later(longest, &end));
             ends.insert(node, end);
         }
+        // One kernel waits for the last of all their inputs.
+        let inputs =
+            part.iter().flat_map(|&it| &self.parents[it]).filter(|it| !ends.contains_key(it));
+        let start = inputs.map(|&it| self.ends[it]).fold(0.0, f64::max);
+        longest[0] =
+            longest[0].min(part.iter().map(|&it| self.ends[it]).fold(0.0, f64::max) - start);
         let microseconds = [sum[0], longest[0]].map(|it| it as f32 / PER_MICROSECOND);
         match () {
             () if sum[1] > longest[1] => Err(Obstacle::NotInOneBlock(None)),
@@ -290,7 +334,7 @@ impl Nodes {
     fn drop_hubs(&mut self, parts: &[Vec<usize>]) -> bool {
         let mut children = vec![0; self.parents.len()];
         self.parents.iter().flatten().for_each(|&it| children[it] += 1);
-        let refused = parts.iter().filter(|it| self.judge(it).is_err()).flatten();
+        let refused = parts.iter().filter(|it| self.judge(it, LAUNCH).is_err()).flatten();
         let hubs = Vec::from_iter(
             refused.filter(|&&it| self.parents[it].len().max(children[it]) > MAX_DEGREE),
         );

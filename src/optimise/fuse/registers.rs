@@ -30,19 +30,42 @@ pub(super) struct Assignment {
     pub by_map: FxHashMap<(u32, usize), usize>,
 }
 
-/// Whether a group may read what was in a buffer before it. The uses are all of the group's, in order.
-pub(super) fn reads_old_contents(uses: &[Use<'_>]) -> bool {
-    let mut written = Vec::<Region>::new();
-    uses.chunk_by(|a, b| a.task == b.task).any(|of_task| {
-        let is_covered =
-            |region: &Region| uncovered(*region, &written).is_some_and(|it| it.is_empty());
-        let reads = of_task.iter().filter(|it| it.touch.reads).flat_map(|it| &it.touch.reach);
-        let is_exposed = !reads.into_iter().all(is_covered);
-        for region in of_task.iter().flat_map(|it| &it.touch.overwritten) {
-            written.extend((!written.contains(region)).then_some(region));
+/// The parts of a buffer that have been overwritten. It forgets those that would make it slow.
+#[derive(Default)]
+pub(super) struct Overwritten(Vec<Region>);
+
+impl Overwritten {
+    const MAX_REGIONS: usize = 32;
+
+    pub fn add(&mut self, region: Region) {
+        let adjoins = |it: &&mut Region| {
+            !it.has_gaps()
+                && !region.has_gaps()
+                && it.start <= region.end()
+                && region.start <= it.end()
+        };
+        if let Some(it) = self.0.iter_mut().find(adjoins) {
+            *it = (it.start.min(region.start)..it.end().max(region.end())).into();
+        } else if self.0.len() < Self::MAX_REGIONS && !self.0.contains(&region) {
+            self.0.push(region);
         }
-        is_exposed
-    })
+    }
+
+    pub fn covers(&self, region: Region) -> bool {
+        uncovered(region, &self.0).is_some_and(|it| it.is_empty())
+    }
+}
+
+/// Gives what a group overwrites of a buffer, unless it may read what was there before. The uses are all of the
+/// group's, in order.
+pub(super) fn overwritten_first(uses: &[Use<'_>]) -> Option<Overwritten> {
+    let mut written = Overwritten::default();
+    for of_task in uses.chunk_by(|a, b| a.task == b.task) {
+        let mut reads = of_task.iter().filter(|it| it.touch.reads).flat_map(|it| &it.touch.reach);
+        reads.all(|&it| written.covers(it)).then_some(())?;
+        of_task.iter().flat_map(|it| &it.touch.overwritten).for_each(|&it| written.add(it));
+    }
+    Some(written)
 }
 
 /// `live` has the ids of the scratch buffers that some task reads from memory. `type_of` gives the type of a

@@ -7,8 +7,8 @@ use rangemap::RangeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::legality::Uses;
-use super::registers::reads_old_contents;
-use crate::graph::{Access, Graph, SharedArray, uncovered};
+use super::registers::overwritten_first;
+use crate::graph::{Access, Graph, SharedArray};
 
 /// Arrays are aligned to at most so many bytes.
 const ALIGNMENT: usize = 8;
@@ -30,7 +30,7 @@ pub(super) struct Staging {
 }
 
 impl Reached {
-    fn hull(&self) -> Range<usize> {
+    pub fn hull(&self) -> Range<usize> {
         let ranges = self.accesses.iter().map(Access::range);
         ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
@@ -75,15 +75,12 @@ pub(super) fn choose(
             staging.by_buffer.insert(it.buffer, *number);
         } else if let Some(left) = room.checked_sub(hull.len().next_multiple_of(ALIGNMENT)) {
             let (uses, number) = (&uses[&it.buffer], staging.arrays.len());
-            let mut overwritten =
-                Vec::from_iter(uses.iter().flat_map(|it| it.touch.overwritten.clone()));
-            overwritten.dedup();
             let is_overwritten =
-                uncovered(hull.clone().into(), &overwritten).is_some_and(|it| it.is_empty());
+                overwritten_first(uses).is_some_and(|it| it.covers(hull.clone().into()));
             staging.arrays.push(SharedArray {
                 len: hull.len() / size,
                 home: (!is_dead(it)).then_some(it.buffer as usize),
-                is_loaded: !is_dead(it) && (!is_overwritten || reads_old_contents(uses)),
+                is_loaded: !is_dead(it) && !is_overwritten,
             });
             staging.by_buffer.insert(it.buffer, number);
             alike.extend(is_dead(it).then_some((number, it.stages.end)));

@@ -217,7 +217,8 @@ impl Template {
                 template.complete(body, theirs.body.clone(), kernels);
             }
         }
-        fused.origin = Some(Origin { recorded, members: self.members.clone() });
+        let loops = super::loops::inline(fused);
+        fused.origin = Some(Origin { recorded, members: self.members.clone(), loops });
     }
 }
 

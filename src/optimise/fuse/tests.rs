@@ -11,7 +11,7 @@ use kernels::*;
 use programs::{Memory, Program};
 use proptest::prelude::*;
 
-use super::{MAX_RECIPES, Rewrite};
+use super::{BlockLimits, MAX_RECIPES, Rewrite};
 use crate::graph::{Base, Operation, Origin, Placement, Recipe, Route, Translation};
 use crate::prelude::*;
 use crate::{Element, Graph, Kernel, Plan, Target, Violation};
@@ -27,6 +27,10 @@ fn check(graph: &Graph) -> Result<(), Violation> {
     Plan::new(graph.duplicate(), &Target::in_order(2)).check()
 }
 
+fn limits(threads: Option<usize>) -> Option<BlockLimits> {
+    Some(BlockLimits { threads: threads?, shared_bytes: 44 << 10 })
+}
+
 /// It fuses only vertically.
 fn fused(body: impl FnOnce()) -> Graph {
     fused_in(None, body)
@@ -34,7 +38,7 @@ fn fused(body: impl FnOnce()) -> Graph {
 
 pub(super) fn fused_in(block_threads: Option<usize>, body: impl FnOnce()) -> Graph {
     let graph = Graph::record(body).unwrap();
-    let graph = apply(&Rewrite::of(&graph, block_threads), graph).unwrap();
+    let graph = apply(&Rewrite::of(&graph, limits(block_threads)), graph).unwrap();
     assert_eq!(check(&graph), Ok(()));
     graph
 }
@@ -57,7 +61,7 @@ proptest! {
     fn random_programs_pass_the_checker(seed: u64, offset in 0..4_usize, threads in prop::sample::select(&[None, Some(256), Some(1024)][..])) {
         let mut memory = Memory::new(&Device::host_with_threads(1).unwrap()).unwrap();
         let mut record = |program: Program| Graph::record(|| _ = program.record(&mut memory)).unwrap();
-        let rewrite = Rewrite::of(&record(Program::new(seed)), threads);
+        let rewrite = Rewrite::of(&record(Program::new(seed)), limits(threads));
         // The rewrite may serve a later recording, or refuse it.
         let later = apply(&rewrite, record(Program { offset, factor: 8, ..Program::new(seed) }));
         let graph = later.or_else(|| apply(&rewrite, record(Program::new(seed)))).unwrap();
@@ -278,7 +282,7 @@ mod toolkit {
         for seed in 0..30 {
             let rewrite = Rewrite::of(
                 &Graph::record(|| _ = Program::new(seed).record(&mut memory)).unwrap(),
-                (seed % 2 == 1).then_some(1024),
+                limits((seed % 2 == 1).then_some(1024)),
             );
             for kernel in rewrite.recipes.iter().map(Recipe::compile) {
                 let source = kernel.cuda_source().unwrap();
@@ -421,7 +425,7 @@ fn a_long_varied_chain_of_small_tasks_has_a_bounded_amount_of_code() {
             reverse(&y[..64 - step % 5], &mut x[..64 - step % 5]).over(64);
         }
     });
-    let rewrite = Rewrite::of(&graph.unwrap(), Some(1024));
+    let rewrite = Rewrite::of(&graph.unwrap(), limits(Some(1024)));
     let steps = rewrite.recipes.iter().map(|it| it.steps().count()).sum::<usize>();
     assert!((1..2000).contains(&steps), "{steps}");
 }

@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use super::functions::{FunctionCache, check_size};
 use crate::backend::{Compiling, Handle, LoadError, Precompiler, Requests, Worker};
 use crate::graph::{Geometry, Kernel, Recipe, Specialisation};
+use crate::optimise::BlockLimits;
 use crate::panics::without_unwinding;
 use crate::runtime::device::Driver;
 
@@ -57,8 +58,8 @@ impl Variants {
         })
     }
 
-    pub fn one_block_threads(&self) -> usize {
-        self.precompiler.one_block_threads()
+    pub fn block_limits(&self) -> BlockLimits {
+        self.precompiler.block_limits()
     }
 
     /// Gives each variant that is loaded. With [`Compiling::Now`] that is each that can be.

@@ -43,7 +43,7 @@ impl Engine {
     pub fn find_form(&self, graph: &Graph, depth: Depth) -> Result<(Arc<FusedForm>, Instance)> {
         self.load_recorded(graph)?;
         let variants = self.binder.variants.as_ref().filter(|_| depth == Depth::OneBlock);
-        let rewrite = Rewrite::of(graph, variants.map(Variants::one_block_threads));
+        let rewrite = Rewrite::of(graph, variants.map(Variants::block_limits));
         let instance = rewrite.instantiate(graph).expect("a rewrite serves its own graph");
         Ok((Arc::new(FusedForm { rewrite, depth, kernels: OnceLock::new() }), instance))
     }

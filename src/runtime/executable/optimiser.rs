@@ -15,7 +15,7 @@ use crate::runtime::engine::{Engine, FusedForm};
 const RUNS_PER_SEARCH: u64 = 12;
 /// With more searches unrepaid, the executable runs unfused for a while.
 const MAX_DEBT: u64 = 16 * RUNS_PER_SEARCH;
-/// After so many searches an executable is only fused vertically, until it is tuned.
+/// After so many searches that have each found other kernels of one block, an executable is only fused vertically, until it is tuned.
 const MAX_EXACT_SEARCHES: u64 = 3;
 
 /// Times are counted in runs.
@@ -65,6 +65,9 @@ impl Optimiser {
         self.paused_until =
             self.paused_until.filter(|&until| runs < until && compiling == Compiling::Later);
         let depth = engine.depth(graph, fusion);
+        if compiling == Compiling::Now {
+            self.searches = 0;
+        }
         if depth > Depth::None {
             self.fuse((engine, depth), graph, runs, compiling)?;
         }
@@ -79,9 +82,6 @@ impl Optimiser {
         runs: u64,
         compiling: Compiling,
     ) -> Result<()> {
-        if compiling == Compiling::Now {
-            self.searches = 0;
-        }
         // A kernel of one block is compiled for its sizes, so sizes that keep changing would seldom find theirs.
         let depth = if self.searches < MAX_EXACT_SEARCHES { depth } else { Depth::Vertical };
         let suits = |it: &Arc<FusedForm>| it.depth == depth || compiling == Compiling::Later;
@@ -91,7 +91,12 @@ impl Optimiser {
             self.repaid_at = self.repaid_at.max(runs) + RUNS_PER_SEARCH;
             if self.repaid_at - runs <= MAX_DEBT || compiling == Compiling::Now {
                 (found, self.lacks_memory) = (Some(engine.find_form(graph, depth)?), false);
-                self.searches += 1;
+                let [old, new] = [self.form.as_ref(), found.as_ref().map(|it| &it.0)]
+                    .map(|it| it.map(|it| &it.rewrite));
+                let is_new = new.is_some_and(|new| {
+                    new.has_one_block() && old.is_none_or(|old| old.recipes != new.recipes)
+                });
+                self.searches += u64::from(is_new);
             } else {
                 self.pause = (2 * self.pause).min(LONGEST_BACKOFF);
                 (self.paused_until, self.repaid_at) = (Some(runs + self.pause), runs);
@@ -101,6 +106,12 @@ impl Optimiser {
             Some(_) if self.lacks_memory => "their scratch would not fit in memory",
             Some((form, instance)) => {
                 self.missing = engine.fuse(graph, (&form, instance), compiling);
+                if graph.origin.is_none() && self.missing.is_empty() && form.rewrite.has_one_block()
+                {
+                    // The driver has refused a kernel, and may take the smaller ones.
+                    (self.form, self.searches) = (None, MAX_EXACT_SEARCHES);
+                    return self.fuse((engine, depth), graph, runs, compiling);
+                }
                 self.form = Some(form);
                 return Ok(());
             }

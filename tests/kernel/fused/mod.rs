@@ -299,7 +299,8 @@ fn a_loop_keeps_its_fused_body_through_updates(device: &Device) -> Result<()> {
     let mut record = |model: &mut Model, start, n| {
         repeat(4).while_set(&mut flag, |_| model.record(&a, start, n))
     };
-    let mut exe = device.compile(|| record(&mut model, 0, 500))?;
+    let options = CompileOptions::default().fusion("vertical".parse()?);
+    let mut exe = device.compile_with(options, || record(&mut model, 0, 500))?;
     for (value, start, n) in [(3, 0, 500), (8, 0, 500), (8, 70, 500), (2, 9, 490)] {
         a.set(value);
         assert!(matches!(exe.update(|| record(&mut model, start, n))?, Update::Patched(_)));

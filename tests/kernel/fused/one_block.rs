@@ -1,7 +1,7 @@
 //! Small tasks that run in one block give the bits and the failures that they give as launches.
 
 use kernweave::prelude::*;
-use kernweave::{DeviceKind, Error, Result};
+use kernweave::{DeviceKind, Error, LoopEnd, Result};
 
 use super::kernels::*;
 use super::{assert_fuses, assert_same_bits, floats, until};
@@ -14,6 +14,7 @@ on_every_back_end!(
     elements_between_the_written_ones_are_left_alone,
     independent_chains_keep_their_own_blocks,
     a_loop_runs_its_body_in_one_block,
+    a_loop_in_one_block_ends_by_its_flag_its_cap_or_a_failure,
     sizes_that_keep_changing_end_up_fused_vertically,
 );
 compiles_under_nvrtc!(relax, coarsen, refine, smear, dot, step_along, count_down);
@@ -189,10 +190,59 @@ fn a_loop_runs_its_body_in_one_block(device: &Device) -> Result<()> {
         });
     })?;
     assert!(
-        exe.plan().to_string().contains("smear+smear") || device.kind() == DeviceKind::Host,
+        exe.plan().to_string().contains("#1 fused as repeat(smear+smear+count_down)")
+            || device.kind() == DeviceKind::Host,
         "{}",
         exe.plan()
     );
+    Ok(())
+}
+
+fn a_loop_in_one_block_ends_by_its_flag_its_cap_or_a_failure(device: &Device) -> Result<()> {
+    let (mut y, mut flags, mut report) = (device.zeros(40)?, device.zeros(3)?, device.zeros(1)?);
+    let (cap, factor, bad, mut last) =
+        (Param::new(0), Param::new(1), Param::new(99), device.zeros(40)?);
+    let mut exe = device.compile(|| {
+        repeat(&cap).report_to(&mut report).while_set(&mut flags[1..2], |left| {
+            affine(&factor, &y, &mut last).over(40);
+            fragile(&bad, &mut last).named("culprit").over(40);
+            reverse(&last, &mut y).over(40);
+            count_down(left).block(1).over(1);
+        });
+    })?;
+    assert!(
+        exe.plan().to_string().contains("fused as repeat(") || device.kind() == DeviceKind::Host,
+        "{}",
+        exe.plan()
+    );
+    for (flag, most, end) in [
+        (5, 9, LoopEnd::Flag),
+        (5, 5, LoopEnd::Flag),
+        (5, 3, LoopEnd::Cap),
+        (0, 9, LoopEnd::Flag),
+        (5, 0, LoopEnd::Cap),
+    ] {
+        let (mut expected, mut before) = (Vec::from_iter(0..40_u32), vec![7; 40]);
+        y.copy_from(&expected)?;
+        last.copy_from(&before)?;
+        flags.copy_from(&[8, flag, 9])?;
+        cap.set(most);
+        factor.set(most);
+        exe.run()?;
+        for _ in 0..flag.min(most) {
+            before = expected.iter().zip(0..).map(|(y, i)| y * most + i).collect();
+            expected = before.iter().rev().copied().collect();
+        }
+        let found = report.to_vec()?[0];
+        assert_eq!((found.turns(), found.ended_by()), (flag.min(most), end));
+        assert_eq!((y.to_vec()?, last.to_vec()?), (expected, before));
+        assert_eq!(flags.to_vec()?, [8, flag - flag.min(most), 9]);
+    }
+    flags.copy_from(&[u32::MAX; 3])?;
+    cap.set(u32::MAX);
+    bad.set(39);
+    let error = exe.run()?.wait().unwrap_err();
+    assert!(error.to_string().contains("culprit"), "{error}");
     Ok(())
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Each step's code has been contracted already, so no product joins a sum of the next step.
 
+mod device_loop;
 mod member;
 mod signature;
 mod stage;
@@ -39,8 +40,8 @@ struct Concatenation<'a> {
     accesses: FxHashMap<Id, (Id, Option<Forwarded>)>,
     /// In one block, the steps of one kernel use the same shared arrays.
     shared: FxHashMap<(&'a StepWork, VariableId), VariableId>,
-    /// There, two partials of each type take turns, so that a reduction need not wait for the last one's readers.
-    partials: FxHashMap<Type, [VariableId; 2]>,
+    /// There, a few partials of each type take turns, so that a reduction need not wait for the last one's readers.
+    partials: FxHashMap<Type, [VariableId; 4]>,
 }
 
 /// Also returns the parameters that the function's kernel declares.
@@ -78,6 +79,9 @@ pub(super) fn run(recipe: &Recipe) -> (Function, Vec<Parameter>) {
         first_member += repetition.steps.len() * repetition.times;
     }
     if is_one_block {
+        if let Some(flag) = recipe.flag {
+            device_loop::wrap(build, &mut all.signature, flag, recipe.word_count - 1);
+        }
         stage::transfer(build, &mut all.signature, false);
         stage::transfer(&mut function.build(&mut all.prologue), &mut all.signature, true);
     } else {
@@ -305,10 +309,12 @@ impl<'a> Concatenation<'a> {
                     *self.shared.entry((&step.work, id)).or_insert_with(copy)
                 }
                 Space::Partials if self.is_one_block => {
-                    let both =
-                        self.partials.entry(it.ty.clone()).or_insert_with(|| [copy(), copy()]);
-                    both.swap(0, 1);
-                    both[0]
+                    let all = self
+                        .partials
+                        .entry(it.ty.clone())
+                        .or_insert_with(|| [(); 4].map(|()| copy()));
+                    all.rotate_left(1);
+                    all[0]
                 }
                 _ => copy(),
             };
