@@ -216,10 +216,16 @@ fn a_rust_kernels_length_follows_from_its_loops() {
     }
 
     type Launcher = fn(&Slice<u32>, &mut Slice<u32>);
+    // A fill runs alone, and here waits for one task each.
     let launches = |task: Launcher, len: fn(usize) -> usize| {
         let (x, mut y) = (buffer(1 << 16), buffer(32));
-        let body = || (0..).zip(y.chunks_mut(1)).for_each(|(at, y)| task(&x[..len(at)], y));
-        fused(Fusion::AUTO, body).counts().launches
+        let body = || {
+            for (at, y) in (0..).zip(y.chunks_mut(1)) {
+                task(&x[..len(at)], y);
+                crate::fill(y, 0);
+            }
+        };
+        fused(Fusion::AUTO, body).counts().launches - 32
     };
     let few_threads: Launcher = |x, y| strided(x, y).grid(1);
     assert_eq!(launches(few_threads, |column| 1 + 10 * column), 1, "brief");
@@ -229,6 +235,13 @@ fn a_rust_kernels_length_follows_from_its_loops() {
     assert_eq!(launches(|x, y| seeking(x, y).grid(1), |_| 8), 1, "brief at most");
     assert_eq!(launches(|x, y| seeking(x, y).grid(1), |_| 9000), 32, "perhaps uneven");
     assert_eq!(launches(|x, y| told(x, y).grid(1), |_| 8), 32, "unknown");
+
+    let (x, mut y) = (buffer(8), buffer(64));
+    let body = || {
+        y.chunks_mut(1).for_each(|y| told(&x, y).grid(8));
+        crate::fill(&mut y, 0);
+    };
+    assert_eq!(fused(Fusion::AUTO, body).counts().launches, 2, "awaited together");
 }
 
 #[test]

@@ -7,3 +7,4 @@ mod existing_cuda;
 mod libraries;
 mod soak;
 mod solve;
+mod textbook;

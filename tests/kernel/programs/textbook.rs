@@ -1,0 +1,18 @@
+//! The kernels of the `solve` example, whose results `tests/examples` checks.
+
+#[path = "../../../examples/solve/kernels.rs"]
+#[expect(dead_code, reason = "they are only compiled")]
+mod kernels;
+
+use kernels::{add_parts, add_scaled, dot, judge, multiply, precondition, redirect, step_length};
+
+compiles_under_nvrtc!(
+    add_parts,
+    add_scaled,
+    dot,
+    judge,
+    multiply,
+    precondition,
+    redirect,
+    step_length
+);
