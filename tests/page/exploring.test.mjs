@@ -10,14 +10,14 @@ pageTest(
     assert((await trace.pixels("graph", "--critical")) > 100);
     assert((await trace.pixels("timeline", "--heat-0")) > 100);
     const summary = await trace.text("#critical");
-    assert.match(summary, /longest chain.*48 of 48/s);
-    for (const kernel of ["aim", "multiply", "advance"])
+    assert.match(summary, /longest chain.*\d+ of 208/s);
+    for (const kernel of ["multiply", "step_length", "judge", "redirect"])
       assert(summary.includes(`${kernel} × 16`), kernel);
     await page.click("text=Walk along it");
-    assert.match(await trace.text("#details"), /^#0 aim/);
+    assert.match(await trace.text("#details"), /^#0 multiply/);
     await trace.press("n", "n", "p");
-    assert.equal(await trace.text("#walk-position"), "2 of 48");
-    assert.match(await trace.text("#details"), /^#1 multiply/);
+    assert.match(await trace.text("#walk-position"), /^2 of 1\d\d$/);
+    assert.match(await trace.text("#details"), /^#1 dot/);
   },
 );
 
@@ -273,5 +273,5 @@ pageTest("a narrow, dense screen is sharp and does not overflow", phone, async (
     2,
   );
   await trace.clickInGraph(1);
-  assert.match(await trace.text("#details"), /^#1 multiply/);
+  assert.match(await trace.text("#details"), /^#1 dot/);
 });

@@ -5,12 +5,12 @@ import { pageTest } from "./pages.mjs";
 
 pageTest("a click in the graph gives a task's reason", { name: "solve" }, async (trace) => {
   await trace.clickInGraph(1);
-  assert.match(await trace.text(".verdict"), /held up by #0 aim, its only dependency/);
+  assert.match(await trace.text(".verdict"), /held up by #0 multiply, its only dependency/);
   const details = await trace.text("#details");
-  assert.match(details, /^#1 multiply\s+examples\/solve\/solver\.rs:\d+/);
-  assert.match(details, /#0 aim: \w+-after-\w+ on \S+\[0\.\.\d+\]/);
+  assert.match(details, /^#1 dot\s+examples\/solve\/solver\.rs:\d+/);
+  assert.match(details, /#0 multiply: \w+-after-\w+ on \S+\[0\.\.\d+\]/);
   assert.match(details, /Time\s+[\d.]+ [nµm]?s/);
-  assert.match(details, /Path\s+repeat\/iteration\/multiply/);
+  assert.match(details, /Path\s+repeat\/iteration\/dot/);
   assert.match(details, /lane 0, batch 0, run \d+/);
   assert.match(details, /Launch\s+\d+ blocks? of \d+ threads/);
 });
@@ -20,11 +20,11 @@ pageTest(
   { name: "solve" },
   async (trace, page) => {
     await trace.clickInTimeline(40);
-    assert.match(await trace.text("#details"), /^#40 multiply.*held up by #39 aim/s);
+    assert.match(await trace.text("#details"), /^#40 dot.*held up by #39 multiply/s);
     await page.hover("#graph", { position: await trace.inGraph(40) });
-    assert.match(await trace.text("#tooltip"), /^#40 multiply/);
+    assert.match(await trace.text("#tooltip"), /^#40 dot/);
     await page.click(".verdict a");
-    assert.match(await trace.text("#details"), /^#39 aim/);
+    assert.match(await trace.text("#details"), /^#39 multiply/);
   },
 );
 

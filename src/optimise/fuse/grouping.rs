@@ -19,6 +19,8 @@ use crate::optimise::work::{PARALLEL_THREADS, PER_MICROSECOND, waves};
 pub(super) const LAUNCH: f64 = PER_MICROSECOND as f64;
 /// A fused kernel may end this much later than its tasks would have, as launches side by side are not free.
 const SLACK: f64 = 2.0 * LAUNCH;
+/// Repeated work, which mostly waits, may add up to this over all waves before a launch of its own is faster.
+const MOST_REPEATED: f64 = 3.0 * LAUNCH;
 /// A thread waits this long for memory at the start of each task that follows none before it.
 const LATENCY: f64 = 150.0;
 /// Any number of threads may repeat so little work, which their waits for memory hide.
@@ -286,7 +288,7 @@ impl<'a> Grouping<'a> {
 impl<'a> Draft<'a> {
     fn is_cheap_to_repeat(&self, threads: f32) -> bool {
         self.work <= BRIEF
-            || (self.work <= LAUNCH && self.work * f64::from(waves(threads)) <= SLACK)
+            || (self.work <= LAUNCH && self.work * f64::from(waves(threads)) <= MOST_REPEATED)
     }
 
     /// Gives the uses that the group has if each thread or block repeats it, unless they must not.
