@@ -24,7 +24,8 @@ pub fn with(fusion: Fusion) -> CompileOptions {
 
 /// The candidates under which each task keeps its own kernel.
 pub fn launch_candidates() -> impl Iterator<Item = Fusion> {
-    Fusion::candidates().filter(|it| ![Fusion::AUTO, named("kernels"), named("vertical")].contains(it))
+    Fusion::candidates()
+        .filter(|it| ![Fusion::AUTO, named("kernels"), named("vertical")].contains(it))
 }
 
 /// Returns whether tasks share a launch, in a body too.

@@ -1,6 +1,7 @@
 //! Prints variables, and the nodes that read and write them.
 
 use super::code::{Code, list};
+use super::dialect::Language;
 use super::printer::Printer;
 use crate::__kernel::ir::{Access, Combine, Id, Op, Space, Type, VariableId};
 
@@ -113,7 +114,12 @@ impl Printer<'_> {
                 } else {
                     String::new()
                 };
-                self.prologue.push(format!("{}{ty} {name}{len};", dialect.shared));
+                // A driver's compiler may otherwise load a row element by element.
+                let is_wide = dialect.language == Language::Cuda
+                    && *space == Space::Shared
+                    && variable.ty.bytes() % 16 == 0;
+                let aligned = if is_wide { "__align__(16) " } else { "" };
+                self.prologue.push(format!("{}{aligned}{ty} {name}{len};", dialect.shared));
                 name
             }
         };
