@@ -26,9 +26,37 @@ pub fn start(r_dot_z: f64, max_iterations: u64) -> State {
     [if max_iterations == 0 { OUT_OF_ITERATIONS } else { RUNNING }, 0.0, 1.0, r_dot_z]
 }
 
-/// Sets q = A p. Where a `team` of threads shares each row, q has a part for each of them.
+/// Sets q = A p.
 #[kernel]
 pub fn multiply(
+    at: Thread,
+    row_starts: &[u32],
+    columns: &[u32],
+    values: &[f64],
+    p: &[f64],
+    q: Out<f64>,
+) {
+    let row = at.index();
+    if row < q.len() {
+        let mut sum = 0.0;
+        for k in row_starts[row] as usize..row_starts[row + 1] as usize {
+            sum += values[k] * p[columns[k] as usize];
+        }
+        q[row] = sum;
+    }
+}
+
+#[kernel]
+pub fn dot(at: Thread, a: &[f64], b: &[f64], total: Sum<f64>) {
+    let i = at.index();
+    if i < a.len() {
+        total.add(a[i] * b[i]);
+    }
+}
+
+/// Works like [`multiply`] for long rows, each of which a `team` of threads shares. q has a part for each thread.
+#[kernel]
+pub fn multiply_parts(
     at: Thread,
     team: usize,
     row_starts: &[u32],
@@ -63,7 +91,7 @@ pub fn add_parts(at: Thread, team: usize, parts: &[f64], q: Out<f64>) {
 
 /// Computes a·b, where b has `team` parts for each element.
 #[kernel]
-pub fn dot(at: Thread, team: usize, a: &[f64], b: &[f64], total: Sum<f64>) {
+pub fn dot_parts(at: Thread, team: usize, a: &[f64], b: &[f64], total: Sum<f64>) {
     let i = at.index();
     if i < b.len() {
         total.add(a[i / team] * b[i]);

@@ -9,7 +9,8 @@ use kernweave::prelude::*;
 
 use crate::kernels::{self, ITERATIONS, RESIDUAL, STATUS, State, TOLERANCE};
 use crate::kernels::{
-    add_parts, add_scaled, dot, judge, multiply, precondition, redirect, step_length,
+    add_parts, add_scaled, dot, dot_parts, judge, multiply, multiply_parts, precondition, redirect,
+    step_length,
 };
 use crate::matrix::Matrix;
 
@@ -124,22 +125,25 @@ impl System {
         let Self { row_starts, columns, values, inverse_diagonal, x, r, p, state, .. } = self;
         let n = x.len();
         let (mut q, mut z, mut stepped) =
-            (scratch(n * team).named("q"), scratch(n).named("z"), scratch(1));
+            (scratch(n).named("q"), scratch(n).named("z"), scratch(1));
         let [mut p_dot_q, mut r_dot_z, mut r_dot_r, mut alpha, mut beta] =
             ["p_dot_q", "r_dot_z", "r_dot_r", "alpha", "beta"].map(|name| scratch(1).named(name));
 
-        multiply(team, row_starts, columns, values, p, &mut q).over(n * team);
-        dot(team, p, &q, &mut p_dot_q).over(n * team);
-        if team > 1 {
-            let parts = std::mem::replace(&mut q, scratch(n).named("q"));
+        if team == 1 {
+            multiply(row_starts, columns, values, p, &mut q).over(n);
+            dot(p, &q, &mut p_dot_q).over(n);
+        } else {
+            let mut parts = scratch(n * team).named("parts");
+            multiply_parts(team, row_starts, columns, values, p, &mut parts).over(n * team);
+            dot_parts(team, p, &parts, &mut p_dot_q).over(n * team);
             add_parts(team, &parts, &mut q).over(n);
         }
         step_length(&p_dot_q, state, &mut stepped, &mut alpha).over(1);
         add_scaled(1.0, &alpha, p, x).over(n);
         add_scaled(-1.0, &alpha, &q, r).over(n);
         precondition(inverse_diagonal, r, &mut z).over(n);
-        dot(1, r, &z, &mut r_dot_z).over(n);
-        dot(1, r, r, &mut r_dot_r).over(n);
+        dot(r, &z, &mut r_dot_z).over(n);
+        dot(r, r, &mut r_dot_r).over(n);
         judge(b_norm, max_iterations, &r_dot_r, &r_dot_z, &stepped, state, &mut beta, go_on)
             .over(1);
         redirect(&beta, &z, p).over(n);

@@ -74,8 +74,8 @@ fn take_one_step(device: &Device) -> Result<()> {
         (device.upload(&[1.0])?, device.upload(&[start(1.0, 1)])?, device.zeros(1)?);
     let mut exe = device.compile(|| {
         let (mut q, mut p_dot_q, mut alpha) = (scratch(1), scratch(1), scratch(1));
-        multiply(1, &row_starts, &columns, &ones, &ones, &mut q).over(1);
-        dot(1, &ones, &q, &mut p_dot_q).over(1);
+        multiply(&row_starts, &columns, &ones, &ones, &mut q).over(1);
+        dot(&ones, &q, &mut p_dot_q).over(1);
         step_length(&p_dot_q, &state, &mut scratch(1), &mut alpha).over(1);
         add_scaled(1.0, &alpha, &ones, &mut x).over(1);
     })?;

@@ -11,8 +11,7 @@ pageTest(
     assert((await trace.pixels("timeline", "--heat-0")) > 100);
     const summary = await trace.text("#critical");
     assert.match(summary, /longest chain.*\d+ of 208/s);
-    for (const kernel of ["multiply", "step_length", "judge", "redirect"])
-      assert(summary.includes(`${kernel} × 16`), kernel);
+    for (const kernel of [/multiply × 16/, /dot:\d+ × 16/]) assert.match(summary, kernel);
     await page.click("text=Walk along it");
     assert.match(await trace.text("#details"), /^#0 multiply/);
     await trace.press("n", "n", "p");

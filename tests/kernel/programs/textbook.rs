@@ -4,14 +4,19 @@
 #[expect(dead_code, reason = "they are only compiled")]
 mod kernels;
 
-use kernels::{add_parts, add_scaled, dot, judge, multiply, precondition, redirect, step_length};
+use kernels::{
+    add_parts, add_scaled, dot, dot_parts, judge, multiply, multiply_parts, precondition, redirect,
+    step_length,
+};
 
 compiles_under_nvrtc!(
     add_parts,
     add_scaled,
     dot,
+    dot_parts,
     judge,
     multiply,
+    multiply_parts,
     precondition,
     redirect,
     step_length
