@@ -77,7 +77,9 @@ fn per_frame(mut round: impl FnMut() -> Result<()>) -> Result<f64> {
 
 /// One task, back to back.
 fn stage(device: &Device, mut task: impl FnMut()) -> Result<f64> {
-    let mut executable = device.compile(|| (0..FRAMES).for_each(|_| task()))?;
+    // Fusion would make one kernel of the repeats.
+    let options = kernweave::CompileOptions::default().fusion(kernweave::Fusion::OFF);
+    let mut executable = device.compile_with(options, || (0..FRAMES).for_each(|_| task()))?;
     per_frame(|| Ok(executable.run()?.wait()?))
 }
 
