@@ -6,7 +6,8 @@ use kernweave::prelude::*;
 
 use crate::common::Result;
 use crate::comparison::{Function, Gpu, KernelCall, slice_words};
-use crate::fused_kernels::{BLOCK, START, State, advance, aim, multiply};
+use crate::fused_kernels::{BLOCK, START, advance, aim, multiply};
+use crate::kernels::State;
 use crate::matrix::Matrix;
 
 /// Enough to fill a large GPU, and few enough for each to add up all their shares.

@@ -6,35 +6,19 @@
 //!
 //! Below, z is the preconditioned residual, r divided by A's diagonal. It is never stored.
 //!
+//! Every block works out the same new state, and the first stores it. Others may not have read the old one
+//! by then, so there are two: [`aim`] writes `aimed`, and [`advance`] writes `advanced`. Once the status has
+//! left `RUNNING`, the kernels only hand the state on.
+//!
 //! On a GPU these kernels mostly wait for memory, so each loads all that it can before it uses any.
 
 use kernweave::prelude::*;
 
+use super::kernels::{CONVERGED, INDEFINITE, OUT_OF_ITERATIONS, OVERFLOWED, RUNNING};
+use super::kernels::{ITERATIONS, R_DOT_Z, RESIDUAL, STATUS, State, TOLERANCE};
+
 /// Threads in a block. The blocks take turns at tiles of rows, so any number of them will do.
 pub const BLOCK: usize = 256;
-
-/// The iteration stops when ‖r‖ <= `TOLERANCE` × ‖b‖.
-pub const TOLERANCE: f64 = 1e-10;
-
-/// The iteration's scalars, which stay on the device.
-///
-/// Every block works out the same new state, and the first stores it. Others may not have read the
-/// old one by then, so there are two: [`aim`] writes `aimed`, and [`advance`] writes `advanced`.
-pub type State = [f64; 4];
-
-// The places in a state.
-pub const STATUS: usize = 0;
-pub const ITERATIONS: usize = 1;
-/// ‖r‖ / ‖b‖.
-pub const RESIDUAL: usize = 2;
-const R_DOT_Z: usize = 3;
-
-// The values of `STATUS`. Once it has left `RUNNING`, the kernels only hand the state on.
-pub const RUNNING: f64 = 0.0;
-pub const CONVERGED: f64 = 1.0;
-pub const OUT_OF_ITERATIONS: f64 = 2.0;
-pub const INDEFINITE: f64 = 3.0;
-pub const OVERFLOWED: f64 = 4.0;
 
 /// p starts as zero, so the first beta does not matter, and nor does the r·z before it.
 pub const START: State = [RUNNING, 0.0, 1.0, 1.0];

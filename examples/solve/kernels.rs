@@ -13,7 +13,7 @@ pub const STATUS: usize = 0;
 pub const ITERATIONS: usize = 1;
 /// ‖r‖ / ‖b‖.
 pub const RESIDUAL: usize = 2;
-const R_DOT_Z: usize = 3;
+pub const R_DOT_Z: usize = 3;
 
 // The values of `STATUS`. Once it has left `RUNNING`, every step has the length zero.
 pub const RUNNING: f64 = 0.0;

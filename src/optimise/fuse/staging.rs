@@ -10,7 +10,7 @@ use super::legality::Uses;
 use super::registers::overwritten_first;
 use crate::graph::{Access, Graph, SharedArray};
 
-/// Arrays are aligned to at most so many bytes.
+/// An array's size is rounded up to this. The device's limits leave room for any further padding.
 const ALIGNMENT: usize = 8;
 
 /// What a kernel does with a buffer that it reaches in memory.

@@ -1,13 +1,15 @@
 //! Conjugate gradient on a Poisson problem, with its scalars kept on the device.
 
 #[path = "../../../benches/solve/fused_kernels.rs"]
-mod kernels;
+mod fused_kernels;
 
+use fused_kernels::{START, advance, aim, multiply};
 use kernels::{CONVERGED, INDEFINITE, ITERATIONS, OUT_OF_ITERATIONS, RESIDUAL, STATUS};
-use kernels::{START, State, TOLERANCE, advance, aim, multiply};
+use kernels::{State, TOLERANCE};
 use kernweave::Result;
 use kernweave::prelude::*;
 
+use super::textbook::kernels;
 use crate::harness::run_once;
 
 on_every_back_end!(converges_as_plain_rust_does, stops_at_its_limit_or_on_an_indefinite_matrix);

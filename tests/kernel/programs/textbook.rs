@@ -2,7 +2,7 @@
 
 #[path = "../../../examples/solve/kernels.rs"]
 #[expect(dead_code, reason = "they are only compiled")]
-mod kernels;
+pub(super) mod kernels;
 
 use kernels::{
     add_parts, add_scaled, dot, dot_parts, judge, multiply, multiply_parts, precondition, redirect,
