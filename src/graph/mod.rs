@@ -33,6 +33,7 @@ pub(crate) use deps::footprint::Footprint;
 pub(crate) use deps::region::{Pitches, Region};
 use describe::Work;
 pub(crate) use kernels::abi::{Abi, DeviceArguments, Passed, Source};
+pub(crate) use kernels::cells::Cells;
 pub use kernels::code::{CudaCode, LevelZeroCode};
 pub(crate) use kernels::code::{CudaForm, CudaImage, LevelZeroImage, LoadedFunction};
 pub(crate) use kernels::effort::{DecidedBy, Effort};
@@ -46,13 +47,14 @@ pub use kernels::launch::Launch;
 pub use kernels::maps::Position;
 pub(crate) use kernels::maps::{
     AccessMap, Affine, Comparison, Condition, Cover, Derivation, Derived, LaunchChecks, Launched,
-    MAX_LOOP_DEPTH, Polynomial, Symbol, Term, Touch, uncovered,
+    Linear, MAX_LOOP_DEPTH, Polynomial, Symbol, Term, ThreadBox, Touch, uncovered,
 };
 pub(crate) use kernels::recipe::{
     Base, ById, ElementType, Operand, Placement, Recipe, Register, Repetition, Route, SharedArray,
     Stage, Step, StepWork, ThreadMap,
 };
 pub(crate) use kernels::specialisation::{Assumptions, Specialisation};
+pub(crate) use kernels::tiling;
 pub use kernels::translation::Site;
 pub(crate) use kernels::translation::{Translation, Variant};
 pub(crate) use kernels::values::{Value, Values};

@@ -93,6 +93,8 @@ struct Slots {
 static SLOTS: Mutex<Slots> = Mutex::new(Slots { entries: Vec::new(), free: Vec::new() });
 
 impl Storage {
+    pub const TOO_MANY: Error = Error::Limit { what: "live buffers", limit: MAX_SLOT as u64 };
+
     pub fn register(
         description: Description,
         owner: Arc<Owner>,
@@ -109,7 +111,7 @@ impl Storage {
                 slots.entries.push(Weak::new());
                 slots.entries.len() as u32
             }
-            None => return Err(Error::Limit { what: "live buffers", limit: MAX_SLOT as u64 }),
+            None => return Err(Self::TOO_MANY),
         };
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let name = Mutex::new(None);

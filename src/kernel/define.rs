@@ -207,7 +207,7 @@ impl Recipe {
         let mut builder = Kernel::builder(self.to_string());
         let (function, parameters) = span(&builder).in_scope(|| passes::fuse(self));
         // The optimiser has counted that block's shared memory for its own device.
-        let refusal = limits::check(&function).err().filter(|_| !self.is_one_block());
+        let refusal = limits::check(&function).err().filter(|_| !self.is_exact());
         let translation = keep(function, FxHashMap::default(), None);
         builder.parameters = parameters;
         builder.translation =

@@ -21,6 +21,7 @@ mod lower;
 pub mod parameter;
 mod passes;
 pub(crate) mod position;
+pub(crate) mod stencil;
 pub mod syntax;
 #[cfg(test)]
 mod tests;

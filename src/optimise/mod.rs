@@ -13,6 +13,6 @@ mod specialise;
 mod tests;
 mod work;
 
-pub(crate) use fuse::{BlockLimits, Instance, Rewrite, is_fusible};
+pub(crate) use fuse::{BlockLimits, Instance, Rewrite, TileDepth, is_fusible};
 pub(crate) use profile::Profile;
 pub(crate) use specialise::{generalise, is_specialisable, specialise};

@@ -1,6 +1,7 @@
 //! Runs a test on each back end.
 
 use std::fmt::Debug;
+use std::ops::Range;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, panic, thread};
@@ -87,5 +88,13 @@ pub fn assert_same<T: PartialEq + Debug>(what: &str, found: &[T], expected: &[T]
 pub fn noise(len: usize) -> impl Iterator<Item = u64> {
     (1..=len as u64).map(|index| {
         (0..3).fold(index, |bits, _| (bits ^ (bits >> 29)).wrapping_mul(0x9e37_79b9_7f4a_7c15))
+    })
+}
+
+/// `KERNWEAVE_TEST_PROGRAMS=FIRST..END` gives other seeds than the `usual` ones.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    env::var("KERNWEAVE_TEST_PROGRAMS").map_or(usual, |seeds| {
+        let (first, end) = seeds.split_once("..").unwrap();
+        first.parse().unwrap()..end.parse().unwrap()
     })
 }

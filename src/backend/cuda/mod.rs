@@ -56,6 +56,7 @@ pub(crate) struct Cuda {
     /// Carries nothing but the clock's events. Made when first needed.
     clock_stream: Mutex<Option<Stream>>,
     shared_bytes_per_block: u32,
+    multiprocessors: usize,
 }
 
 impl Cuda {
@@ -68,9 +69,9 @@ impl Cuda {
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         );
-        let mut target = Target::native_graph();
+        let (mut target, multiprocessors) = (Target::native_graph(), get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
         if capability >= PDL_CAPABILITY {
-            let resident = get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?
+            let resident = multiprocessors
                 * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
             let mut hardware = hardware::HOPPER;
             if driver_version() < LARGE_TABLES_DRIVER {
@@ -103,6 +104,7 @@ impl Cuda {
         Ok(Self {
             info,
             shared_bytes_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            multiprocessors: multiprocessors as usize,
             allocator: Allocator::new(&context)?,
             translator: Translator {
                 context: context.clone(),
@@ -224,7 +226,7 @@ impl NativeGraphs for Cuda {
 impl Precompiler for Cuda {
     /// A kernel may declare 48 KiB.
     fn block_limits(&self) -> BlockLimits {
-        BlockLimits { threads: self.info.max_block[0] as usize, shared_bytes: 44 << 10 }
+        BlockLimits { threads: self.info.max_block[0] as usize, shared_bytes: 44 << 10, tile_shared_bytes: 48 << 10, multiprocessors: self.multiprocessors }
     }
 
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {

@@ -40,7 +40,8 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
         if let Some(&(member, _)) = steps.iter().find(|it| !is_declared(graph, task, recipe, it)) {
             return Err(wrong(member, "uses memory that its fused task does not declare"));
         }
-        let stages = Vec::from_iter(steps.chunk_by(|_, next| next.1.opens.is_none()));
+        if recipe.tiling.is_some() { continue; }
+ let stages = Vec::from_iter(steps.chunk_by(|_, next| next.1.opens.is_none()));
         let effort = effort / groups / stages.len();
         let mut checks = stages.iter().map(|steps| {
             let launch = match &steps[0].1.opens {

@@ -1,11 +1,13 @@
-//! How several tasks become one kernel. A recipe holds no buffer, and unless it runs in one block no size or
+//! How several tasks become one kernel. A recipe holds no buffer, and unless it is exact no size or
 //! scalar either, so one serves many groups.
 //!
 //! The kernel takes a pointer for each buffer that it has to reach, and then its words.
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
+use super::tiling::{Stencil, Tiling};
 use crate::graph::Kernel;
 
 /// A name goes on with so many members' names at most.
@@ -24,6 +26,8 @@ pub(crate) struct Recipe {
     /// A kernel of one block that is a whole loop finds its flag at this element. Its first two pointers are then
     /// those of the flag and the report, and its last word is the cap.
     pub flag: Option<(Base, usize)>,
+    /// A tiled kernel has one, and its thread map has only a block.
+    pub tiling: Option<Box<Tiling>>,
 }
 
 /// How steps are laid over the threads of a launch, none of which waits for another.
@@ -82,6 +86,8 @@ pub(crate) struct Repetition {
 pub(crate) struct Step {
     /// In a kernel of one block, it is the first step of this.
     pub opens: Option<Box<Stage>>,
+    /// In a tiled kernel this takes the place of its placement, its block, its routes and its extent.
+    pub stencil: Option<Arc<Stencil>>,
     pub work: StepWork,
     pub placement: Placement,
     /// The task's own block is here if its code needs more than a thread's coordinates.
@@ -199,6 +205,11 @@ impl Recipe {
         self.steps().next().is_some_and(|it| it.opens.is_some())
     }
 
+    /// Whether it is compiled for the sizes of its tasks.
+    pub fn is_exact(&self) -> bool {
+        self.is_one_block() || self.tiling.is_some()
+    }
+
     /// Gives a step for each task.
     pub fn unrolled(&self) -> impl Iterator<Item = &Step> {
         self.repeats.iter().flat_map(|it| (0..it.times).flat_map(|_| &it.steps)).map(|it| &it.0)
@@ -225,6 +236,10 @@ impl fmt::Display for Recipe {
             }
         }
         let text = parts.join("+");
-        if self.flag.is_some() { write!(f, "repeat({text})") } else { f.write_str(&text) }
+        match (self.flag, &self.tiling) {
+            (Some(_), _) => write!(f, "repeat({text})"),
+            (_, Some(_)) => write!(f, "tiled({text})"),
+            _ => f.write_str(&text),
+        }
     }
 }

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::ir::{
-    Binary, Function, Id, Label, Op, Position, Statement, Table, Threads, VariableId,
+    Binary, Function, Id, Label, Op, Position, Primitive, Statement, Table, Threads, VariableId,
 };
 use crate::graph::Arithmetic::{
     self, Excess, Greatest, Least, Product, QuotientDown, QuotientUp, ShiftedLeft, Sum,
@@ -43,6 +43,19 @@ pub(crate) fn effort(function: &Function) -> Effort {
     };
     function.leaves().for_each(|leaf| cost.define(leaf));
     Effort { instructions: cost.block(&function.body, 0.0), decided_by: cost.decided_by }
+}
+
+/// Guesses the instructions of a node's arithmetic, without any waiting.
+pub(crate) fn issue_slots(function: &Function, id: Id) -> f32 {
+    let double = if function[id].ty == Primitive::F64.into() { 2.0 } else { 1.0 };
+    double
+        * match function[id].op {
+            Op::Method("mul_add" | "min" | "max" | "abs") | Op::Select | Op::Cast => 1.0,
+            Op::Method(_) => 2.0 * METHOD,
+            Op::Binary(Binary::Divide | Binary::Remainder) => METHOD,
+            Op::Binary(_) => 1.0,
+            _ => 0.0,
+        }
 }
 
 impl Cost<'_> {

@@ -49,6 +49,25 @@ impl Builder<'_> {
         self.node(Op::Cast, to.into(), &[value])
     }
 
+    /// Appends what `write` does, to run only if the `condition` holds.
+    pub fn when(&mut self, condition: Id, write: impl FnOnce(&mut Builder<'_>)) {
+        let then = self.apart(write);
+        self.push(Statement::when(condition, then));
+    }
+
+    /// Gives what `write` appends, as a block of its own.
+    pub fn apart(&mut self, write: impl FnOnce(&mut Builder<'_>)) -> Block {
+        let mut block = Block::new();
+        write(&mut self.function.build(&mut block));
+        block
+    }
+
+    /// Gives whether all of the `conditions` hold.
+    pub fn all(&mut self, conditions: impl IntoIterator<Item = Id>) -> Id {
+        let all = conditions.into_iter().reduce(|all, next| self.binary(all, Binary::And, next));
+        all.unwrap_or_else(|| self.function.boolean(true))
+    }
+
     /// Declares a private variable, which is zero unless it is given a `value`.
     pub fn declare(&mut self, name: &'static str, ty: &Type, value: Option<Id>) -> VariableId {
         let variable = self.function.add_variable(name, ty.clone(), Space::Private);

@@ -217,19 +217,16 @@ impl Function {
 
     /// Gives each statement, after those within it, to `replace`, which appends what takes its place.
     pub fn rewrite(&mut self, mut replace: impl FnMut(&mut Builder<'_>, Statement)) {
-        fn rewrite(
-            function: &mut Function,
-            block: &mut Block,
-            replace: &mut impl FnMut(&mut Builder<'_>, Statement),
-        ) {
-            for mut statement in mem::take(block) {
-                statement.blocks_mut().for_each(|inner| rewrite(function, inner, replace));
-                replace(&mut function.build(block), statement);
-            }
-        }
         let mut body = mem::take(&mut self.body);
-        rewrite(self, &mut body, &mut replace);
+        self.rewrite_block(&mut body, &mut replace);
         self.body = body;
+    }
+
+    pub fn rewrite_block(&mut self, block: &mut Block, replace: &mut impl FnMut(&mut Builder<'_>, Statement)) {
+        for mut statement in mem::take(block) {
+            statement.blocks_mut().for_each(|inner| self.rewrite_block(inner, replace));
+            replace(&mut self.build(block), statement);
+        }
     }
 
     /// Makes every use of a key a use of its value, which must not be a key itself.

@@ -60,15 +60,21 @@ fn order(
                 state.add(&other);
             }
             Statement::Loop(it) => {
-                // An iteration may follow any point of the one before.
+                // An iteration follows either what came before the loop or the end of the last one, and further
+                // barriers only add order.
                 let mut within = state.clone();
-                within.add(&own);
+                within.has_failure |= own.has_failure;
                 within.has_spread |= within.has_failure;
+                let mut first = within.clone();
+                order(function, &mut it.body, &mut first, jumps);
+                within.add(&first);
+                state.add(&first);
                 order(function, &mut it.body, &mut within, jumps);
                 state.add(&within);
             }
             Statement::Scope { body, .. } if !is_part => order(function, body, state, jumps),
             _ if op == Some(Op::ShareFailure) => *state = Unordered::default(),
+            _ if op == Some(Op::Barrier) => state.accesses = Effects::default(),
             _ => {
                 // A thread that went on with what a failed one left could loop for ever, or break the promise
                 // of an unchecked index.

@@ -4,7 +4,7 @@
 //! register needs no proof beyond the recipe's claim that all of its accesses mean one element.
 
 use crate::__kernel::ir::{
-    BOOL, Binary, Block, Builder, Id, Op, Statement, Type, USIZE, VariableId,
+    BOOL, Binary, Builder, Id, Op, Statement, Type, USIZE, VariableId,
 };
 
 #[derive(Clone, Copy)]
@@ -48,7 +48,7 @@ impl Forwarded {
             let is_loaded = build.load(home.is_loaded);
             let is_missing = build.like(Op::Not, &[is_loaded]);
             let is_needed = build.binary(guard, Binary::And, is_missing);
-            when(build, is_needed, |build| {
+            build.when(is_needed, |build| {
                 let ty = build.function[self.value].ty.clone();
                 let element = build.node(Op::Load(home.buffer), ty, &[yes, index]);
                 build.store(self.value, element);
@@ -56,7 +56,7 @@ impl Forwarded {
             });
         }
         if let Some(value) = access.value {
-            return when(build, guard, |build| {
+            return build.when(guard, |build| {
                 build.effect(Op::Store(self.value), &[&[yes], within, &[value]].concat());
                 if let Some(home) = self.home {
                     build.store(home.is_loaded, yes);
@@ -86,8 +86,3 @@ impl Forwarded {
     }
 }
 
-fn when(build: &mut Builder<'_>, condition: Id, write: impl FnOnce(&mut Builder<'_>)) {
-    let mut then = Block::new();
-    write(&mut build.function.build(&mut then));
-    build.push(Statement::when(condition, then));
-}

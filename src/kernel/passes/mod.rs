@@ -17,12 +17,14 @@ mod prune;
 mod sink_reductions;
 mod specialise;
 mod split_reductions;
+mod unroll;
 mod volatile;
 mod watch;
 
+pub(super) use concatenate::function_of;
 pub(crate) use specialise::Levers;
 
-use super::ir::Function;
+use super::ir::{self, Function};
 use crate::graph::{Assumptions, Parameter, Recipe};
 
 /// Each round of [`simplify`] can open the way for another, and few kernels gain from more.
@@ -41,10 +43,28 @@ pub(super) fn fuse(recipe: &Recipe) -> (Function, Vec<Parameter>) {
     run(&mut function, "concatenate", |_| {});
     run(&mut function, "simplify", simplify);
     run(&mut function, "sink_reductions", sink_reductions::run);
-    if !recipe.is_one_block() {
+    if !recipe.is_exact() {
         run(&mut function, "prefetch", prefetch::run);
     }
     (function, parameters)
+}
+
+/// Gives each access of a prepared function a node of its own, for launches that meet the `assumptions`.
+pub(super) fn straighten(function: &mut Function, assumptions: &Assumptions) {
+    run(function, "specialise", |it| specialise::run(it, assumptions));
+    for _ in 0..MAX_ROUNDS {
+        let mut has_unrolled = false;
+        run(function, "simplify", simplify);
+        run(function, "unroll", |it| has_unrolled = ir::has_loop(&it.body) && unroll::run(it));
+        if !has_unrolled {
+            break;
+        }
+    }
+}
+
+/// Removes what nothing uses.
+pub(super) fn prune(function: &mut Function) {
+    run(function, "prune", prune::run);
 }
 
 /// Makes a prepared function ready to print, for launches that meet the `assumptions`.

@@ -5,17 +5,17 @@ use std::any::TypeId;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::BlockLimits;
+use super::arguments::{Arguments, element_types};
 use super::frame::Frame;
 use super::legality::{Use, Uses};
-use super::member::{Member, needs, walk};
+use super::member::{Member, needs};
 use super::parts::workers;
 use super::registers::{self, Assignment, Overwritten};
 use super::staging::{self, Reached};
-use super::words::{Datum, Scalar, ScalarKind, Words};
+use super::words::{Datum, Words};
 use crate::__kernel::{MAX_PARAMETER_BYTES, Needs};
 use crate::graph::{
-    Access, Base, ById, ElementType, Geometry, Graph, Kernel, Mode, Operand, Operation, Placement,
-    Position, Recipe, Register, Route, SharedArray, Source, Stage, Step, StepWork, Task, ThreadMap,
+    Access, Base, Geometry, Graph, Kernel, Mode, Operand, Placement, Position, Recipe, Register, Route, SharedArray, Stage, Step, StepWork, ThreadMap,
 };
 use crate::optimise::work::{PARALLEL_THREADS, WARP, decides_length};
 
@@ -57,9 +57,8 @@ pub(super) struct Lowered {
 }
 
 struct Lowering<'a> {
-    graph: &'a Graph,
+    arguments: Arguments<'a>,
     is_one_block: bool,
-    types: FxHashMap<u32, (ElementType, TypeId)>,
     /// Each buffer in memory has its base here, and the byte at which that begins.
     bases: FxHashMap<u32, (Base, usize)>,
 }
@@ -129,7 +128,7 @@ pub(super) fn lower(
         .unwrap_or(1);
     let threads = widest.clamp(1, limits.threads.max(1)).next_multiple_of(WARP);
     let (lowering, mut words) =
-        (Lowering { graph, is_one_block, types, bases }, Words::new(is_one_block));
+        (Lowering { arguments: Arguments { graph, types }, is_one_block, bases }, Words::new(is_one_block));
     let mut steps = Vec::new();
     for (group, assignment) in groups.iter().zip(&assignments) {
         let first = steps.len();
@@ -171,6 +170,7 @@ pub(super) fn lower(
         word_count: words.count + usize::from(flag.is_some()),
         arrays: staging.arrays,
         repeats,
+        tiling: None,
     };
     Lowered { recipe, geometry, accesses: summarise(&pointers, declared), words }
 }
@@ -215,42 +215,9 @@ fn shared_bytes<'a>(kernels: impl Iterator<Item = &'a Kernel>) -> usize {
         .sum()
 }
 
-/// A fill or a copy moves elements of the type that a kernel of the group gives to either of its buffers.
-fn element_types<'a>(
-    graph: &Graph,
-    tasks: impl Iterator<Item = &'a Task>,
-) -> FxHashMap<u32, (ElementType, TypeId)> {
-    let (mut types, mut copies) = (FxHashMap::default(), Vec::new());
-    for task in tasks {
-        let accesses = graph.accesses_of(task);
-        copies.extend(
-            (task.operation == Operation::Copy).then(|| [accesses[0].buffer, accesses[1].buffer]),
-        );
-        let Some(kernel) = graph.kernel_of(task) else { continue };
-        for (word, (it, parameter)) in
-            kernel.0.abi.words.iter().zip(kernel.device_parameters()).enumerate()
-        {
-            if let Source::Address { access } = it.source {
-                let like = || (ElementType::Like(ById(kernel.clone()), word), parameter.type_id);
-                types.entry(accesses[access].buffer).or_insert_with(like);
-            }
-        }
-    }
-    while let Some((known, unknown)) =
-        copies.iter().find_map(|&[a, b]| match [a, b].map(|it| types.contains_key(&it)) {
-            [true, false] => Some((a, b)),
-            [false, true] => Some((b, a)),
-            _ => None,
-        })
-    {
-        types.insert(unknown, types[&known].clone());
-    }
-    types
-}
-
 /// Leaves out what the group has overwritten before, and joins ranges that touch. Each pointer's access
 /// begins where it did.
-fn summarise(pointers: &[Access], declared: Vec<Access>) -> Vec<Access> {
+pub(super) fn summarise(pointers: &[Access], declared: Vec<Access>) -> Vec<Access> {
     let (mut kept, mut overwritten) =
         (Vec::<Access>::new(), FxHashMap::<_, Overwritten>::default());
     for access in declared {
@@ -305,7 +272,7 @@ impl Lowering<'_> {
         (frame, assignment): (&Frame, &Assignment),
         (number, member, is_replicated): Placed<'_>,
     ) -> (Step, Vec<Datum>) {
-        let graph = self.graph;
+        let graph = self.arguments.graph;
         let (task, accesses) =
             (&graph.tasks[number as usize], graph.accesses_of(&graph.tasks[number as usize]));
         let (placement, axes) = match member.is_flat() && frame.axes > 1 {
@@ -319,50 +286,15 @@ impl Lowering<'_> {
         let offset = |access: usize| {
             let elements =
                 |it: &(Base, usize)| (accesses[access].start - it.1) / size(&accesses[access]);
-            Datum::Count(bases[access].map_or(0, elements) as u64)
+            bases[access].map_or(0, elements)
         };
-        let mut block = None;
-        let work = if let Some(kernel) = graph.kernel_of(task) {
-            if needs(kernel).is_some_and(|it| counts_threads(it, member)) {
-                block = Some(task.geometry.block);
-                data.extend(task.geometry.threads().map(|it| Datum::Count(it as u64)));
-            }
-            let words = kernel.0.abi.words.iter().enumerate();
-            data.extend(words.filter_map(|(position, word)| {
-                let declared = &kernel.parameters()[word.declared?];
-                Some(match word.source {
-                    Source::Address { access } => offset(access),
-                    Source::Scalar { offset, size } if declared.mode.is_none() => {
-                        Datum::Scalar(self.scalar(task, (kernel, position), offset..offset + size))
-                    }
-                    source => Datum::Count(graph.device_arguments(task).fixed(source)?),
-                })
-            }));
-            StepWork::Kernel(ById(kernel.clone()))
-        } else {
-            let is_strided = accesses.iter().any(Access::has_gaps);
-            let (_, strides) = walk(accesses, size(&accesses[0])).expect("it is a member");
-            for (access, strides) in strides.into_iter().enumerate() {
-                data.push(offset(access));
-                data.extend(strides.into_iter().filter(|_| is_strided).map(Datum::Count));
-            }
-            let (size, known) = (size(&accesses[0]), self.types.get(&accesses[0].buffer));
-            let element = known.map_or(ElementType::Opaque(size), |it| it.0.clone());
-            if task.operation == Operation::Copy {
-                StepWork::Copy(element, is_strided)
-            } else {
-                let bytes = task.scalars.start as usize..task.scalars.end as usize;
-                let kind = ScalarKind::Aggregate;
-                data.push(Datum::Scalar(Scalar {
-                    bytes,
-                    size,
-                    param: None,
-                    kind,
-                    is_assumed: false,
-                }));
-                StepWork::Fill(element, is_strided)
-            }
-        };
+        let counts = graph.kernel_of(task).and_then(needs).is_some_and(|it| counts_threads(it, member));
+        let block = counts.then_some(task.geometry.block);
+        data.extend(task.geometry.threads().into_iter().filter(|_| counts).map(|it| Datum::Count(it as u64)));
+        let (work, arguments) = self.arguments.of(task, offset, |kernel, word| {
+            needs(kernel).is_some_and(|it| it.mapped_words.contains(&word)) || (self.is_one_block && decides_length(kernel, word))
+        });
+        data.extend(arguments);
         let routes = member.touches.iter().enumerate().map(|(map, touch)| {
             let register = assignment.by_map.get(&(number, map));
             touch.as_ref().map_or(Route::Nowhere, |_| {
@@ -370,29 +302,9 @@ impl Lowering<'_> {
             })
         });
         let bases = bases.into_iter().map(|it| Some(it?.0)).collect();
-        (Step { opens: None, work, placement, block, routes: routes.collect(), bases }, data)
+        (Step { opens: None, stencil: None, work, placement, block, routes: routes.collect(), bases }, data)
     }
 
-    fn scalar(
-        &self,
-        task: &Task,
-        (kernel, word): (&Kernel, usize),
-        bytes: std::ops::Range<usize>,
-    ) -> Scalar {
-        let first = task.scalars.start as usize;
-        Scalar {
-            size: bytes.len(),
-            param: self.graph.device_arguments(task).param(bytes.start).map(|it| it as u32),
-            kind: match kernel.device_parameters()[word].type_name.as_bytes()[0] {
-                b'[' => ScalarKind::Aggregate,
-                b'u' | b'i' => ScalarKind::Integer,
-                _ => ScalarKind::Primitive,
-            },
-            is_assumed: needs(kernel).is_some_and(|it| it.mapped_words.contains(&word))
-                || (self.is_one_block && decides_length(kernel, word)),
-            bytes: first + bytes.start..first + bytes.end,
-        }
-    }
 }
 
 /// Whether a thread's coordinates are not enough to tell the kernel all that it asks of its position.

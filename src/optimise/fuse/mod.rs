@@ -1,12 +1,13 @@
-//! Makes one kernel of several tasks: vertically where each thread uses only what it has written itself, and in
-//! one block where the tasks are small.
+//! Makes one kernel of several tasks: on tiles where they are stencils, vertically where each thread uses only what it
+//! has written itself, and in one block where the tasks are small.
 //!
-//! `grouping` chooses the tasks for the first, as far as `legality` allows, and `parts` the groups for the second.
-//! `lowering` makes a recipe of each launch, from which the compiler makes a kernel, and a `template` puts the
-//! launches back into a graph.
+//! `tiling` takes its tasks first. `grouping` chooses among the rest, as far as `legality` allows, and `parts` chooses
+//! the groups for one block. `lowering` makes a recipe of each launch, from which the compiler makes a kernel, and a
+//! `template` puts the launches back into a graph.
 
 #![expect(clippy::mutable_key_type, reason = "a recipe hashes only the ids of its kernels")]
 
+mod arguments;
 #[cfg(test)]
 mod example;
 mod frame;
@@ -24,8 +25,10 @@ mod staging;
 mod template;
 #[cfg(test)]
 mod tests;
+mod tiling;
 mod words;
 
+use std::hash::Hash;
 use std::sync::Arc;
 
 use grouping::Group;
@@ -35,21 +38,26 @@ use member::{Member, needs};
 use obstacle::{Boundary, Obstacle};
 use rustc_hash::{FxHashMap, FxHashSet};
 use template::Template;
+pub(crate) use tiling::TileDepth;
+use tiling::Tiled;
 
-use crate::graph::{Call, ControlKind, Dag, Graph, Kernel, Operation, Recipe, Shape};
+use crate::graph::{Call, ControlKind, Dag, Graph, Kernel, Mode, Operation, Recipe, Shape};
 
 /// Each costs a compile.
 const MAX_RECIPES: usize = 48;
 /// A graph's kernels of one block have so many nodes in all.
 const MAX_ONE_BLOCK_NODES: usize = 2 * MAX_NODES;
 
-/// What a device allows a kernel of one block.
+/// What a device allows a block of a fused kernel.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BlockLimits {
     /// These are whole warps.
     pub threads: usize,
     /// This is for arrays, and leaves room for the partials of reductions.
     pub shared_bytes: usize,
+    pub tile_shared_bytes: usize,
+    /// So many blocks run side by side at full speed.
+    pub multiprocessors: usize,
 }
 
 /// How one graph is fused. It keeps none of the graph's buffers.
@@ -83,19 +91,26 @@ struct Level<'a> {
     is_launched: Vec<bool>,
     /// The body of a loop has one.
     flag: Option<Flag>,
+    /// These are the ids of the scratch that a body makes itself. All of the outermost graph's is its own.
+    own_scratch: Option<FxHashSet<u64>>,
+    tiled: Tiled,
 }
 
 /// The tasks of each launch of one level. Launches of several are lowered.
 type Choice = (Vec<(Vec<u32>, Option<Lowered>)>, Vec<Boundary>);
 
 impl Rewrite {
-    /// The graph's tasks must have the kernels that they were recorded with. Without `limits` nothing is fused in one block.
-    pub fn of(graph: &Graph, limits: Option<BlockLimits>) -> Self {
-        let _span =
+    /// The graph's tasks must have the kernels that they were recorded with. Without `limits` they are only fused
+    /// vertically, and without a `depth` none is tiled.
+    pub fn of(graph: &Graph, limits: Option<BlockLimits>, depth: Option<TileDepth>) -> Self {
+let _span =
             tracing::debug_span!(target: "kernweave::plan", "fuse_kernels", tasks = graph.len())
                 .entered();
         let mut levels = Vec::new();
-        collect_levels(graph, (String::new(), None), &mut levels);
+        collect_levels(graph, (String::new(), None, None), &mut levels);
+        if let Some((limits, depth)) = limits.zip(depth) {
+ levels.iter_mut().for_each(|it| it.tile(limits, depth));
+ }
         let choices = loop {
             let choices = choose(&levels, limits);
             if !(cut_scattered_stages(&mut levels, &choices)
@@ -112,12 +127,17 @@ impl Rewrite {
                 .map(|it| level.place.clone() + &it)
         });
         let (obstacles, mut recipes) = (sentences.collect(), Vec::new());
-        let template = build(graph, &mut choices.into_iter(), &mut recipes);
+        let template = build(graph, &mut choices.into_iter().zip(levels.into_iter().map(|it| it.tiled)), &mut recipes);
         Self { shape: Shape::of(graph), template, recipes, obstacles }
     }
 
-    pub fn has_one_block(&self) -> bool {
-        self.recipes.iter().any(|it| it.is_one_block())
+    /// Whether any of its kernels is compiled for the graph's sizes.
+    pub fn is_exact(&self) -> bool {
+        self.recipes.iter().any(|it| it.is_exact())
+    }
+
+    pub fn is_tiled(&self) -> bool {
+        self.recipes.iter().any(|it| it.tiling.is_some())
     }
 
     /// `None` if the graph differs in more than its buffers, the scalars that no index depends on, and where
@@ -152,7 +172,7 @@ fn bodies(graph: &Graph) -> impl Iterator<Item = (u32, usize, &Graph)> {
 /// Each graph comes before the bodies within it.
 fn collect_levels<'a>(
     graph: &'a Graph,
-    (place, flag): (String, Option<Flag>),
+    (place, flag, own_scratch): (String, Option<Flag>, Option<FxHashSet<u64>>),
     levels: &mut Vec<Level<'a>>,
 ) {
     let members = (0..graph.len() as u32).map(|task| Member::of(graph, task)).collect();
@@ -165,6 +185,8 @@ fn collect_levels<'a>(
         runs: vec![0; graph.len()],
         is_launched: vec![false; graph.len()],
         flag,
+        own_scratch,
+        tiled: Tiled::default(),
     });
     for (task, _, body) in bodies(graph) {
         let own = &graph.tasks[task as usize];
@@ -174,11 +196,33 @@ fn collect_levels<'a>(
             .is_some_and(|it| it.kind == ControlKind::Repeat);
         let flag = graph.accesses_of(own)[0];
         let flag = is_loop.then(|| (graph.buffers[flag.buffer as usize].id, flag.start));
-        collect_levels(body, (format!("{place}in the body of #{task}, "), flag), levels);
+        let own_scratch = graph.accesses_of(own)[2..].iter().filter(|it| it.mode == Mode::WRITE);
+        let own_scratch = own_scratch.map(|it| graph.buffers[it.buffer as usize].id).collect();
+        collect_levels(body, (format!("{place}in the body of #{task}, "), flag, Some(own_scratch)), levels);
     }
 }
 
 impl Level<'_> {
+    /// Takes the tiled tasks out, and keeps the groups of the others from spanning them.
+    fn tile(&mut self, limits: BlockLimits, depth: TileDepth) {
+        let is_temporary = |buffer: u32| {
+            let storage = &self.graph.buffers[buffer as usize];
+            storage.is_scratch() && self.own_scratch.as_ref().is_none_or(|it| it.contains(&storage.id))
+        };
+        self.tiled = tiling::tile(self, limits, depth, &is_temporary);
+        let mut later = self.graph.len();
+        for (tasks, _) in self.tiled.launches.iter().rev() {
+            self.members[tasks.clone()].fill_with(|| Err(Obstacle::Tiled));
+            self.pieces[tasks.start..later].fill(tasks.end as u32 + 1);
+            later = tasks.start;
+        }
+    }
+
+    /// Counts the tiled launches that begin no later than a task.
+    fn tiled_up_to(&self, task: u32) -> usize {
+        self.tiled.launches.partition_point(|it| it.0.start <= task as usize)
+    }
+
     fn unpack(&self, group: &Group) -> Option<Unpacked<'_>> {
         let placed = |&task: &u32| {
             Some((
@@ -221,10 +265,13 @@ fn choose(levels: &[Level<'_>], limits: Option<BlockLimits>) -> Vec<Choice> {
     for level in levels {
         let (groups, mut boundaries) =
             grouping::group(level.graph, &level.dag, &level.members, [&level.pieces, &level.runs]);
-        let (launches, is_loop) = match limits {
+        let (mut launches, is_loop) = match limits {
             Some(limits) => parts::gather(level, groups, limits.threads, &mut boundaries),
             None => (groups.into_iter().map(|it| vec![it]).collect(), false),
         };
+        boundaries.retain(|&(task, earlier, _)| earlier.is_none_or(|it| level.tiled_up_to(it) == level.tiled_up_to(task)));
+        boundaries.extend(level.tiled.reasons.iter().map(|&(task, it)| (task, None, Obstacle::NotTiled(it))));
+        launches.sort_by_key(|it| level.tiled_up_to(it[0].tasks[0]));
         let launches = Vec::from_iter(launches.into_iter().map(|groups| {
             let tasks = Vec::from_iter(groups.iter().flat_map(|it| it.tasks.iter().copied()));
             let unpack = || groups.iter().map(|it| level.unpack(it)).collect::<Option<Vec<_>>>();
@@ -325,31 +372,47 @@ fn drop_costly_parts(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
     savings.len() > kept.len()
 }
 
+/// Says of each launch whether it is of one of the `most` kinds that save the most. Each comes with its saving.
+fn commonest<K: Copy + Eq + Hash>(launches: impl Iterator<Item = (K, usize)>, most: usize) -> Vec<bool> {
+    let (mut numbers, mut savings) = (FxHashMap::default(), Vec::new());
+    let kinds = Vec::from_iter(launches.map(|(kind, saving)| {
+        let number = *numbers.entry(kind).or_insert_with(|| (savings.len(), savings.push(0)).0);
+        savings[number] += saving;
+        number
+    }));
+    let mut ranking = Vec::from_iter(0..savings.len());
+    ranking.sort_by_key(|&it| std::cmp::Reverse(savings[it]));
+    ranking.truncate(most);
+    kinds.iter().map(|it| ranking.contains(it)).collect()
+}
+
 /// Returns whether there were too many.
 fn drop_rare_recipes(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
-    let mut savings = FxHashMap::<_, usize>::default();
-    fused_groups(choices)
-        .for_each(|(_, tasks, it)| *savings.entry(&it.recipe).or_default() += tasks.len() - 1);
-    let mut ranking = Vec::from_iter(fused_groups(choices).map(|it| &it.2.recipe));
-    ranking.sort_by_key(|it| std::cmp::Reverse(savings[it]));
-    let mut kept = FxHashSet::default();
-    ranking.into_iter().for_each(|it| kept.extend((kept.len() < MAX_RECIPES).then_some(it)));
-    for (level, tasks, _) in fused_groups(choices).filter(|it| !kept.contains(&it.2.recipe)) {
-        tasks
-            .iter()
-            .for_each(|&task| levels[level].members[task as usize] = Err(Obstacle::TooManyKernels));
+    let is_kept = commonest(fused_groups(choices).map(|(_, tasks, it)| (&it.recipe, tasks.len() - 1)), MAX_RECIPES);
+    for ((level, tasks, _), _) in fused_groups(choices).zip(&is_kept).filter(|it| !it.1) {
+        tasks.iter().for_each(|&task| levels[level].members[task as usize] = Err(Obstacle::TooManyKernels));
     }
-    savings.len() > MAX_RECIPES
+    is_kept.contains(&false)
 }
 
 /// Takes a choice for each level, in their order.
 fn build(
     graph: &Graph,
-    choices: &mut dyn Iterator<Item = Choice>,
+    choices: &mut dyn Iterator<Item = (Choice, Tiled)>,
     recipes: &mut Vec<Arc<Recipe>>,
 ) -> Template {
-    let (groups, _) = choices.next().expect("each level has a choice");
-    let pieces = Vec::from_iter(groups.into_iter().map(|(tasks, lowered)| {
+    let ((groups, _), Tiled { launches, twins, .. }) = choices.next().expect("each level has a choice");
+    let twins = (!launches.is_empty()).then_some(twins);
+    // The groups are in the order of the tiled launches before them, whose tasks stand alone among them.
+    let (mut tiled, mut taken, mut all) = (launches.into_iter().peekable(), 0..0, Vec::new());
+    for (tasks, lowered) in groups {
+        if let Some((own, lowered)) = tiled.next_if(|it| it.0.start <= tasks[0] as usize) {
+            all.push((own.clone().map(|it| it as u32).collect(), Some(lowered)));
+            taken = own;
+        }
+        all.extend((!taken.contains(&(tasks[0] as usize))).then_some((tasks, lowered)));
+    }
+    let pieces = Vec::from_iter(all.into_iter().map(|(tasks, lowered): (Vec<u32>, _)| {
         let numbered = lowered.map(|mut lowered| {
             let number =
                 recipes.iter().position(|it| **it == lowered.recipe).unwrap_or_else(|| {
@@ -363,5 +426,5 @@ fn build(
     let mut bodies =
         Vec::from_iter(bodies(graph).map(|(_, call, body)| (call, build(body, choices, recipes))));
     bodies.sort_by_key(|it| it.0);
-    Template::new(graph, pieces, bodies)
+    Template::new(graph, (pieces, twins), bodies)
 }

@@ -3,6 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::MAX_RECIPES;
+use crate::__kernel::stencil::Untraced;
+use crate::graph::tiling::MAX_DISTANCE;
 use crate::graph::{Graph, Kernel, Operation};
 
 /// An access of a task, by the numbers of both.
@@ -34,6 +36,23 @@ pub(super) enum Obstacle {
     /// The small tasks from this one on take so many microseconds in one block, and so many as launches.
     NotInOneBlock(Option<[f32; 2]>),
     NoStage(Unfit),
+    /// It is in a tiled kernel, which needs no explaining.
+    Tiled,
+    NotTiled(Untiled),
+}
+
+/// What keeps a task out of a tiled kernel, or ends one before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Untiled {
+    Untraced(Untraced),
+    OffGrid,
+    OutOfOrder,
+    /// This memory is written, and not all of its uses keep near their threads' cells.
+    Unbounded(Argument),
+    NoGain,
+    /// A field could not come back from its twin.
+    Alone,
+    TooManyKinds,
 }
 
 /// What keeps a group out of one block.
@@ -65,10 +84,12 @@ pub(super) fn describe(graph: &Graph, boundaries: &[Boundary]) -> Vec<String> {
             ),
             _ => obstacle.reason(graph, &name),
         };
-        let is_part = matches!(obstacle, Obstacle::NotInOneBlock(_));
+        let is_part = matches!(obstacle, Obstacle::NotInOneBlock(_) | Obstacle::NotTiled(_));
         let alone = match obstacle {
             Obstacle::NotInOneBlock(_) => "and the small tasks after it do not share one block",
-            Obstacle::NoStage(_) => "shares no block with its neighbours",
+            Obstacle::NotTiled(Untiled::NoGain | Untiled::Alone) => "and the stencils after it are not tiled",
+Obstacle::NotTiled(_) => "is not tiled with the tasks before it",
+Obstacle::NoStage(_) => "shares no block with its neighbours",
             _ => "has a kernel of its own",
         };
         let Some(reason) = reason.filter(|_| is_kernel || is_part || earlier.is_some()) else {
@@ -108,7 +129,19 @@ impl Obstacle {
             format!("`{}` of {}", parameter.escape_debug(), name(task))
         };
         Some(match self {
-            Self::Call => return None,
+            Self::Call | Self::Tiled => return None,
+            Self::NotTiled(Untiled::Untraced(Untraced::Fails)) => "one of its checks is sure to fail".into(),
+            Self::NotTiled(Untiled::Untraced(Untraced::Unsupported)) => "it uses a thread's place in its block, or an atomic's result".into(),
+            Self::NotTiled(Untiled::Untraced(Untraced::TooIrregular)) => "its threads go too many different ways".into(),
+            Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of one grid; store by the thread's position".into(),
+            Self::NotTiled(Untiled::OutOfOrder) => "a thread stores several cells, and reads one of them too early; give each a kernel".into(),
+            Self::NotTiled(Untiled::Unbounded(access)) => format!(
+                "{} is written, so each use of it must stay within {MAX_DISTANCE} cells of the thread's own, and no check or loop may depend on its values",
+                argument(access)
+            ),
+            Self::NotTiled(Untiled::NoGain) => "tiles would not fit a block, or their halos would cost more than they save".into(),
+            Self::NotTiled(Untiled::Alone) => "a field that is updated in place needs two tiled launches to come back from its twin; record more steps together".into(),
+            Self::NotTiled(Untiled::TooManyKinds) => "the graph has too many different stencils".into(),
             Self::Foreign => "only the accesses of a `#[kernel]` are known".into(),
             Self::Marked => "it is marked `unfused`".into(),
             Self::Table => "it takes a table of slices; pass each slice by itself".into(),

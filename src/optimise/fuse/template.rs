@@ -7,13 +7,29 @@ use smallvec::SmallVec;
 
 use super::lowering::Lowered;
 use super::words::Carried;
-use crate::graph::{Access, Call, Graph, Kernel, Operation, Origin, ParamUse, Task};
+use crate::graph::{Access, Call, Description, Graph, Kernel, Mode, Operation, Origin, ParamUse, Place, Storage, Task};
 
 /// Where one of the fused graph's kernels comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum KernelSource {
     Recorded(u32),
     Recipe(usize),
+}
+
+/// Where one of the fused graph's buffers comes from.
+#[derive(Clone, Copy)]
+enum BufferSource {
+    Recorded(u32),
+    Twin(Twin),
+    /// It is a twin in the body of this call, and has this number there.
+    OfBody(usize, u32),
+}
+
+/// Scratch that holds so many elements of a recorded buffer between two tiled launches.
+#[derive(Clone, Copy)]
+pub(super) struct Twin {
+    pub of: u32,
+    pub len: usize,
 }
 
 /// The tasks of a group, and what they become if they are several, with the number of its recipe.
@@ -26,8 +42,10 @@ pub(super) struct Template {
     fused: Graph,
     element_sizes: Vec<usize>,
     kernels: Vec<KernelSource>,
-    /// Each buffer of the fused graph has its recorded number here. Dead scratch is left out.
-    buffers: Vec<u32>,
+    /// Dead scratch is left out.
+    buffers: Vec<BufferSource>,
+    /// Whether it, or a body within it, has a tiled launch.
+    is_tiled: bool,
     members: Arc<[SmallVec<[u32; 2]>]>,
     /// They are in the order of the recorded scalars.
     carried: Vec<Carried>,
@@ -36,13 +54,16 @@ pub(super) struct Template {
 }
 
 impl Template {
-    /// `bodies` are those of the graph's calls.
-    pub fn new(graph: &Graph, pieces: Vec<Piece>, bodies: Vec<(usize, Self)>) -> Self {
+    /// `bodies` are those of the graph's calls. Only a graph with tiled launches has a list of `twins`.
+    pub fn new(graph: &Graph, (pieces, twins): (Vec<Piece>, Option<Vec<Twin>>), bodies: Vec<(usize, Self)>) -> Self {
         let element_sizes = graph.buffers.iter().map(|it| it.description.element_size).collect();
         let members = pieces.iter().map(|it| it.0[..].into()).collect();
         let mut template =
             Self { recorded: graph.outline(), element_sizes, members, bodies, ..Self::default() };
         let mut kernels = FxHashMap::default();
+        let recorded = (0..graph.buffers.len() as u32).map(BufferSource::Recorded);
+        let mut sources = Vec::from_iter(recorded.chain(twins.iter().flatten().copied().map(BufferSource::Twin)));
+        template.is_tiled = twins.is_some() || template.bodies.iter().any(|it| it.1.is_tiled);
         for (tasks, lowered) in pieces {
             let mut task = graph.tasks[tasks[0] as usize].clone();
             let (first_access, first_scalar) =
@@ -62,7 +83,7 @@ impl Template {
                     Some(KernelSource::Recipe(recipe))
                 }
                 (None, operation) => {
-                    template.push_alone(graph, &task);
+                    template.push_alone(graph, &task, &mut sources);
                     if let Operation::Kernel(it) = operation {
                         Some(KernelSource::Recorded(it))
                     } else {
@@ -84,7 +105,7 @@ impl Template {
         let mut numbers = FxHashMap::default();
         for access in template.fused.accesses.iter_mut().filter(|it| !it.is_absent()) {
             access.buffer = *numbers.entry(access.buffer).or_insert_with(|| {
-                template.buffers.push(access.buffer);
+                template.buffers.push(sources[access.buffer as usize]);
                 template.buffers.len() as u32 - 1
             });
         }
@@ -104,7 +125,7 @@ impl Template {
         fused.accesses.extend(accesses);
     }
 
-    fn push_alone(&mut self, graph: &Graph, task: &Task) {
+    fn push_alone(&mut self, graph: &Graph, task: &Task, sources: &mut Vec<BufferSource>) {
         let (fused, start) = (&mut self.fused, task.scalars.start);
         let (to, number) = (fused.scalars.len(), fused.tasks.len() as u32);
         let uses = &graph.param_uses[graph.param_uses.partition_point(|it| it.offset < start)..];
@@ -122,13 +143,22 @@ impl Template {
         {
             // After its flag and its report come the accesses of its body, which may have lost some scratch.
             let body = &self.bodies[self.bodies.partition_point(|it| it.0 < call as usize)].1;
-            let kept = FxHashSet::from_iter(
-                body.buffers.iter().map(|&it| control.body.buffers[it as usize].id),
-            );
+            let id = |source: &BufferSource| if let BufferSource::Recorded(it) = *source { Some(control.body.buffers[it as usize].id) } else { None };
+            let kept = FxHashSet::from_iter(body.buffers.iter().filter_map(id));
             fused.accesses.extend(accesses.by_ref().take(2));
             fused
                 .accesses
                 .extend(accesses.filter(|it| kept.contains(&graph.buffers[it.buffer as usize].id)));
+            if body.is_tiled {
+                // Tiles need twins, and store whole boxes, of which the recorded tasks may only have read some cells.
+                let own = FxHashMap::from_iter(graph.accesses_of(task).iter().map(|it| (graph.buffers[it.buffer as usize].id, it.buffer)));
+                let numbers = Vec::from_iter(body.buffers.iter().zip(0..).map(|(source, number)| {
+                    id(source).map_or_else(|| (sources.len() as u32, sources.push(BufferSource::OfBody(call as usize, number))).0, |it| own[&it])
+                }));
+                let mut seen = FxHashSet::default();
+                let written = body.fused.accesses.iter().filter(|it| it.writes() && seen.insert(bytemuck::cast::<_, [u64; 4]>(**it)));
+                fused.accesses.extend(written.map(|it| Access { buffer: numbers[it.buffer as usize], mode: Mode::all(), ..*it }));
+            }
         } else {
             fused.accesses.extend(accesses);
         }
@@ -182,18 +212,30 @@ impl Template {
             && sizes.eq(self.element_sizes.iter().copied());
         is_alike.then_some(())?;
         let shifts = self.shifts(graph)?;
-        let shift =
-            |it: &Access| self.buffers.get(it.buffer as usize).map_or(0, |&it| shifts[it as usize]);
+        let shift = |it: &Access| match self.buffers.get(it.buffer as usize) {
+            Some(&BufferSource::Recorded(number)) => shifts[number as usize],
+            _ => 0,
+        };
         let mut calls = graph.calls.clone();
         for (call, template) in &self.bodies {
             let Call::Control(control) = &mut calls[*call] else { return None };
             control.body = Arc::new(template.instantiate(&control.body)?);
         }
+        let buffers = self.buffers.iter().map(|source| match *source {
+            BufferSource::Recorded(number) => Some(graph.buffers[number as usize].clone()),
+            BufferSource::Twin(Twin { of, len }) => {
+                let home = &graph.buffers[of as usize];
+                let twin = Storage::register(Description { place: Place::Scratch, len, ..home.description }, Arc::default(), None).ok()?;
+                home.name().name.iter().for_each(|it| twin.set_name(&format!("twin of {it}")));
+                Some(twin)
+            }
+            BufferSource::OfBody(call, number) => Some(calls[call].control()?.body.buffers[number as usize].clone()),
+        });
         Some(Graph {
             tasks: self.fused.tasks.clone(),
             accesses: self.fused.accesses.iter().map(|it| moved(it, shift(it))).collect(),
             scalars: self.scalars(graph)?,
-            buffers: self.buffers.iter().map(|&it| graph.buffers[it as usize].clone()).collect(),
+            buffers: buffers.collect::<Option<_>>()?,
             params: graph.params.clone(),
             param_uses: self.fused.param_uses.clone(),
             scopes: graph.scopes.clone(),

@@ -28,7 +28,7 @@ fn check(graph: &Graph) -> Result<(), Violation> {
 }
 
 fn limits(threads: Option<usize>) -> Option<BlockLimits> {
-    Some(BlockLimits { threads: threads?, shared_bytes: 44 << 10 })
+    Some(BlockLimits { threads: threads?, shared_bytes: 44 << 10, tile_shared_bytes: 48 << 10, multiprocessors: 132 })
 }
 
 /// It fuses only vertically.
@@ -38,7 +38,7 @@ fn fused(body: impl FnOnce()) -> Graph {
 
 pub(super) fn fused_in(block_threads: Option<usize>, body: impl FnOnce()) -> Graph {
     let graph = Graph::record(body).unwrap();
-    let graph = apply(&Rewrite::of(&graph, limits(block_threads)), graph).unwrap();
+    let graph = apply(&Rewrite::of(&graph, limits(block_threads), None), graph).unwrap();
     assert_eq!(check(&graph), Ok(()));
     graph
 }
@@ -61,7 +61,7 @@ proptest! {
     fn random_programs_pass_the_checker(seed: u64, offset in 0..4_usize, threads in prop::sample::select(&[None, Some(256), Some(1024)][..])) {
         let mut memory = Memory::new(&Device::host_with_threads(1).unwrap()).unwrap();
         let mut record = |program: Program| Graph::record(|| _ = program.record(&mut memory)).unwrap();
-        let rewrite = Rewrite::of(&record(Program::new(seed)), limits(threads));
+        let rewrite = Rewrite::of(&record(Program::new(seed)), limits(threads), None);
         // The rewrite may serve a later recording, or refuse it.
         let later = apply(&rewrite, record(Program { offset, factor: 8, ..Program::new(seed) }));
         let graph = later.or_else(|| apply(&rewrite, record(Program::new(seed)))).unwrap();
@@ -249,7 +249,7 @@ fn a_long_chain_takes_few_kernels_and_a_varied_graph_a_bounded_number() {
         }
     });
     assert!(
-        (MAX_RECIPES / 2..=MAX_RECIPES).contains(&Rewrite::of(&graph.unwrap(), None).recipes.len())
+        (MAX_RECIPES / 2..=MAX_RECIPES).contains(&Rewrite::of(&graph.unwrap(), None, None).recipes.len())
     );
 }
 
@@ -263,7 +263,7 @@ fn a_rewrite_serves_other_scalars_and_windows_but_no_other_index() {
         })
         .unwrap()
     };
-    let rewrite = Rewrite::of(&record(1, 0, 0), None);
+    let rewrite = Rewrite::of(&record(1, 0, 0), None, None);
     assert_eq!(names(&apply(&rewrite, record(2, 50, 0)).unwrap()), ["affine+shift"]);
     assert!(rewrite.instantiate(&record(1, 0, 1)).is_none());
 }
@@ -425,7 +425,7 @@ fn a_long_varied_chain_of_small_tasks_has_a_bounded_amount_of_code() {
             reverse(&y[..64 - step % 5], &mut x[..64 - step % 5]).over(64);
         }
     });
-    let rewrite = Rewrite::of(&graph.unwrap(), limits(Some(1024)));
+    let rewrite = Rewrite::of(&graph.unwrap(), limits(Some(1024), None));
     let steps = rewrite.recipes.iter().map(|it| it.steps().count()).sum::<usize>();
     assert!((1..2000).contains(&steps), "{steps}");
 }

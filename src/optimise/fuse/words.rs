@@ -9,6 +9,8 @@ use crate::graph::{Graph, Operand, Repetition, Step};
 /// A loop's body has at most so many steps.
 const MAX_PERIOD: usize = 48;
 const MIN_TIMES: usize = 4;
+/// A tiled step has a copy of its code for each cell of a strip, so a loop pays sooner.
+const MIN_TILED_TIMES: usize = 2;
 
 /// The value of one of a step's operands.
 #[derive(Clone, Debug, PartialEq)]
@@ -70,6 +72,7 @@ fn find_repeats(graph: &Graph, steps: &[(Step, Vec<Datum>)]) -> Vec<(Range<usize
         let next = numbers.len();
         *numbers.entry((step, fixed)).or_insert(next)
     }));
+    let min_times = if steps[0].0.stencil.is_some() { MIN_TILED_TIMES } else { MIN_TIMES };
     // A loop holds whole stages.
     let may_cut = |at: usize| {
         steps.get(at).is_none_or(|it| it.0.opens.is_some() == steps[0].0.opens.is_some())
@@ -77,10 +80,10 @@ fn find_repeats(graph: &Graph, steps: &[(Step, Vec<Datum>)]) -> Vec<(Range<usize
     let (mut stretches, mut start, mut plain_start) = (Vec::new(), 0, 0);
     while start < keys.len() {
         let rest = if may_cut(start) { &keys[start..] } else { &[] };
-        let repeats = (1..=MAX_PERIOD.min(rest.len() / MIN_TIMES)).rev().filter_map(|period| {
+        let repeats = (1..=MAX_PERIOD.min(rest.len() / min_times)).rev().filter_map(|period| {
             let times = rest.chunks_exact(period).take_while(|it| *it == &rest[..period]).count();
             let times = times - usize::from(!may_cut(start + times * period));
-            (times >= MIN_TIMES).then_some((start..start + times * period, period))
+            (times >= min_times).then_some((start..start + times * period, period))
         });
         let Some(longest) = repeats.max_by_key(|(steps, _)| steps.len()) else {
             start += 1;
@@ -150,7 +153,8 @@ impl Words {
             Datum::Scalar(_) => None,
         };
         if let Some(numbers) = column.iter().map(number).collect::<Option<Vec<_>>>()
-            && let [first, second, .., last] = numbers[..]
+            && let ([first, second, ..], [.., last]) = (&numbers[..], &numbers[..])
+&& let (first, second, last) = (*first, *second, *last)
             && first < second
             && last < 1 << 62
             && numbers.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(second - first))

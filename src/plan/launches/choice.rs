@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use super::facts::Role;
 use crate::error::{Error, Result};
+use crate::optimise::TileDepth;
 
 /// Compiling a fused kernel takes as long as some 100,000 launches, so a small gain is left alone.
 pub(super) const MIN_LAUNCHES_SAVED: usize = 12;
@@ -30,6 +31,7 @@ pub(crate) enum Depth {
     None,
     Vertical,
     OneBlock,
+    Tiled(TileDepth),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -83,18 +85,21 @@ impl Fusion {
     pub const OFF: Self = Self { name: "off", depth: Depth::None, rule: Rule::Off };
 
     /// A cost model decides. It fuses only what gives up no parallelism, and only for a clear gain.
-    pub const AUTO: Self = Self { name: "auto", depth: Depth::OneBlock, rule: Rule::Auto };
+    pub const AUTO: Self = Self { name: "auto", depth: Depth::Tiled(TileDepth::Estimated), rule: Rule::Auto };
 
     pub(crate) const LAUNCHES: Self = Self { name: "launches", depth: Depth::None, ..Self::AUTO };
     pub(crate) const VERTICAL: Self =
         Self { name: "vertical", depth: Depth::Vertical, ..Self::AUTO };
 
-    const ALL: [Self; 13] = [
+    const ALL: [Self; 16] = [
         Self::OFF,
         Self::AUTO,
         Self::LAUNCHES,
         Self::VERTICAL,
-        Self { name: "kernels", depth: Depth::OneBlock, ..Self::OFF },
+        Self { name: "kernels", depth: Self::AUTO.depth, ..Self::OFF },
+        Self { name: "untiled", depth: Depth::OneBlock, ..Self::AUTO },
+        Self { name: "shallow-tiles", depth: Depth::Tiled(TileDepth::Shallow), ..Self::AUTO },
+        Self { name: "deep-tiles", depth: Depth::Tiled(TileDepth::Deep), ..Self::AUTO },
         Self::fixed("levels", Stages::None, 1, true),
         Self::fixed("chains", Stages::Chains, 1, false),
         Self::fixed("chains-and-levels", Stages::Chains, 1, true),
@@ -126,6 +131,11 @@ impl Fusion {
             let problem = format!("must be one of {}, not {name:?}", names.join(", "));
             Error::InvalidOption { option, problem }
         })
+    }
+
+    /// Gives a candidate for each way to make one kernel of several.
+    pub(crate) fn depths() -> impl Iterator<Item = Self> {
+        Self::candidates().filter(|it| it.rule == Rule::Auto)
     }
 
     /// A smaller batch is not looked at.

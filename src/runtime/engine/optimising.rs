@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::Engine;
 use crate::backend::Compiling;
 use crate::error::Result;
-use crate::graph::{Graph, Kernel};
+use crate::graph::{Graph, Kernel, Storage};
 use crate::optimise::{Instance, Profile, Rewrite, is_fusible, is_specialisable, specialise};
 use crate::plan::{Depth, Fusion};
 use crate::runtime::bind::{Variants, Wanted};
@@ -42,9 +42,11 @@ impl Engine {
     /// Works out how to fuse the graph, which takes some microseconds a task.
     pub fn find_form(&self, graph: &Graph, depth: Depth) -> Result<(Arc<FusedForm>, Instance)> {
         self.load_recorded(graph)?;
-        let variants = self.binder.variants.as_ref().filter(|_| depth == Depth::OneBlock);
-        let rewrite = Rewrite::of(graph, variants.map(Variants::block_limits));
-        let instance = rewrite.instantiate(graph).expect("a rewrite serves its own graph");
+        let variants = self.binder.variants.as_ref().filter(|_| depth >= Depth::OneBlock);
+        let tiles = if let Depth::Tiled(it) = depth { Some(it) } else { None };
+        let rewrite = Rewrite::of(graph, variants.map(Variants::block_limits), tiles);
+        // A rewrite serves its own graph, if there is room for its twins.
+        let instance = rewrite.instantiate(graph).ok_or(Storage::TOO_MANY)?;
         Ok((Arc::new(FusedForm { rewrite, depth, kernels: OnceLock::new() }), instance))
     }
 

@@ -92,7 +92,10 @@ impl Executable {
             });
             match built {
                 Ok(built) => return Ok(Self { optimiser, ..built }),
-                Err(error) => (graph, optimiser.lacks_memory) = (fallback.after(error)?, true),
+                Err(error) => {
+ graph = fallback.after(error)?;
+ optimiser.note_lack_of_memory();
+}
             }
         }
     }

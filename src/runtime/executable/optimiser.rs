@@ -15,7 +15,7 @@ use crate::runtime::engine::{Engine, FusedForm};
 const RUNS_PER_SEARCH: u64 = 12;
 /// With more searches unrepaid, the executable runs unfused for a while.
 const MAX_DEBT: u64 = 16 * RUNS_PER_SEARCH;
-/// After so many searches that have each found other kernels of one block, an executable is only fused vertically, until it is tuned.
+/// After so many searches that have each found other exact kernels, an executable is only fused vertically, until it is tuned.
 const MAX_EXACT_SEARCHES: u64 = 3;
 
 /// Times are counted in runs.
@@ -24,7 +24,9 @@ pub(super) struct Optimiser {
     profile: Profile,
     form: Option<Arc<FusedForm>>,
     /// The scratch of that form does not fit.
-    pub lacks_memory: bool,
+    lacks_memory: bool,
+    /// The twins of a tiled form have not fitted, so the executable gets none.
+    lacks_twins: bool,
     /// The graph waits for these kernels, and runs with others meanwhile.
     pub missing: Vec<Wanted>,
     /// The searches so far will have been repaid by then.
@@ -47,11 +49,18 @@ impl Default for Optimiser {
             paused_until,
             pause: SHORTEST_BACKOFF,
             searches: 0,
+            lacks_twins: false,
         }
     }
 }
 
 impl Optimiser {
+    /// Makes the next form one that needs less scratch than the last.
+    pub fn note_lack_of_memory(&mut self) {
+        self.lacks_memory = true;
+        self.lacks_twins |= self.form.take_if(|it| it.rewrite.is_tiled()).is_some();
+    }
+
     /// `previous` is what became of the recording before, which has had so many `runs`.
     #[inline]
     pub fn run(
@@ -82,8 +91,9 @@ impl Optimiser {
         runs: u64,
         compiling: Compiling,
     ) -> Result<()> {
-        // A kernel of one block is compiled for its sizes, so sizes that keep changing would seldom find theirs.
+        // A tiled kernel, or one of one block, is compiled for its sizes, so sizes that keep changing would seldom find theirs.
         let depth = if self.searches < MAX_EXACT_SEARCHES { depth } else { Depth::Vertical };
+        let depth = if self.lacks_twins { depth.min(Depth::OneBlock) } else { depth };
         let suits = |it: &Arc<FusedForm>| it.depth == depth || compiling == Compiling::Later;
         let form = self.form.clone().filter(|it| self.paused_until.is_none() && suits(it));
         let mut found = form.and_then(|form| form.rewrite.instantiate(graph).map(|it| (form, it)));
@@ -94,7 +104,7 @@ impl Optimiser {
                 let [old, new] = [self.form.as_ref(), found.as_ref().map(|it| &it.0)]
                     .map(|it| it.map(|it| &it.rewrite));
                 let is_new = new.is_some_and(|new| {
-                    new.has_one_block() && old.is_none_or(|old| old.recipes != new.recipes)
+                    new.is_exact() && old.is_none_or(|old| old.recipes != new.recipes)
                 });
                 self.searches += u64::from(is_new);
             } else {
@@ -106,11 +116,15 @@ impl Optimiser {
             Some(_) if self.lacks_memory => "their scratch would not fit in memory",
             Some((form, instance)) => {
                 self.missing = engine.fuse(graph, (&form, instance), compiling);
-                if graph.origin.is_none() && self.missing.is_empty() && form.rewrite.has_one_block()
+                if graph.origin.is_none() && self.missing.is_empty() && form.rewrite.is_exact()
                 {
                     // The driver has refused a kernel, and may take the smaller ones.
                     (self.form, self.searches) = (None, MAX_EXACT_SEARCHES);
                     return self.fuse((engine, depth), graph, runs, compiling);
+                }
+                if self.lacks_twins {
+                    let others = graph.obstacles.iter().flat_map(|it| it.iter().cloned());
+                    graph.obstacles = Some(others.chain(["no stencils are tiled: their twins would not fit in memory".into()]).collect());
                 }
                 self.form = Some(form);
                 return Ok(());

@@ -1,12 +1,10 @@
 //! Random programs give the host's results and failures, through updates too.
 
-use std::env;
-
 use kernweave::prelude::*;
 use kernweave::{CompileOptions, DeviceKind, Error, Fusion, Result};
 
 use super::programs::{Memory, Program};
-use crate::harness::assert_same;
+use crate::harness::{assert_same, seeds};
 
 on_every_back_end!(programs_fused_vertically_match_the_host, programs_in_one_block_match_the_host);
 
@@ -18,14 +16,10 @@ fn programs_in_one_block_match_the_host(device: &Device) -> Result<()> {
     run_programs(device, Fusion::AUTO)
 }
 
-/// `KERNWEAVE_TEST_PROGRAMS=FIRST..END` gives other seeds.
 fn run_programs(device: &Device, fusion: Fusion) -> Result<()> {
     let options = CompileOptions::default().fusion(fusion);
-    let usual = if device.kind() == DeviceKind::Cuda { "0..48" } else { "0..16" };
-    let seeds = env::var("KERNWEAVE_TEST_PROGRAMS").unwrap_or(usual.to_owned());
-    let (first, end) = seeds.split_once("..").unwrap();
     let (host, mut fused_tasks) = (Device::host_with_threads(1)?, 0);
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in seeds(if device.kind() == DeviceKind::Cuda { 0..48 } else { 0..16 }) {
         fused_tasks += compare([device, &host], options, Program::new(seed))?;
     }
     assert_eq!(fused_tasks > 0, device.kind() != DeviceKind::Host);

@@ -12,15 +12,15 @@ pub(crate) const MAX_LOOP_DEPTH: usize = 2;
 pub(super) const AXES: usize = ITERATIONS + MAX_LOOP_DEPTH;
 
 /// No range is empty.
-pub(super) type ThreadBox = [Range<i128>; AXES];
-pub(super) type Boxes = SmallVec<[ThreadBox; 1]>;
+pub(crate) type ThreadBox = [Range<i128>; AXES];
+pub(crate) type Boxes = SmallVec<[ThreadBox; 1]>;
 
 pub(super) fn count(range: &Range<i128>) -> i128 {
     range.end - range.start
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Linear {
+pub(crate) struct Linear {
     pub constant: i128,
     pub factors: [i128; AXES],
 }

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use condition::{Comparison, Condition};
 pub(crate) use cover::Cover;
-pub(crate) use linear::MAX_LOOP_DEPTH;
+pub(crate) use linear::{Linear, MAX_LOOP_DEPTH, ThreadBox};
 pub(crate) use mistakes::LaunchChecks;
 pub(crate) use polynomial::Polynomial;
 pub(crate) use reach::{Launched, uncovered};

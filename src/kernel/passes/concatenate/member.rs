@@ -3,11 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::ir::{
-    Binary, Builder, Function, Id, Op, Parameter, ParameterKind, Position, Primitive, Space, Type,
-    USIZE,
+    Binary, Builder, Function, Id, Op, Parameter, ParameterKind, Position, Primitive, Space, Type, USIZE, Variable,
 };
 use crate::__kernel::passes::flatten;
-use crate::graph::{ElementType, Kernel, StepWork};
+use crate::graph::{ElementType, StepWork};
 
 pub(super) struct Member {
     /// Its buffers have one axis.
@@ -26,10 +25,10 @@ impl Member {
                 Self { function, maps: prepared.map_numbers.clone() }
             }
             StepWork::Fill(element, is_strided) => {
-                Self::transfer(&type_of(element), false, *is_strided)
+                Self::transfer(&variable_like(element).ty, false, *is_strided)
             }
             StepWork::Copy(element, is_strided) => {
-                Self::transfer(&type_of(element), true, *is_strided)
+                Self::transfer(&variable_like(element).ty, true, *is_strided)
             }
         }
     }
@@ -84,23 +83,20 @@ impl Member {
     }
 }
 
-fn type_of(element: &ElementType) -> Type {
+/// Gives the name and the type of a buffer's elements.
+pub(super) fn variable_like(element: &ElementType) -> Variable {
     match *element {
-        ElementType::Like(ref kernel, word) => element_of(&kernel.0, word),
+        ElementType::Like(ref kernel, word) => {
+            let function = &kernel.0.0.prepared().expect("only a `#[kernel]` is fused").function;
+            let ParameterKind::Pointer(buffer) = function.parameters[word].kind else { unreachable!("the word is an address") };
+            function[buffer].clone()
+        }
         ElementType::Opaque(bytes) => {
             // Elements lie at multiples of their size, and so are aligned for this.
             let order = bytes.trailing_zeros().min(3) as usize;
-            let word =
-                [Primitive::U8, Primitive::U16, Primitive::U32, Primitive::U64][order].into();
-            if bytes == 1 << order { word } else { Type::Array(Box::new(word), bytes >> order) }
+            let word = [Primitive::U8, Primitive::U16, Primitive::U32, Primitive::U64][order].into();
+            let ty = if bytes == 1 << order { word } else { Type::Array(Box::new(word), bytes >> order) };
+            Variable { name: "field", ty, space: Space::Private }
         }
     }
-}
-
-fn element_of(kernel: &Kernel, word: usize) -> Type {
-    let function = &kernel.0.prepared().expect("only a `#[kernel]` is fused").function;
-    let ParameterKind::Pointer(buffer) = function.parameters[word].kind else {
-        unreachable!("the word is an address")
-    };
-    function[buffer].ty.clone()
 }

@@ -2,13 +2,16 @@
 //!
 //! Each step's code has been contracted already, so no product joins a sum of the next step.
 
+mod arguments;
 mod device_loop;
 mod member;
 mod signature;
 mod stage;
+mod tile;
 
 use std::mem;
 
+use arguments::Arguments;
 use member::Member;
 use rustc_hash::FxHashMap;
 use signature::{Iteration, Signature};
@@ -16,8 +19,7 @@ use signature::{Iteration, Signature};
 use super::forward::Forwarded;
 use super::positions;
 use crate::__kernel::ir::{
-    self, Binary, Block, Builder, Copier, Function, Id, Loop, Op, ParameterKind, Position,
-    Primitive, Space, Statement, Threads, Type, USIZE, VariableId,
+    self, Binary, Block, Builder, Function, Id, Loop, Op, Position, Primitive, Space, Statement, Threads, Type, USIZE, VariableId,
 };
 use crate::graph::{
     Operand, Parameter, Placement, Recipe, Repetition, Route, Step, StepWork, ThreadMap,
@@ -60,6 +62,11 @@ pub(super) fn run(recipe: &Recipe) -> (Function, Vec<Parameter>) {
             function.favours_latency |= member.function.favours_latency && !recipe.is_large;
             (member, first_site)
         });
+    }
+    if let Some(tiling) = &recipe.tiling {
+        let signature = tile::run(&mut function, (recipe, tiling), |work| members[work].1);
+        let parameters = signature.finish(&mut function);
+        return (function, parameters);
     }
     let mut all = Concatenation {
         thread_map: &recipe.thread_map,
@@ -130,19 +137,39 @@ fn constant(build: &mut Builder<'_>, value: usize) -> Id {
     build.function.integer(Primitive::Usize, value as i128)
 }
 
+/// Appends the loop of a repetition. `write` appends its body, and is told the position of the iteration's first task
+/// among all that the kernel runs.
+fn repeat(
+    build: &mut Builder<'_>,
+    (&Repetition { ref steps, times }, first_member): (&Repetition, usize),
+    may_unroll: bool,
+    write: impl FnOnce(&mut Builder<'_>, Id, Iteration),
+) {
+    let bounds = [0, times, 1].map(|it| constant(build, it));
+    let counter = (times > 1).then(|| build.function.add_node(Op::Counter { is_inclusive: false }, USIZE, &bounds));
+    let iteration = Iteration { number: counter.unwrap_or(bounds[0]), times };
+    let mut body = build.apart(|build| {
+        let first = build.with_constant(iteration.number, Binary::Multiply, steps.len() as i128);
+        let first = build.with_constant(first, Binary::Add, first_member as i128);
+        write(build, first, iteration);
+    });
+    let Some(counter) = counter else { return build.block.append(&mut body) };
+    build.function[counter].name = Some("repeat");
+    let is_short = may_unroll && ir::nodes(&body).len() <= SHORT_BODY;
+    let (label, unroll) = (build.function.add_label(), Some(if is_short { 4 } else { 1 }));
+    build.push(Statement::Loop(Loop { label, counter: Some(counter), unroll, body }));
+}
+
+/// Gives the code of a step, as it is when it runs alone.
+pub(in crate::__kernel) fn function_of(work: &StepWork) -> Function {
+    Member::of(work).function
+}
+
 impl<'a> Concatenation<'a> {
     fn repeat(&mut self, build: &mut Builder<'_>, repetition: &'a Repetition, first_member: usize) {
-        let &Repetition { ref steps, times } = repetition;
-        let bounds = [0, times, 1].map(|it| constant(build, it));
-        let counter = (times > 1)
-            .then(|| build.function.add_node(Op::Counter { is_inclusive: false }, USIZE, &bounds));
-        let (iteration, mut body) =
-            (Iteration { number: counter.unwrap_or(bounds[0]), times }, Block::new());
-        let within = &mut build.function.build(&mut body);
-        let mut first =
-            within.with_constant(iteration.number, Binary::Multiply, steps.len() as i128);
-        first = within.with_constant(first, Binary::Add, first_member as i128);
-        for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
+        let (steps, may_unroll) = (&repetition.steps, !self.is_one_block);
+        repeat(build, (repetition, first_member), may_unroll, |within, mut first, iteration| {
+for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
             if let Some(stage) = &steps[0].0.opens {
                 (self.thread_map, self.registers) =
                     (&stage.thread_map, vec![None; stage.thread_map.registers.len()]);
@@ -158,11 +185,7 @@ impl<'a> Concatenation<'a> {
             }
             first = within.with_constant(first, Binary::Add, steps.len() as i128);
         }
-        let Some(counter) = counter else { return build.block.append(&mut body) };
-        build.function[counter].name = Some("repeat");
-        let is_short = ir::nodes(&body).len() <= SHORT_BODY && !self.is_one_block;
-        let (label, unroll) = (build.function.add_label(), Some(if is_short { 4 } else { 1 }));
-        build.push(Statement::Loop(Loop { label, counter: Some(counter), unroll, body }));
+        });
     }
 
     /// `first` is the position of the first step's task among all that the kernel runs.
@@ -277,30 +300,7 @@ impl<'a> Concatenation<'a> {
         });
 
         let is_replicated = step.placement == Placement::Replicated;
-        let (mut copier, mut values) = (Copier::from(source), Vec::new());
-        let (mut pointers, mut homes) = (step.bases.iter(), FxHashMap::default());
-        for (word, (parameter, operand)) in source.parameters.iter().zip(operands).enumerate() {
-            let (name, ty) = match &parameter.kind {
-                ParameterKind::Value(ty) => (parameter.name.clone(), ty),
-                ParameterKind::Pointer(_) => (format!("{}_offset", parameter.name), &USIZE),
-                _ => (parameter.name.clone(), &USIZE),
-            };
-            let array = source.variables().find(|(_, it)| it.space == Space::Argument(word));
-            values.push(match (array, operand) {
-                (Some((id, like)), Operand::Value(word)) => {
-                    copier.variables.insert(id, self.signature.array(build.function, word, like));
-                    constant(build, 0)
-                }
-                _ => self.signature.value(build, operand, (&name, ty), iteration),
-            });
-            if let ParameterKind::Pointer(buffer) = parameter.kind {
-                let pointer = pointers.next().expect("each buffer has an entry");
-                let pointer =
-                    pointer.map(|it| self.signature.base(build.function, it, &source[buffer]));
-                copier.variables.extend(pointer.map(|it| (buffer, it)));
-                homes.insert(buffer, (pointer, values[word]));
-            }
-        }
+        let Arguments { mut copier, homes } = arguments::bind(build, &mut self.signature, (source, step), operands, iteration);
         for (id, it) in source.variables() {
             let mut copy = || build.function.add_variable(it.name, it.ty.clone(), it.space.clone());
             let variable = match it.space {
@@ -322,8 +322,7 @@ impl<'a> Concatenation<'a> {
         }
         for leaf in source.leaves() {
             let value = match (source[leaf].op, levels) {
-                (Op::Argument(word) | Op::Length(word), _) => values[word],
-                (Op::Position(position), _) if source.is_block_form => {
+                                (Op::Position(position), _) if source.is_block_form => {
                     let is_line = self.thread_map.axes == 1 || self.thread_map.is_flat;
                     let position = match position {
                         Position::ThreadInGrid(None) if is_line && !is_replicated => {
@@ -343,16 +342,12 @@ impl<'a> Concatenation<'a> {
                     positions::of_levels(build, position, levels)
                 }
                 (Op::Position(Position::ThreadInGrid(axis)), None) => thread[axis.unwrap_or(0)],
-                // No statement uses it.
-                (Op::Position(_), None) => continue,
-                (op, _) => build.function.leaf(op, source[leaf].ty.clone()),
+                // It has its value already, or no statement uses it.
+_ => continue,
             };
             copier.nodes.insert(leaf, value);
         }
 
-        let site_count = build.function.sites.len() as i128;
-        let member = build.cast(member, Primitive::U32);
-        let earlier_sites = build.with_constant(member, Binary::Multiply, site_count);
         let mut body = source.body.clone();
         ir::visit_mut(&mut body, &mut |statement| {
             let stores_to_buffer = |op: Op| op.writes().is_some_and(|it| homes.contains_key(&it));
@@ -364,13 +359,11 @@ impl<'a> Concatenation<'a> {
                 *threads = Threads::Each;
             }
         });
-        build.block.extend(copier.copy(build.function, &body));
+        let body = arguments::copy_member(build, &mut copier, &body, (member, *first_site));
+build.block.extend(body);
         for id in ir::nodes(&source.body) {
             let copy = copier.get(id);
-            if let Op::Check(site) = &mut build.function[copy].op {
-                *site += first_site;
-                build.function[copy].operands.push(earlier_sites);
-            } else if let Some((access, &map)) = source[id].access().zip(maps.get(&id)) {
+            if let Some((access, &map)) = source[id].access().zip(maps.get(&id)) {
                 let ((pointer, offset), like) = (homes[&access.variable], &source[access.variable]);
                 let prologue = &mut build.function.build(&mut self.prologue);
                 let mut declare = |home| Forwarded::declare(prologue, like.name, &like.ty, home);

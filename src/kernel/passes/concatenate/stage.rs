@@ -89,12 +89,12 @@ pub(super) fn transfer(build: &mut Builder<'_>, signature: &mut Signature, is_in
     }
 }
 
-fn own_number(build: &mut Builder<'_>) -> Id {
+pub(super) fn own_number(build: &mut Builder<'_>) -> Id {
     build.function.leaf(Op::Position(Position::ThreadInBlock(Some(0))), USIZE)
 }
 
 /// Appends a part in which the block's threads take turns at the numbers below `count`.
-fn for_each_number(
+pub(super) fn for_each_number(
     build: &mut Builder<'_>,
     count: usize,
     write: impl FnOnce(&mut Builder<'_>, Id),
@@ -131,7 +131,7 @@ fn for_each_step(
     build.push(Statement::repeat(label, Some(pass), body));
 }
 
-fn count_out(build: &mut Builder<'_>, mut number: Id, size: [usize; 3]) -> [Id; 3] {
+pub(super) fn count_out(build: &mut Builder<'_>, mut number: Id, size: [usize; 3]) -> [Id; 3] {
     size.map(|len| {
         let coordinate = build.with_constant(number, Binary::Remainder, len.max(1) as i128);
         number = build.with_constant(number, Binary::Divide, len.max(1) as i128);

@@ -129,7 +129,7 @@ impl Executable {
         let own = (self.program.graph.origin.is_some(), count_tasks(&self.program.graph));
         // Each form has the depths that give it, and `None` stands for this executable.
         let mut forms = vec![(None, Vec::new())];
-        for fusion in [Fusion::LAUNCHES, Fusion::VERTICAL, Fusion::AUTO] {
+        for fusion in Fusion::depths() {
             if !may_differ {
                 forms[0].1.extend(
                     (!own.0 || fusion.depth == self.plan.fusion().depth).then_some(fusion.depth),
