@@ -1,4 +1,4 @@
-//! Lists launches of `by_hand.cu`, and finds the fewest edges that order them.
+//! Lists launches of `by_hand.cu` and `stencils.cu`, and finds the fewest edges that order them.
 
 use std::any::Any;
 use std::collections::BTreeSet;
@@ -9,8 +9,9 @@ use kernweave::{Buffer, Device, Element, Slice};
 use crate::common::Result;
 use crate::comparison::{KernelCall, Module};
 
-pub const SOURCE: &str = include_str!("by_hand.cu");
+pub const SOURCE: &str = concat!(include_str!("by_hand.cu"), include_str!("stencils.cu"));
 const BLOCK: usize = 256;
+pub const CELL_BLOCK: [usize; 2] = [32, 8];
 /// So many blocks fill a large GPU, and a sum needs no more.
 const SUM_BLOCKS: usize = 1056;
 
@@ -82,6 +83,17 @@ impl<'a> Launches<'a> {
         self.launch(name, [[n.div_ceil(BLOCK), 1], [BLOCK, 1]], [int(n)].into_iter().chain(rest))
     }
 
+    /// Launches a thread for each cell of a grid, whose width and height are the kernel's first arguments.
+    pub fn cells<const N: usize>(
+        &mut self,
+        name: &str,
+        [width, height]: [usize; 2],
+        rest: [Result<Argument>; N],
+    ) -> Result<()> {
+        let grid = [width.div_ceil(CELL_BLOCK[0]), height.div_ceil(CELL_BLOCK[1])];
+        self.launch(name, [grid, CELL_BLOCK], [int(width), int(height)].into_iter().chain(rest))
+    }
+
     /// Launches a kernel that sums over `n` elements. Each sum has shares of its own, so that sums may overlap.
     pub fn sum<T: Element, const N: usize>(
         &mut self,
@@ -119,7 +131,7 @@ impl<'a> Launches<'a> {
             Argument::Word(word) => *word,
             Argument::Read(bytes) | Argument::Write(bytes) => bytes.start,
         });
-        // SAFETY: each program passes what `by_hand.cu` declares, with the sizes of its buffers. Those outlast
+        // SAFETY: each program passes what its kernels declare, with the sizes of its buffers. Those outlast
         // the contest's runs, which come one at a time.
         self.calls.push(unsafe { self.module.function(name)?.call(grid, block, words) });
         self.parents.push(parents);

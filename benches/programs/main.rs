@@ -5,13 +5,19 @@
 //! `cargo bench --bench programs -- [FILTER] [--json] [--check] [--fusion LIST] [--verify] [--plans]`
 
 mod adam;
+mod burgers;
 mod by_hand;
 mod cg;
 #[path = "../common/mod.rs"]
 mod common;
 #[path = "../common/comparison/mod.rs"]
 mod comparison;
+mod corners;
+mod fdtd;
+mod heat;
+mod lbm;
 mod mlp;
+mod multigrid;
 mod paths;
 mod program;
 
@@ -56,7 +62,7 @@ macro_rules! cases {
     };
 }
 
-const CASES: [Case; 10] = cases! {
+const CASES: [Case; 21] = cases! {
     "adam-16k": adam::Adam = 1 << 14,
     "adam-1m": adam::Adam = 1 << 20,
     "adam-32m": adam::Adam = 1 << 25,
@@ -67,6 +73,17 @@ const CASES: [Case; 10] = cases! {
     "paths-4k": paths::Paths = 1 << 12,
     "paths-1m": paths::Paths = 1 << 20,
     "mlp": mlp::Mlp = 64,
+    "fdtd-128": fdtd::Fdtd = 128,
+    "fdtd-512": fdtd::Fdtd = 512,
+    "fdtd-4096": fdtd::Fdtd = 4096,
+    "burgers-128": burgers::Burgers = 128,
+    "burgers-2048": burgers::Burgers = 2048,
+    "multigrid-128": multigrid::Multigrid = 128,
+    "multigrid-2048": multigrid::Multigrid = 2048,
+    "corners-1080p": corners::Corners = [1920, 1080],
+    "lbm-256": lbm::Lbm = 256,
+    "lbm-2048": lbm::Lbm = 2048,
+    "heat-3d-256": heat::Heat = 256,
 };
 
 impl fmt::Display for Case {
@@ -88,7 +105,10 @@ fn run(Arguments { options, verify, plans }: &Arguments) -> Result<()> {
     }
     let gpu = Gpu::open()?;
     let (module, mut report) = (gpu.load(by_hand::SOURCE)?, Report::begin(options, &gpu, "step"));
-    common::run_each(&cases, |case| measure(case, (&gpu, module), options, &mut report))
+    let outcome =
+        common::run_each(&cases, |case| measure(case, (&gpu, module), options, &mut report));
+    report.geometric_mean("geometric-mean", CASES);
+    outcome
 }
 
 fn measure(
