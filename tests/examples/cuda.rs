@@ -1,7 +1,7 @@
 //! The host's checks again, on the examples' CUDA kernels.
 
 use crate::example::{command, run};
-use crate::{cholesky, dag, data, soak, solve};
+use crate::{cholesky, dag, data, soak, solve, wave};
 
 #[test]
 #[ignore = "needs a CUDA GPU and KERNWEAVE_DATA"]
@@ -72,4 +72,10 @@ fn determinants_match_scipy() {
 fn cholesky_takes_any_tile_and_refuses_what_it_cannot_factorise() {
     cholesky::check_tiles("cuda");
     cholesky::check_refusals("cuda");
+}
+
+#[test]
+#[ignore = "needs a CUDA GPU"]
+fn waves_have_the_bits_of_plain_rust() {
+    wave::check_checksums("cuda");
 }

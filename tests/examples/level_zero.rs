@@ -1,6 +1,6 @@
 //! The host's checks again, on the examples' OpenCL C.
 
-use crate::{cholesky, dag, data, soak, solve};
+use crate::{cholesky, dag, data, soak, solve, wave};
 
 #[test]
 #[ignore = "needs a Level Zero device with f64, and KERNWEAVE_DATA"]
@@ -57,4 +57,10 @@ fn determinants_match_scipy() {
 fn cholesky_takes_any_tile_and_refuses_what_it_cannot_factorise() {
     cholesky::check_tiles("level-zero");
     cholesky::check_refusals("level-zero");
+}
+
+#[test]
+#[ignore = "needs a Level Zero device"]
+fn waves_have_the_bits_of_plain_rust() {
+    wave::check_checksums("level-zero");
 }

@@ -16,3 +16,4 @@ mod matrix_market;
 mod options;
 mod soak;
 mod solve;
+mod wave;

@@ -15,6 +15,7 @@ fn for_each_example(check: impl Fn(&mut Command)) {
         check(command(example).arg(input.path()).arg("--json"));
     }
     check(command("soak").args(["--tasks", "100", "--json"]));
+    check(command("wave").args(["--size", "16", "--steps", "3", "--json"]));
 }
 
 #[test]

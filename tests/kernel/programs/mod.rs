@@ -8,3 +8,4 @@ mod libraries;
 mod soak;
 mod solve;
 mod textbook;
+mod wave;
