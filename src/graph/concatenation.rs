@@ -36,7 +36,7 @@ impl Concatenation {
     /// in the whole's layout. Returns its tasks' numbers.
     pub fn append(
         &mut self,
-        part: &Graph,
+        part: &Arc<Graph>,
         arena_start: usize,
         mut welcome: impl FnMut(Newcomer),
     ) -> Range<u32> {
@@ -109,6 +109,9 @@ impl Concatenation {
             whole.scalars[(first_scalar + used.offset) as usize..][..value.len()]
                 .copy_from_slice(value);
         }
+        whole
+            .fused_parts
+            .extend(part.origin.is_some().then(|| (first_task as usize, part.clone())));
         first_task..whole.len() as u32
     }
 }

@@ -111,6 +111,8 @@ pub struct Graph {
     pub(crate) layout: Option<Arc<Layout>>,
     /// A graph has one if kernels have been fused in it, around it or in a body within it.
     pub(crate) origin: Option<Origin>,
+    /// A queue's batch has each fused graph that went into it here, with the number of its first task.
+    pub(crate) fused_parts: Vec<(usize, Arc<Self>)>,
     /// These sentences say why kernels were not fused. The outermost graph has those of its bodies too.
     pub(crate) obstacles: Option<Arc<[String]>>,
 }
@@ -138,6 +140,7 @@ impl Graph {
             scopes: self.scopes.clone(),
             labels: self.labels.clone(),
             origin: self.origin.clone(),
+            fused_parts: self.fused_parts.clone(),
             obstacles: self.obstacles.clone(),
             ..self.outline()
         }
@@ -158,6 +161,7 @@ impl Graph {
             labels,
             layout,
             origin,
+            fused_parts,
             obstacles,
         } = self;
         tasks.clear();
@@ -170,6 +174,7 @@ impl Graph {
         param_uses.clear();
         scopes.clear();
         labels.clear();
+        fused_parts.clear();
         (*layout, *origin, *obstacles) = (None, None, None);
     }
 

@@ -65,7 +65,13 @@ impl Graph {
     /// Names the recorded task that is the `member`th of those which `task` runs.
     pub(crate) fn name_of_member(&self, task: &Task, member: usize) -> Option<TaskName> {
         let Some(Origin { recorded, members, .. }) = &self.origin else {
-            return Some(self.name_of(task));
+            let number = self.number_of(task);
+            let mut parts = self.fused_parts.iter().filter_map(|(first, part)| {
+                Some((part, part.tasks.get(number?.checked_sub(*first)?)?))
+            });
+            return parts.next().map_or(Some(self.name_of(task)), |(part, task)| {
+                part.name_of_member(task, member)
+            });
         };
         let number = self.number_of(task)?;
         match self.inlined_body(number) {

@@ -62,7 +62,9 @@ impl fmt::Display for Plan {
         variants.try_for_each(|variant| writeln!(f, "{variant}"))?;
         for kernel in &self.graph.kernels {
             let tiling = kernel.recipe().and_then(|it| it.tiling.as_ref());
-            tiling.iter().try_for_each(|it| writeln!(f, "`{}` {it}", kernel.name().escape_debug()))?;
+            tiling
+                .iter()
+                .try_for_each(|it| writeln!(f, "`{}` {it}", kernel.name().escape_debug()))?;
         }
         self.graph.obstacles.iter().flat_map(|it| &**it).try_for_each(|it| writeln!(f, "{it}"))?;
         self.refusals.iter().try_for_each(|refusal| writeln!(f, "{refusal}"))?;

@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::ops::Range;
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, panic, thread};
 
 use kernweave::{Device, Element, Result, Slice, host_task};
@@ -97,4 +97,13 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
         let (first, end) = seeds.split_once("..").unwrap();
         first.parse().unwrap()..end.parse().unwrap()
     })
+}
+
+/// Takes steps until one says that a kernel from the background has come.
+pub fn until(mut step: impl FnMut() -> Result<bool>) -> Result<()> {
+    let deadline = Instant::now() + Duration::from_secs(150);
+    while !step()? {
+        assert!(Instant::now() < deadline, "the fused kernel never came");
+    }
+    Ok(())
 }

@@ -69,10 +69,11 @@ impl Cuda {
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
             get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
         );
-        let (mut target, multiprocessors) = (Target::native_graph(), get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
+        let (mut target, multiprocessors) =
+            (Target::native_graph(), get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
         if capability >= PDL_CAPABILITY {
-            let resident = multiprocessors
-                * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
+            let resident =
+                multiprocessors * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
             let mut hardware = hardware::HOPPER;
             if driver_version() < LARGE_TABLES_DRIVER {
                 hardware.parameter_bytes = 4 << 10;
@@ -226,7 +227,12 @@ impl NativeGraphs for Cuda {
 impl Precompiler for Cuda {
     /// A kernel may declare 48 KiB.
     fn block_limits(&self) -> BlockLimits {
-        BlockLimits { threads: self.info.max_block[0] as usize, shared_bytes: 44 << 10, tile_shared_bytes: 48 << 10, multiprocessors: self.multiprocessors }
+        BlockLimits {
+            threads: self.info.max_block[0] as usize,
+            shared_bytes: 44 << 10,
+            tile_shared_bytes: 48 << 10,
+            multiprocessors: self.multiprocessors,
+        }
     }
 
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {

@@ -189,7 +189,12 @@ impl Precompiler for LevelZero {
     /// Each thread takes shared memory for a reduction here, and a larger group may not fit the registers.
     fn block_limits(&self) -> BlockLimits {
         let device = &self.properties.device;
-        BlockLimits { threads: self.info.max_block[0].min(256) as usize, shared_bytes: 32 << 10, tile_shared_bytes: 32 << 10, multiprocessors: (device.numSlices * device.numSubslicesPerSlice).max(1) as usize }
+        BlockLimits {
+            threads: self.info.max_block[0].min(256) as usize,
+            shared_bytes: 32 << 10,
+            tile_shared_bytes: 32 << 10,
+            multiprocessors: (device.numSlices * device.numSubslicesPerSlice).max(1) as usize,
+        }
     }
 
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {

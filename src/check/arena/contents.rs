@@ -92,6 +92,10 @@ impl Use {
     /// An `Out` is only a promise. It counts as far as the kernel's access maps bear it out.
     fn of(graph: &Graph, task: &Task, position: usize, access: &Access) -> Self {
         let whole = vec![access.region()];
+        if graph.kernel_of(task).is_some_and(|it| it.recipe().is_some()) {
+            // Only a queue's batch is checked without its recorded tasks, and a fused kernel has no maps.
+            return Self { overwritten: whole, ..Self::default() };
+        }
         let is_overwritten = match task.operation {
             Operation::Copy | Operation::Fill => true,
             Operation::Call(_) => {

@@ -2,6 +2,7 @@
 
 mod arrays;
 mod threads;
+mod tiles;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,7 +28,11 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
         return Err(wrong(task, "has moved ahead of a task that it conflicts with"));
     }
     let groups = members.iter().filter(|it| it.len() > 1).count();
+    let (mut twins, mut tiled) = (tiles::Twins::default(), FxHashSet::default());
     for (number, (task, members)) in graph.tasks.iter().zip(members.iter()).enumerate() {
+        twins
+            .follow(graph, number, recipe_of(graph, task))
+            .map_err(|(it, problem)| wrong(it, problem))?;
         if let Some(body) = graph.inlined_body(number) {
             check(body, effort)?;
             keeps_its_loop(graph, task, body).then_some(()).ok_or_else(|| {
@@ -40,8 +45,14 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
         if let Some(&(member, _)) = steps.iter().find(|it| !is_declared(graph, task, recipe, it)) {
             return Err(wrong(member, "uses memory that its fused task does not declare"));
         }
-        if recipe.tiling.is_some() { continue; }
- let stages = Vec::from_iter(steps.chunk_by(|_, next| next.1.opens.is_none()));
+        if let Some(tiling) = &recipe.tiling {
+            if tiled.insert(std::ptr::from_ref(recipe)) {
+                tiles::check(recorded, tiling, &steps)
+                    .map_err(|(it, problem)| wrong(it, problem))?;
+            }
+            continue;
+        }
+        let stages = Vec::from_iter(steps.chunk_by(|_, next| next.1.opens.is_none()));
         let effort = effort / groups / stages.len();
         let mut checks = stages.iter().map(|steps| {
             let launch = match &steps[0].1.opens {
@@ -54,6 +65,7 @@ pub(super) fn check(graph: &Graph, effort: usize) -> Result<(), Violation> {
             checks.try_for_each(|it| it).and_then(|()| arrays::check(graph, task, recipe, &steps));
         result.map_err(|(it, problem)| wrong(it, problem))?;
     }
+    twins.finish(recorded).map_err(|(it, problem)| wrong(it, problem))?;
     let mut dead = FxHashSet::default();
     find_dead(graph, &mut dead);
     match first_reader(graph, &dead) {

@@ -172,6 +172,28 @@ impl Thread<'_> {
     }
 }
 
+/// Gives the elements that one thread reads through one of its task's accesses, or else writes. `None` unless the
+/// maps settle that, and it makes all the accesses of that kind.
+pub(super) fn elements(
+    graph: &Graph,
+    task: &Task,
+    position: [i128; 3],
+    (access, writes): (usize, bool),
+) -> Option<Vec<i128>> {
+    let (kernel, wanted) = (graph.kernel_of(task)?, &graph.accesses_of(task)[access]);
+    let thread = Thread { graph, task, position, iterations: [0; 2], is_replicated: false };
+    let own = accesses_of_maps(graph, task)
+        .enumerate()
+        .filter(|it| std::ptr::eq(it.1, wanted) && maps(kernel)[it.0].writes == writes);
+    own.map(|(map, _)| {
+        thread
+            .event(map, wanted)
+            .filter(|it| it.is_certain && iterations(graph, task, map).count() == 1)?
+            .element
+    })
+    .collect()
+}
+
 /// Who has touched an element in memory. Each is a thread of the fused launch, and a task.
 #[derive(Default)]
 struct History {

@@ -32,7 +32,9 @@ impl Cells {
     }
 
     pub fn common(&self, other: &Self) -> Self {
-        Self::by_axis(|it| self.0[it].start.max(other.0[it].start)..self.0[it].end.min(other.0[it].end))
+        Self::by_axis(|it| {
+            self.0[it].start.max(other.0[it].start)..self.0[it].end.min(other.0[it].end)
+        })
     }
 
     pub fn meets(&self, other: &Self) -> bool {
@@ -48,7 +50,9 @@ impl Cells {
         match (self.is_empty(), other.is_empty()) {
             (true, _) => other.clone(),
             (_, true) => self.clone(),
-            _ => Self::by_axis(|it| self.0[it].start.min(other.0[it].start)..self.0[it].end.max(other.0[it].end)),
+            _ => Self::by_axis(|it| {
+                self.0[it].start.min(other.0[it].start)..self.0[it].end.max(other.0[it].end)
+            }),
         }
     }
 

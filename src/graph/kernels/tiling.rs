@@ -24,6 +24,8 @@ pub(crate) struct Tiling {
     pub halo: [[i64; 2]; 3],
     /// A window within these cells runs a copy of the code that knows nothing of the grid's edges.
     pub interior: Option<Cells>,
+    /// The C compiler is asked to leave registers for so many blocks on a multiprocessor.
+    pub resident_blocks: usize,
     /// Each holds a window of one field, or of one dead field after another.
     pub arrays: Vec<ElementType>,
     pub loads: Vec<Port>,
@@ -95,8 +97,18 @@ pub(crate) enum CellRoute {
     Input,
     /// It writes memory that the kernel never reads, and so only for cells of the tile.
     Output,
-    /// It reaches this array, at these distances from the statement's cell. A store's are zero.
-    Array(usize, [Distances; 3]),
+    Array(ArrayAccess),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ArrayAccess {
+    pub array: usize,
+    /// A load reaches so far from the statement's cell along each axis. A store has no pieces.
+    pub distances: [Distances; 3],
+    /// Only the checker needs these two: the position of one of the task's accesses, and where in that each cell of
+    /// the array belongs.
+    pub access: usize,
+    pub element: Form,
 }
 
 /// Each piece has a range of the statement's cells along one axis, and the distance for those. They are in order.
@@ -162,9 +174,15 @@ impl Tiling {
 
 impl fmt::Display for Tiling {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = |size: [i64; 3]| Vec::from_iter(size[..self.grid.axes].iter().map(i64::to_string)).join("×");
-        let [grid, blocks, tile, window] = [self.grid.size, self.blocks(), self.tile(), self.window()].map(text);
-        write!(f, "cuts {grid} cells into {blocks} tiles of {tile}, which are {window} with their halos")
+        let text = |size: [i64; 3]| {
+            Vec::from_iter(size[..self.grid.axes].iter().map(i64::to_string)).join("×")
+        };
+        let [grid, blocks, tile, window] =
+            [self.grid.size, self.blocks(), self.tile(), self.window()].map(text);
+        write!(
+            f,
+            "cuts {grid} cells into {blocks} tiles of {tile}, which are {window} with their halos"
+        )
     }
 }
 
@@ -172,13 +190,27 @@ impl Statement {
     /// Gives each array that it uses, with the distances. Those that it stores in have none.
     pub fn arrays(&self) -> impl Iterator<Item = (usize, &[Distances; 3])> {
         self.routes.iter().filter_map(|route| match route {
-            CellRoute::Array(array, distances) => Some((*array, distances)),
+            CellRoute::Array(it) => Some((it.array, &it.distances)),
             _ => None,
         })
     }
 
     pub fn stored(&self) -> impl Iterator<Item = usize> {
         self.arrays().filter(|it| it.1[0].is_empty()).map(|it| it.0)
+    }
+
+    /// Whether it may load any of these `cells` of an array for another cell.
+    fn reads_from_others(&self, array: usize, cells: &Cells, grid: &Grid) -> bool {
+        let meets = |axis: usize, (own, distance): &(Range<i64>, i64)| {
+            let laps = if grid.is_periodic[axis] { -1..=1 } else { 0..=0 };
+            laps.map(|it| distance + it * grid.size[axis])
+                .any(|it| own.start + it < cells.0[axis].end && cells.0[axis].start < own.end + it)
+        };
+        let mut loads =
+            self.arrays().filter(|it| it.0 == array && it.1.iter().flatten().any(|it| it.1 != 0));
+        loads.any(|(_, distances)| {
+            (0..3).all(|axis| distances[axis].iter().any(|it| meets(axis, it)))
+        })
     }
 
     /// Gives an exchange for each load that reaches another cell from any of those `within`.
@@ -193,7 +225,10 @@ impl Statement {
 }
 
 /// Gives the pieces that meet these `cells`.
-pub(crate) fn distances_within<'a>(distances: &'a Distances, cells: &'a Range<i64>) -> impl Iterator<Item = &'a (Range<i64>, i64)> + Clone {
+pub(crate) fn distances_within<'a>(
+    distances: &'a Distances,
+    cells: &'a Range<i64>,
+) -> impl Iterator<Item = &'a (Range<i64>, i64)> + Clone {
     distances.iter().filter(|it| it.0.start < cells.end && cells.start < it.0.end)
 }
 
@@ -206,23 +241,37 @@ impl Exchange {
     /// Gives the cells at the start of a strip and at its end that other threads read. `None` if they read all.
     pub fn ends(&self, axes: usize) -> Option<[i64; 2]> {
         let [before, after] = self.reach[axes - 1];
-        (!self.varies && self.reach[..axes - 1].iter().all(|it| *it == [0; 2])).then_some([after, before])
+        (!self.varies && self.reach[..axes - 1].iter().all(|it| *it == [0; 2]))
+            .then_some([after, before])
     }
 }
 
 /// Gives the cells by which the index of a neighbour can pass the ends of a shared array, once its last axis is wrapped.
-pub(crate) fn padding(exchanges: impl Iterator<Item = Exchange>, axes: usize, window: [i64; 3]) -> i64 {
-    let furthest = |it: Exchange| (0..axes - 1).rfold(0, |outer, axis| outer * window[axis] + it.reach[axis][0].max(it.reach[axis][1]));
+pub(crate) fn padding(
+    exchanges: impl Iterator<Item = Exchange>,
+    axes: usize,
+    window: [i64; 3],
+) -> i64 {
+    let furthest = |it: Exchange| {
+        (0..axes - 1)
+            .rfold(0, |outer, axis| outer * window[axis] + it.reach[axis][0].max(it.reach[axis][1]))
+    };
     exchanges.map(furthest).max().unwrap_or(0)
 }
 
 /// Cuts the statements that have cells `within` a box into stages.
-pub(crate) fn tile_stages<'a>(steps: &'a [(Step, Vec<Operand>)], within: &Cells) -> Vec<TileStage<'a>> {
-    let stencils = steps.iter().enumerate().filter_map(|(place, it)| Some((place, it.0.stencil.as_ref()?)));
-    let statements = stencils.flat_map(|(place, it)| it.statements.iter().map(move |it| (place, it)));
+pub(crate) fn tile_stages<'a>(
+    steps: &'a [(Step, Vec<Operand>)],
+    grid: &Grid,
+    within: &Cells,
+) -> Vec<TileStage<'a>> {
+    let stencils =
+        steps.iter().enumerate().filter_map(|(place, it)| Some((place, it.0.stencil.as_ref()?)));
+    let statements =
+        stencils.flat_map(|(place, it)| it.statements.iter().map(move |it| (place, it)));
     let (mut stages, mut changed) = (vec![TileStage::default()], Vec::new());
     for (place, statement) in statements.filter(|it| it.1.cells.meets(within)) {
-        if statement.exchanges(within).any(|it| changed.contains(&it.array)) {
+        if changed.iter().any(|&(array, cells)| statement.reads_from_others(array, cells, grid)) {
             changed.clear();
             stages.push(TileStage::default());
         }
@@ -230,13 +279,15 @@ pub(crate) fn tile_stages<'a>(steps: &'a [(Step, Vec<Operand>)], within: &Cells)
         for new in statement.exchanges(within) {
             match stage.exchanges.iter_mut().find(|it| it.array == new.array) {
                 Some(old) => {
-                    old.reach = [0, 1, 2].map(|axis| [0, 1].map(|side| old.reach[axis][side].max(new.reach[axis][side])));
+                    old.reach = [0, 1, 2].map(|axis| {
+                        [0, 1].map(|side| old.reach[axis][side].max(new.reach[axis][side]))
+                    });
                     old.varies |= new.varies;
                 }
                 None => stage.exchanges.push(new),
             }
         }
-        changed.extend(statement.stored());
+        changed.extend(statement.stored().map(|it| (it, &statement.cells)));
         stage.statements.push((place, statement));
     }
     stages

@@ -71,8 +71,8 @@ impl Dialect {
         match (self.language, function.block) {
             (Language::Cuda, None) => "extern \"C\" __global__ void".into(),
             (Language::Cuda, Some([x, y, z])) => {
-                // Without the 1, ptxas saves registers by issuing a thread's loads a few at a time.
-                let min_blocks = if function.favours_latency { ", 1" } else { "" };
+                let min_blocks =
+                    function.resident_blocks.map_or(String::new(), |it| format!(", {it}"));
                 format!("extern \"C\" __global__ void __launch_bounds__({}{min_blocks})", x * y * z)
             }
             (Language::OpenCl, None) => "kernel void".into(),

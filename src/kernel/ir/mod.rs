@@ -59,8 +59,9 @@ pub(crate) struct Function {
     /// The threads of a block and the blocks of the grid, where they are known.
     pub block: Option<[usize; 3]>,
     pub grid: Option<[usize; 3]>,
-    /// The C compiler may spend registers on issuing a thread's loads together, though fewer threads then fit.
-    pub favours_latency: bool,
+    /// So many blocks must fit a multiprocessor. With one, the C compiler spends registers on issuing a thread's loads
+    /// together. Without any it decides for itself.
+    pub resident_blocks: Option<usize>,
     /// It runs several tasks, and a failure must name the one in which it began.
     pub is_fused: bool,
     pub body: Block,
@@ -222,7 +223,11 @@ impl Function {
         self.body = body;
     }
 
-    pub fn rewrite_block(&mut self, block: &mut Block, replace: &mut impl FnMut(&mut Builder<'_>, Statement)) {
+    pub fn rewrite_block(
+        &mut self,
+        block: &mut Block,
+        replace: &mut impl FnMut(&mut Builder<'_>, Statement),
+    ) {
         for mut statement in mem::take(block) {
             statement.blocks_mut().for_each(|inner| self.rewrite_block(inner, replace));
             replace(&mut self.build(block), statement);

@@ -80,7 +80,7 @@ pub(super) fn lower(syntax: &Function, abi: &Abi) -> Result<ir::Function, String
         Form::Block(block) => Some(block),
         Form::Helper => return Err(format!("`{}` is a helper, not a kernel", syntax.name)),
     };
-    function.favours_latency = function.block.is_some();
+    function.resident_blocks = function.block.and(Some(1));
     let exit = Exit { label: function.add_label(), result: None };
     let mut lowering = Lowering {
         is_block_level: function.is_block_form,

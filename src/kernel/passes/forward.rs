@@ -3,9 +3,7 @@
 //! Each access keeps its guard, and the element is stored only at an index that has passed one. So the
 //! register needs no proof beyond the recipe's claim that all of its accesses mean one element.
 
-use crate::__kernel::ir::{
-    BOOL, Binary, Builder, Id, Op, Statement, Type, USIZE, VariableId,
-};
+use crate::__kernel::ir::{BOOL, Binary, Builder, Id, Op, Statement, Type, USIZE, VariableId};
 
 #[derive(Clone, Copy)]
 pub(super) struct Forwarded {
@@ -85,4 +83,3 @@ impl Forwarded {
         }
     }
 }
-

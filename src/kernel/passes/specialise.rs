@@ -66,7 +66,7 @@ pub(super) fn run(function: &mut Function, assumptions: &Assumptions) {
         .flatten()
         .flatten()
         .fold(1, usize::saturating_mul);
-    function.favours_latency &= threads < FULL_GPU;
+    function.resident_blocks.take_if(|blocks| *blocks == 1 && threads >= FULL_GPU);
     let mut constants = FxHashMap::default();
     for leaf in Vec::from_iter(function.leaves()) {
         if let Op::Argument(word) | Op::Length(word) = function[leaf].op

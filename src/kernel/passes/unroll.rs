@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::analysis::ranges::Ranges;
-use crate::__kernel::ir::{self, Binary, Block, Builder, Copier, Function, Id, Loop, Op, Statement, Threads};
+use crate::__kernel::ir::{
+    self, Binary, Block, Builder, Copier, Function, Id, Loop, Op, Statement, Threads,
+};
 
 const MAX_TRIPS: i128 = 32;
 /// A loop stays if it would become more nodes than this.
@@ -27,7 +29,9 @@ pub(super) fn run(function: &mut Function) -> bool {
                 && trips * ir::nodes(&body).len() as i128 <= MAX_NODES =>
         {
             let mut all = Block::new();
-            (0..trips).for_each(|number| iteration(&mut build.function.build(&mut all), counter, number, &body));
+            (0..trips).for_each(|number| {
+                iteration(&mut build.function.build(&mut all), counter, number, &body)
+            });
             build.push(Statement::Scope { label, threads: Threads::Same, body: all });
             has_changed = true;
         }
@@ -40,10 +44,15 @@ fn iteration(build: &mut Builder<'_>, counter: Id, number: i128, body: &[Stateme
     let node = build.function[counter].clone();
     let ([start, end, step], ty) = (node.first(), node.ty.innermost());
     let distance = number * build.function.constant(step).expect("it was chosen for that");
-    let below = if node.op == (Op::Counter { is_inclusive: true }) { Binary::LessOrEqual } else { Binary::Less };
+    let below = if node.op == (Op::Counter { is_inclusive: true }) {
+        Binary::LessOrEqual
+    } else {
+        Binary::Less
+    };
     // The counter itself could wrap past the end.
     let length = build.binary(end, Binary::Subtract, start);
-    let (length, taken) = (build.cast(length, ty.unsigned()), build.function.integer(ty.unsigned(), distance));
+    let (length, taken) =
+        (build.cast(length, ty.unsigned()), build.function.integer(ty.unsigned(), distance));
     let [begins, lasts] = [[start, end], [taken, length]].map(|[a, b]| build.binary(a, below, b));
     let runs = build.binary(begins, Binary::And, lasts);
 

@@ -47,9 +47,14 @@ impl Unrolled {
         let mut function = passes::function_of(work);
         passes::straighten(&mut function, &assumptions);
         let nodes = ir::nodes(&function.body);
-        let is_access = |id: &Id| function[*id].access().is_some_and(|it| matches!(function[it.variable].space, Space::Buffer { .. }));
+        let is_access = |id: &Id| {
+            function[*id]
+                .access()
+                .is_some_and(|it| matches!(function[it.variable].space, Space::Buffer { .. }))
+        };
         let is_comparison = |id: &Id| {
-            matches!(function[*id].op, Op::Binary(it) if it.is_comparison()) && function[function[*id].operands[0]].ty.as_discrete().is_some()
+            matches!(function[*id].op, Op::Binary(it) if it.is_comparison())
+                && function[function[*id].operands[0]].ty.as_discrete().is_some()
         };
         let accesses = Vec::from_iter(nodes.iter().copied().filter(is_access));
         let comparisons = Vec::from_iter(nodes.iter().copied().filter(is_comparison));
@@ -84,7 +89,9 @@ impl Unrolled {
     pub(super) fn sliced(&self, is_kept: impl Fn(usize) -> bool) -> Function {
         let mut function = self.function.clone();
         function.rewrite(|build, statement| match statement {
-            Statement::Node(id) if build.function[id].op.writes().is_some() && self.numbers[id].is_some_and(|it| !is_kept(it)) => {}
+            Statement::Node(id)
+                if build.function[id].op.writes().is_some()
+                    && self.numbers[id].is_some_and(|it| !is_kept(it)) => {}
             _ => build.push(statement),
         });
         passes::prune(&mut function);
@@ -94,10 +101,16 @@ impl Unrolled {
     pub fn slice(&self, stores: &[usize]) -> Slice {
         let function = self.sliced(|it| stores.contains(&it));
         let (mut nodes, steers) = (ir::nodes(&function.body), steering(&function));
-        let is_data = |id: &&Id| function[**id].access().is_none() && (!steers[**id] || function[**id].ty.innermost().is_float());
-        let instructions = nodes.iter().filter(is_data).map(|&it| cost::issue_slots(&function, it)).sum();
+        let is_data = |id: &&Id| {
+            function[**id].access().is_none()
+                && (!steers[**id] || function[**id].ty.innermost().is_float())
+        };
+        let instructions =
+            nodes.iter().filter(is_data).map(|&it| cost::issue_slots(&function, it)).sum();
         nodes.sort_unstable();
-        let accesses = (0..self.accesses.len()).filter(|&it| nodes.binary_search(&self.accesses[it]).is_ok()).collect();
+        let accesses = (0..self.accesses.len())
+            .filter(|&it| nodes.binary_search(&self.accesses[it]).is_ok())
+            .collect();
         Slice { accesses, instructions, nodes: nodes.len() }
     }
 }
@@ -110,14 +123,17 @@ pub(crate) fn placing_words(kernel: &Kernel) -> Vec<usize> {
     let of_position = Dependents::of(function, |id| matches!(function[id].op, Op::Position(_)));
     let places = |word: &Dependents<'_>, id: Id| match function[id].op {
         Op::Counter { .. } => word.nodes[id],
-        Op::Store(it) if function[it].space.is_contended() => function[id].access().is_some_and(|it| it.indices.iter().any(|&it| word.nodes[it])),
+        Op::Store(it) if function[it].space.is_contended() => {
+            function[id].access().is_some_and(|it| it.indices.iter().any(|&it| word.nodes[it]))
+        }
         Op::Binary(operator) if function[id].ty == ir::BOOL && !operator.is_comparison() => false,
         op => op.is_pure() && steers[id] && word.nodes[id] && of_position.nodes[id],
     };
     let words = function.leaves().filter_map(|leaf| match function[leaf].op {
         Op::Argument(word) if steers[leaf] && function[leaf].ty.as_discrete().is_some() => {
             let dependents = Dependents::of(function, |it| it == leaf);
-            (function[leaf].ty == ir::BOOL || nodes.iter().any(|&it| places(&dependents, it))).then_some(word)
+            (function[leaf].ty == ir::BOOL || nodes.iter().any(|&it| places(&dependents, it)))
+                .then_some(word)
         }
         _ => None,
     });

@@ -95,10 +95,12 @@ impl Walk {
 
     /// Gives the boxes whose threads lie below the `extent`.
     fn boxes(&self, extent: [i64; 3]) -> Option<Vec<ThreadBox>> {
-        let mut boxes = vec![std::array::from_fn(|it| 0..self.size.get(it).map_or(1, |&it| it.into()))];
+        let mut boxes =
+            vec![std::array::from_fn(|it| 0..self.size.get(it).map_or(1, |&it| it.into()))];
         for (thread, end) in self.thread.iter().map(linear).zip(extent) {
             for side in [thread, Linear::from(i128::from(end) - 1).plus(&thread, -1)?] {
-                boxes = boxes.into_iter().map(|it| side.cut(it)).collect::<Option<Vec<_>>>()?.concat();
+                boxes =
+                    boxes.into_iter().map(|it| side.cut(it)).collect::<Option<Vec<_>>>()?.concat();
             }
         }
         Some(boxes)
@@ -106,7 +108,10 @@ impl Walk {
 }
 
 fn linear(form: &Form) -> Linear {
-    Linear { constant: form.start.into(), factors: std::array::from_fn(|it| form.factors.get(it).map_or(0, |&it| it.into())) }
+    Linear {
+        constant: form.start.into(),
+        factors: std::array::from_fn(|it| form.factors.get(it).map_or(0, |&it| it.into())),
+    }
 }
 
 impl Unrolled {
@@ -115,11 +120,19 @@ impl Unrolled {
     pub fn trace(&self, extent: [i64; 3], walks: Option<Vec<Walk>>) -> Result<Trace, Untraced> {
         let (function, is_flat) = (&self.function, walks.is_none() && extent[1..] == [1, 1]);
         let (uses, steers) = (function.use_counts(), steering(function));
-        let is_unsupported = |id: Id| uses[id] > 0 && matches!(function[id].op, Op::Atomic(..) | Op::Position(Position::ThreadInBlock(_) | Position::BlockInGrid(_)));
+        let is_unsupported = |id: Id| {
+            uses[id] > 0
+                && matches!(
+                    function[id].op,
+                    Op::Atomic(..)
+                        | Op::Position(Position::ThreadInBlock(_) | Position::BlockInGrid(_))
+                )
+        };
         if function.leaves().chain(self.accesses.iter().copied()).any(is_unsupported) {
             return Err(Untraced::Unsupported);
         }
-        let mut walks = walks.unwrap_or_else(|| vec![Walk { size: extent, thread: [0, 1, 2].map(Form::along) }]);
+        let mut walks = walks
+            .unwrap_or_else(|| vec![Walk { size: extent, thread: [0, 1, 2].map(Form::along) }]);
         let mut steps = 0;
         'reshaped: loop {
             let (mut cases, mut critical) = (Vec::new(), 0);
@@ -130,7 +143,8 @@ impl Unrolled {
                     if steps > MAX_STEPS || cases.len() > MAX_CASES {
                         return Err(Untraced::TooIrregular);
                     }
-                    let within = Within { threads: &threads, may_reshape: is_flat && walk.size[2] == 1 };
+                    let within =
+                        Within { threads: &threads, may_reshape: is_flat && walk.size[2] == 1 };
                     let mut run = Run::new(self, &steers, within, (number, walk));
                     match run.block(&function.body) {
                         Ok(_) => (critical, _) = (critical | run.critical, cases.push(run.case)),
@@ -155,27 +169,54 @@ impl Unrolled {
 }
 
 impl<'a> Run<'a> {
-    fn new(code: &'a Unrolled, steers: &'a Table<bool>, within: Within<'a>, (number, walk): (usize, &Walk)) -> Self {
+    fn new(
+        code: &'a Unrolled,
+        steers: &'a Table<bool>,
+        within: Within<'a>,
+        (number, walk): (usize, &Walk),
+    ) -> Self {
         let (function, thread) = (&code.function, walk.thread.each_ref().map(linear));
         let mut nodes = Table::new(function, Tainted::default());
-        let threads = function.grid.zip(function.block).map(|(grid, block)| [0, 1].map(|it| (grid[it] * block[it]) as i128));
+        let threads = function
+            .grid
+            .zip(function.block)
+            .map(|(grid, block)| [0, 1].map(|it| (grid[it] * block[it]) as i128));
         for leaf in function.leaves() {
             let value = match function[leaf].op {
                 Op::Position(Position::ThreadInGrid(Some(axis))) => Some(thread[axis]),
-                Op::Position(Position::ThreadInGrid(None)) => threads.and_then(|[width, height]| thread[0].plus(&thread[1].plus(&thread[2], height)?, width)),
+                Op::Position(Position::ThreadInGrid(None)) => {
+                    threads.and_then(|[width, height]| {
+                        thread[0].plus(&thread[1].plus(&thread[2], height)?, width)
+                    })
+                }
                 _ => function.constant(leaf).map(Linear::from),
             };
             nodes[leaf].0 = value.map_or(Value::Unknown, Value::Number);
         }
         let case = Case {
             walk: number,
-            threads: Cells::by_axis(|it| within.threads[it].start as i64..within.threads[it].end as i64),
+            threads: Cells::by_axis(|it| {
+                within.threads[it].start as i64..within.threads[it].end as i64
+            }),
             reaches: vec![None; code.accesses.len()],
             decisions: vec![None; code.comparisons.len()],
             may_fail: false,
         };
         let (variables, epoch, epochs, control, left, critical) = <_>::default();
-        Self { code, function, steers, within, nodes, variables, epoch, epochs, control, left, case, critical }
+        Self {
+            code,
+            function,
+            steers,
+            within,
+            nodes,
+            variables,
+            epoch,
+            epochs,
+            control,
+            left,
+            case,
+            critical,
+        }
     }
 
     /// Begins code that only some of the threads may run, as the buffers of the `taint` decide.
@@ -202,10 +243,20 @@ impl<'a> Run<'a> {
             let jump = match statement {
                 &Statement::Node(id) => self.node(id).map(|()| None)?,
                 &Statement::Break(label) => Some(label),
-                Statement::If { condition, then, otherwise } => match self.nodes[*condition].clone() {
-                    Tainted(value, _) if let Some(truth) = value.truth() => self.block(if truth { then } else { otherwise })?,
-                    Tainted(_, taint) => self.nested(|it| [then, otherwise].into_iter().try_for_each(|arm| it.perhaps(arm, taint))).map(|()| None)?,
-                },
+                Statement::If { condition, then, otherwise } => {
+                    match self.nodes[*condition].clone() {
+                        Tainted(value, _) if let Some(truth) = value.truth() => {
+                            self.block(if truth { then } else { otherwise })?
+                        }
+                        Tainted(_, taint) => self
+                            .nested(|it| {
+                                [then, otherwise]
+                                    .into_iter()
+                                    .try_for_each(|arm| it.perhaps(arm, taint))
+                            })
+                            .map(|()| None)?,
+                    }
+                }
                 Statement::Scope { label, body, .. } => self.nested(|it| {
                     let mut jump = it.block(body)?.filter(|it| it != label);
                     if it.left.contains(label) {
@@ -216,7 +267,9 @@ impl<'a> Run<'a> {
                 })?,
                 Statement::Loop(it) => self.nested(|run| {
                     for variable in Effects::of(run.function, statement).writes {
-                        run.variables.entry(variable).and_modify(|it| it.0 = Tainted(Value::Unknown, u64::MAX));
+                        run.variables
+                            .entry(variable)
+                            .and_modify(|it| it.0 = Tainted(Value::Unknown, u64::MAX));
                     }
                     let bounds = it.counter.map_or(u64::MAX, |counter| run.taint(counter));
                     // What an iteration leaves in a variable may keep the next from running.
@@ -252,7 +305,9 @@ impl<'a> Run<'a> {
             Op::Declare(variable) | Op::Fill(variable) => {
                 let value = match node.op {
                     Op::Fill(_) => Value::Unknown,
-                    _ if node.operands.is_empty() => Value::of_bits(&self.function[variable].ty.innermost().into(), &[0]),
+                    _ if node.operands.is_empty() => {
+                        Value::of_bits(&self.function[variable].ty.innermost().into(), &[0])
+                    }
                     _ => operand(0),
                 };
                 self.variables.insert(variable, (Tainted(value, taint), self.epoch));
@@ -262,7 +317,10 @@ impl<'a> Run<'a> {
                 match operand(0).truth() {
                     Some(true) => {}
                     Some(false) if self.epoch == 0 => return Err(Stop::Refusal(Untraced::Fails)),
-                    _ => (self.case.may_fail, self.critical) = (true, self.critical | taint | self.control),
+                    _ => {
+                        (self.case.may_fail, self.critical) =
+                            (true, self.critical | taint | self.control)
+                    }
                 }
                 Value::Unknown
             }
@@ -270,67 +328,105 @@ impl<'a> Run<'a> {
             Op::Failed => Value::Number(0.into()),
             _ if !self.steers[id] => Value::Unknown,
             Op::Array => Value::Array((0..node.operands.len()).map(operand).collect()),
-            Op::Select => operand(0).truth().map_or(Value::Unknown, |it| operand(2 - usize::from(it))),
+            Op::Select => {
+                operand(0).truth().map_or(Value::Unknown, |it| operand(2 - usize::from(it)))
+            }
             op if let Some(ty) = node.ty.as_discrete() => {
-                let operands = Vec::from_iter((0..node.operands.len()).map(|it| operand(it).number()));
-                self.within.apply(op, ty, &operands).map_err(Stop::Demand)?.map_or(Value::Unknown, Value::Number)
+                let operands =
+                    Vec::from_iter((0..node.operands.len()).map(|it| operand(it).number()));
+                self.within
+                    .apply(op, ty, &operands)
+                    .map_err(Stop::Demand)?
+                    .map_or(Value::Unknown, Value::Number)
             }
             _ => Value::Unknown,
         };
         if let Some(number) = self.code.numbers[id] {
             self.case.decisions[number] = Some(value.truth());
         }
-        self.nodes[id] = if let Value::Number(_) = value { Tainted(value, 0) } else { Tainted(value, taint) };
+        self.nodes[id] =
+            if let Value::Number(_) = value { Tainted(value, 0) } else { Tainted(value, taint) };
         Ok(())
     }
 
     fn access(&mut self, id: Id) -> Result<(), Stop> {
         let access = self.function[id].access().expect("it was asked for one");
-        let (variable, guard, mut taint) = (&self.function[access.variable], self.nodes[access.guard].0.truth(), self.taint(id));
+        let (variable, guard, mut taint) =
+            (&self.function[access.variable], self.nodes[access.guard].0.truth(), self.taint(id));
         let content = match &variable.space {
             Space::Buffer { .. } => {
                 let number = self.code.numbers[id].expect("all are listed");
-                let element = self.nodes[access.indices[0]].0.number().and_then(|it| self.form(&it));
+                let element =
+                    self.nodes[access.indices[0]].0.number().and_then(|it| self.form(&it));
                 let is_certain = guard == Some(true) && self.epoch == 0;
-                self.case.reaches[number] = (guard != Some(false)).then_some(Reach { element, is_certain: is_certain && access.indices.len() == 1 });
+                self.case.reaches[number] = (guard != Some(false)).then_some(Reach {
+                    element,
+                    is_certain: is_certain && access.indices.len() == 1,
+                });
                 // An unchecked index is in range only for true values.
                 if self.is_unchecked(access.guard) {
-                    self.critical |= self.control | access.indices.iter().fold(0, |all, &it| all | self.nodes[it].1);
+                    self.critical |= self.control
+                        | access.indices.iter().fold(0, |all, &it| all | self.nodes[it].1);
                 }
                 taint |= 1 << self.code.access(number).0.min(63);
                 Value::Unknown
             }
             Space::Constant(bits) if self.steers[id] => Value::of_bits(&variable.ty, bits),
-            _ => self.variables.get(&access.variable).map_or(Value::Unknown, |(Tainted(value, own), _)| {
-                taint |= own;
-                value.clone()
-            }),
+            _ => self.variables.get(&access.variable).map_or(
+                Value::Unknown,
+                |(Tainted(value, own), _)| {
+                    taint |= own;
+                    value.clone()
+                },
+            ),
         };
         if !variable.space.is_contended() && self.is_unchecked(access.guard) {
             self.critical |= self.control | taint;
         }
-        if let (Some(value), Some((held, epoch))) = (access.value, self.variables.get_mut(&access.variable)) {
+        if let (Some(value), Some((held, epoch))) =
+            (access.value, self.variables.get_mut(&access.variable))
+        {
             *held = match *epoch == self.epoch && guard == Some(true) && access.indices.is_empty() {
                 true => self.nodes[value].clone(),
                 false => Tainted(Value::Unknown, taint | self.control),
             };
         }
         let element = access.indices.iter().try_fold(content, |content, &index| match content {
-            Value::Array(all) => all.get(usize::try_from(self.within.point(&self.nodes[index].0.number()?)?).ok()?).cloned(),
+            Value::Array(all) => all
+                .get(usize::try_from(self.within.point(&self.nodes[index].0.number()?)?).ok()?)
+                .cloned(),
             _ => None,
         });
-        self.nodes[id] = Tainted(element.filter(|_| guard == Some(true) && !self.is_unchecked(access.guard)).unwrap_or_default(), taint);
+        self.nodes[id] = Tainted(
+            element
+                .filter(|_| guard == Some(true) && !self.is_unchecked(access.guard))
+                .unwrap_or_default(),
+            taint,
+        );
         Ok(())
     }
 
     fn is_unchecked(&self, guard: Id) -> bool {
         let node = &self.function[guard];
-        node.op == Op::Failed || (node.op.is_pure() && node.operands.iter().any(|&it| self.function[it].ty == node.ty && self.is_unchecked(it)))
+        node.op == Op::Failed
+            || (node.op.is_pure()
+                && node
+                    .operands
+                    .iter()
+                    .any(|&it| self.function[it].ty == node.ty && self.is_unchecked(it)))
     }
 
     fn form(&self, index: &Linear) -> Option<Form> {
-        let numbers = index.factors.iter().copied().chain([index.constant]).chain(index.ends(self.within.threads)?);
-        let form = Form { start: index.constant as i64, factors: [0, 1, 2].map(|it| index.factors[it] as i64) };
+        let numbers = index
+            .factors
+            .iter()
+            .copied()
+            .chain([index.constant])
+            .chain(index.ends(self.within.threads)?);
+        let form = Form {
+            start: index.constant as i64,
+            factors: [0, 1, 2].map(|it| index.factors[it] as i64),
+        };
         numbers.into_iter().all(|it| it.abs() < HUGE).then_some(form)
     }
 }

@@ -47,7 +47,6 @@ pub(super) fn element_types<'a>(
     types
 }
 
-
 impl Arguments<'_> {
     fn size(&self, buffer: u32) -> usize {
         self.graph.buffers[buffer as usize].description.element_size
@@ -59,7 +58,12 @@ impl Arguments<'_> {
 
     /// `offset` gives the elements from an access's base to its start. `is_assumed` says whether the fused kernel
     /// serves only this value of a word.
-    pub fn of(&self, task: &Task, offset: impl Fn(usize) -> usize, is_assumed: impl Fn(&Kernel, usize) -> bool) -> (StepWork, Vec<Datum>) {
+    pub fn of(
+        &self,
+        task: &Task,
+        offset: impl Fn(usize) -> usize,
+        is_assumed: impl Fn(&Kernel, usize) -> bool,
+    ) -> (StepWork, Vec<Datum>) {
         let (graph, offset) = (self.graph, |access| Datum::Count(offset(access) as u64));
         if let Some(kernel) = graph.kernel_of(task) {
             let data = kernel.0.abi.words.iter().enumerate().filter_map(|(position, word)| {
@@ -76,8 +80,14 @@ impl Arguments<'_> {
             return (StepWork::Kernel(ById(kernel.clone())), data.collect());
         }
         let (accesses, mut data) = (graph.accesses_of(task), Vec::new());
-        let (size, element, is_strided) = (self.size(accesses[0].buffer), self.element(accesses[0].buffer), accesses.iter().any(Access::has_gaps));
-        for (access, strides) in walk(accesses, size).expect("it is a member").1.into_iter().enumerate() {
+        let (size, element, is_strided) = (
+            self.size(accesses[0].buffer),
+            self.element(accesses[0].buffer),
+            accesses.iter().any(Access::has_gaps),
+        );
+        for (access, strides) in
+            walk(accesses, size).expect("it is a member").1.into_iter().enumerate()
+        {
             data.push(offset(access));
             data.extend(strides.into_iter().filter(|_| is_strided).map(Datum::Count));
         }
@@ -85,7 +95,13 @@ impl Arguments<'_> {
             return (StepWork::Copy(element, is_strided), data);
         }
         let bytes = task.scalars.start as usize..task.scalars.end as usize;
-        data.push(Datum::Scalar(Scalar { bytes, size, param: None, kind: ScalarKind::Aggregate, is_assumed: false }));
+        data.push(Datum::Scalar(Scalar {
+            bytes,
+            size,
+            param: None,
+            kind: ScalarKind::Aggregate,
+            is_assumed: false,
+        }));
         (StepWork::Fill(element, is_strided), data)
     }
 

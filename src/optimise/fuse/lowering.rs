@@ -15,7 +15,8 @@ use super::staging::{self, Reached};
 use super::words::{Datum, Words};
 use crate::__kernel::{MAX_PARAMETER_BYTES, Needs};
 use crate::graph::{
-    Access, Base, Geometry, Graph, Kernel, Mode, Operand, Placement, Position, Recipe, Register, Route, SharedArray, Stage, Step, StepWork, ThreadMap,
+    Access, Base, Geometry, Graph, Kernel, Mode, Operand, Placement, Position, Recipe, Register,
+    Route, SharedArray, Stage, Step, StepWork, ThreadMap,
 };
 use crate::optimise::work::{PARALLEL_THREADS, WARP, decides_length};
 
@@ -127,8 +128,10 @@ pub(super) fn lower(
         .max()
         .unwrap_or(1);
     let threads = widest.clamp(1, limits.threads.max(1)).next_multiple_of(WARP);
-    let (lowering, mut words) =
-        (Lowering { arguments: Arguments { graph, types }, is_one_block, bases }, Words::new(is_one_block));
+    let (lowering, mut words) = (
+        Lowering { arguments: Arguments { graph, types }, is_one_block, bases },
+        Words::new(is_one_block),
+    );
     let mut steps = Vec::new();
     for (group, assignment) in groups.iter().zip(&assignments) {
         let first = steps.len();
@@ -288,11 +291,19 @@ impl Lowering<'_> {
                 |it: &(Base, usize)| (accesses[access].start - it.1) / size(&accesses[access]);
             bases[access].map_or(0, elements)
         };
-        let counts = graph.kernel_of(task).and_then(needs).is_some_and(|it| counts_threads(it, member));
+        let counts =
+            graph.kernel_of(task).and_then(needs).is_some_and(|it| counts_threads(it, member));
         let block = counts.then_some(task.geometry.block);
-        data.extend(task.geometry.threads().into_iter().filter(|_| counts).map(|it| Datum::Count(it as u64)));
+        data.extend(
+            task.geometry
+                .threads()
+                .into_iter()
+                .filter(|_| counts)
+                .map(|it| Datum::Count(it as u64)),
+        );
         let (work, arguments) = self.arguments.of(task, offset, |kernel, word| {
-            needs(kernel).is_some_and(|it| it.mapped_words.contains(&word)) || (self.is_one_block && decides_length(kernel, word))
+            needs(kernel).is_some_and(|it| it.mapped_words.contains(&word))
+                || (self.is_one_block && decides_length(kernel, word))
         });
         data.extend(arguments);
         let routes = member.touches.iter().enumerate().map(|(map, touch)| {
@@ -302,9 +313,19 @@ impl Lowering<'_> {
             })
         });
         let bases = bases.into_iter().map(|it| Some(it?.0)).collect();
-        (Step { opens: None, stencil: None, work, placement, block, routes: routes.collect(), bases }, data)
+        (
+            Step {
+                opens: None,
+                stencil: None,
+                work,
+                placement,
+                block,
+                routes: routes.collect(),
+                bases,
+            },
+            data,
+        )
     }
-
 }
 
 /// Whether a thread's coordinates are not enough to tell the kernel all that it asks of its position.

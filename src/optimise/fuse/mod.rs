@@ -103,14 +103,14 @@ impl Rewrite {
     /// The graph's tasks must have the kernels that they were recorded with. Without `limits` they are only fused
     /// vertically, and without a `depth` none is tiled.
     pub fn of(graph: &Graph, limits: Option<BlockLimits>, depth: Option<TileDepth>) -> Self {
-let _span =
+        let _span =
             tracing::debug_span!(target: "kernweave::plan", "fuse_kernels", tasks = graph.len())
                 .entered();
         let mut levels = Vec::new();
         collect_levels(graph, (String::new(), None, None), &mut levels);
         if let Some((limits, depth)) = limits.zip(depth) {
- levels.iter_mut().for_each(|it| it.tile(limits, depth));
- }
+            levels.iter_mut().for_each(|it| it.tile(limits, depth));
+        }
         let choices = loop {
             let choices = choose(&levels, limits);
             if !(cut_scattered_stages(&mut levels, &choices)
@@ -127,7 +127,11 @@ let _span =
                 .map(|it| level.place.clone() + &it)
         });
         let (obstacles, mut recipes) = (sentences.collect(), Vec::new());
-        let template = build(graph, &mut choices.into_iter().zip(levels.into_iter().map(|it| it.tiled)), &mut recipes);
+        let template = build(
+            graph,
+            &mut choices.into_iter().zip(levels.into_iter().map(|it| it.tiled)),
+            &mut recipes,
+        );
         Self { shape: Shape::of(graph), template, recipes, obstacles }
     }
 
@@ -198,7 +202,11 @@ fn collect_levels<'a>(
         let flag = is_loop.then(|| (graph.buffers[flag.buffer as usize].id, flag.start));
         let own_scratch = graph.accesses_of(own)[2..].iter().filter(|it| it.mode == Mode::WRITE);
         let own_scratch = own_scratch.map(|it| graph.buffers[it.buffer as usize].id).collect();
-        collect_levels(body, (format!("{place}in the body of #{task}, "), flag, Some(own_scratch)), levels);
+        collect_levels(
+            body,
+            (format!("{place}in the body of #{task}, "), flag, Some(own_scratch)),
+            levels,
+        );
     }
 }
 
@@ -207,7 +215,8 @@ impl Level<'_> {
     fn tile(&mut self, limits: BlockLimits, depth: TileDepth) {
         let is_temporary = |buffer: u32| {
             let storage = &self.graph.buffers[buffer as usize];
-            storage.is_scratch() && self.own_scratch.as_ref().is_none_or(|it| it.contains(&storage.id))
+            storage.is_scratch()
+                && self.own_scratch.as_ref().is_none_or(|it| it.contains(&storage.id))
         };
         self.tiled = tiling::tile(self, limits, depth, &is_temporary);
         let mut later = self.graph.len();
@@ -269,8 +278,12 @@ fn choose(levels: &[Level<'_>], limits: Option<BlockLimits>) -> Vec<Choice> {
             Some(limits) => parts::gather(level, groups, limits.threads, &mut boundaries),
             None => (groups.into_iter().map(|it| vec![it]).collect(), false),
         };
-        boundaries.retain(|&(task, earlier, _)| earlier.is_none_or(|it| level.tiled_up_to(it) == level.tiled_up_to(task)));
-        boundaries.extend(level.tiled.reasons.iter().map(|&(task, it)| (task, None, Obstacle::NotTiled(it))));
+        boundaries.retain(|&(task, earlier, _)| {
+            earlier.is_none_or(|it| level.tiled_up_to(it) == level.tiled_up_to(task))
+        });
+        boundaries.extend(
+            level.tiled.reasons.iter().map(|&(task, it)| (task, None, Obstacle::NotTiled(it))),
+        );
         launches.sort_by_key(|it| level.tiled_up_to(it[0].tasks[0]));
         let launches = Vec::from_iter(launches.into_iter().map(|groups| {
             let tasks = Vec::from_iter(groups.iter().flat_map(|it| it.tasks.iter().copied()));
@@ -373,7 +386,10 @@ fn drop_costly_parts(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
 }
 
 /// Says of each launch whether it is of one of the `most` kinds that save the most. Each comes with its saving.
-fn commonest<K: Copy + Eq + Hash>(launches: impl Iterator<Item = (K, usize)>, most: usize) -> Vec<bool> {
+fn commonest<K: Copy + Eq + Hash>(
+    launches: impl Iterator<Item = (K, usize)>,
+    most: usize,
+) -> Vec<bool> {
     let (mut numbers, mut savings) = (FxHashMap::default(), Vec::new());
     let kinds = Vec::from_iter(launches.map(|(kind, saving)| {
         let number = *numbers.entry(kind).or_insert_with(|| (savings.len(), savings.push(0)).0);
@@ -388,9 +404,14 @@ fn commonest<K: Copy + Eq + Hash>(launches: impl Iterator<Item = (K, usize)>, mo
 
 /// Returns whether there were too many.
 fn drop_rare_recipes(levels: &mut [Level<'_>], choices: &[Choice]) -> bool {
-    let is_kept = commonest(fused_groups(choices).map(|(_, tasks, it)| (&it.recipe, tasks.len() - 1)), MAX_RECIPES);
+    let is_kept = commonest(
+        fused_groups(choices).map(|(_, tasks, it)| (&it.recipe, tasks.len() - 1)),
+        MAX_RECIPES,
+    );
     for ((level, tasks, _), _) in fused_groups(choices).zip(&is_kept).filter(|it| !it.1) {
-        tasks.iter().for_each(|&task| levels[level].members[task as usize] = Err(Obstacle::TooManyKernels));
+        tasks
+            .iter()
+            .for_each(|&task| levels[level].members[task as usize] = Err(Obstacle::TooManyKernels));
     }
     is_kept.contains(&false)
 }
@@ -401,7 +422,8 @@ fn build(
     choices: &mut dyn Iterator<Item = (Choice, Tiled)>,
     recipes: &mut Vec<Arc<Recipe>>,
 ) -> Template {
-    let ((groups, _), Tiled { launches, twins, .. }) = choices.next().expect("each level has a choice");
+    let ((groups, _), Tiled { launches, twins, .. }) =
+        choices.next().expect("each level has a choice");
     let twins = (!launches.is_empty()).then_some(twins);
     // The groups are in the order of the tiled launches before them, whose tasks stand alone among them.
     let (mut tiled, mut taken, mut all) = (launches.into_iter().peekable(), 0..0, Vec::new());

@@ -87,9 +87,11 @@ pub(super) fn describe(graph: &Graph, boundaries: &[Boundary]) -> Vec<String> {
         let is_part = matches!(obstacle, Obstacle::NotInOneBlock(_) | Obstacle::NotTiled(_));
         let alone = match obstacle {
             Obstacle::NotInOneBlock(_) => "and the small tasks after it do not share one block",
-            Obstacle::NotTiled(Untiled::NoGain | Untiled::Alone) => "and the stencils after it are not tiled",
-Obstacle::NotTiled(_) => "is not tiled with the tasks before it",
-Obstacle::NoStage(_) => "shares no block with its neighbours",
+            Obstacle::NotTiled(Untiled::NoGain | Untiled::Alone) => {
+                "and the stencils after it are not tiled"
+            }
+            Obstacle::NotTiled(_) => "is not tiled with the tasks before it",
+            Obstacle::NoStage(_) => "shares no block with its neighbours",
             _ => "has a kernel of its own",
         };
         let Some(reason) = reason.filter(|_| is_kernel || is_part || earlier.is_some()) else {
@@ -136,7 +138,7 @@ impl Obstacle {
             Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of one grid; store by the thread's position".into(),
             Self::NotTiled(Untiled::OutOfOrder) => "a thread stores several cells, and reads one of them too early; give each a kernel".into(),
             Self::NotTiled(Untiled::Unbounded(access)) => format!(
-                "{} is written, so each use of it must stay within {MAX_DISTANCE} cells of the thread's own, and no check or loop may depend on its values",
+                "the memory of {} is written, so each use of it must stay within {MAX_DISTANCE} cells of the thread's own, and no check or loop may depend on its values",
                 argument(access)
             ),
             Self::NotTiled(Untiled::NoGain) => "tiles would not fit a block, or their halos would cost more than they save".into(),

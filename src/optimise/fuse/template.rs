@@ -7,7 +7,10 @@ use smallvec::SmallVec;
 
 use super::lowering::Lowered;
 use super::words::Carried;
-use crate::graph::{Access, Call, Description, Graph, Kernel, Mode, Operation, Origin, ParamUse, Place, Storage, Task};
+use crate::graph::{
+    Access, Call, Description, Graph, Kernel, Mode, Operation, Origin, ParamUse, Place, Storage,
+    Task,
+};
 
 /// Where one of the fused graph's kernels comes from.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,14 +58,19 @@ pub(super) struct Template {
 
 impl Template {
     /// `bodies` are those of the graph's calls. Only a graph with tiled launches has a list of `twins`.
-    pub fn new(graph: &Graph, (pieces, twins): (Vec<Piece>, Option<Vec<Twin>>), bodies: Vec<(usize, Self)>) -> Self {
+    pub fn new(
+        graph: &Graph,
+        (pieces, twins): (Vec<Piece>, Option<Vec<Twin>>),
+        bodies: Vec<(usize, Self)>,
+    ) -> Self {
         let element_sizes = graph.buffers.iter().map(|it| it.description.element_size).collect();
         let members = pieces.iter().map(|it| it.0[..].into()).collect();
         let mut template =
             Self { recorded: graph.outline(), element_sizes, members, bodies, ..Self::default() };
         let mut kernels = FxHashMap::default();
         let recorded = (0..graph.buffers.len() as u32).map(BufferSource::Recorded);
-        let mut sources = Vec::from_iter(recorded.chain(twins.iter().flatten().copied().map(BufferSource::Twin)));
+        let mut sources =
+            Vec::from_iter(recorded.chain(twins.iter().flatten().copied().map(BufferSource::Twin)));
         template.is_tiled = twins.is_some() || template.bodies.iter().any(|it| it.1.is_tiled);
         for (tasks, lowered) in pieces {
             let mut task = graph.tasks[tasks[0] as usize].clone();
@@ -143,7 +151,13 @@ impl Template {
         {
             // After its flag and its report come the accesses of its body, which may have lost some scratch.
             let body = &self.bodies[self.bodies.partition_point(|it| it.0 < call as usize)].1;
-            let id = |source: &BufferSource| if let BufferSource::Recorded(it) = *source { Some(control.body.buffers[it as usize].id) } else { None };
+            let id = |source: &BufferSource| {
+                if let BufferSource::Recorded(it) = *source {
+                    Some(control.body.buffers[it as usize].id)
+                } else {
+                    None
+                }
+            };
             let kept = FxHashSet::from_iter(body.buffers.iter().filter_map(id));
             fused.accesses.extend(accesses.by_ref().take(2));
             fused
@@ -151,13 +165,35 @@ impl Template {
                 .extend(accesses.filter(|it| kept.contains(&graph.buffers[it.buffer as usize].id)));
             if body.is_tiled {
                 // Tiles need twins, and store whole boxes, of which the recorded tasks may only have read some cells.
-                let own = FxHashMap::from_iter(graph.accesses_of(task).iter().map(|it| (graph.buffers[it.buffer as usize].id, it.buffer)));
-                let numbers = Vec::from_iter(body.buffers.iter().zip(0..).map(|(source, number)| {
-                    id(source).map_or_else(|| (sources.len() as u32, sources.push(BufferSource::OfBody(call as usize, number))).0, |it| own[&it])
-                }));
+                let own = FxHashMap::from_iter(
+                    graph
+                        .accesses_of(task)
+                        .iter()
+                        .map(|it| (graph.buffers[it.buffer as usize].id, it.buffer)),
+                );
+                let numbers =
+                    Vec::from_iter(body.buffers.iter().zip(0..).map(|(source, number)| {
+                        id(source).map_or_else(
+                            || {
+                                (
+                                    sources.len() as u32,
+                                    sources.push(BufferSource::OfBody(call as usize, number)),
+                                )
+                                    .0
+                            },
+                            |it| own[&it],
+                        )
+                    }));
                 let mut seen = FxHashSet::default();
-                let written = body.fused.accesses.iter().filter(|it| it.writes() && seen.insert(bytemuck::cast::<_, [u64; 4]>(**it)));
-                fused.accesses.extend(written.map(|it| Access { buffer: numbers[it.buffer as usize], mode: Mode::all(), ..*it }));
+                let written =
+                    body.fused.accesses.iter().filter(|it| {
+                        it.writes() && seen.insert(bytemuck::cast::<_, [u64; 4]>(**it))
+                    });
+                fused.accesses.extend(written.map(|it| Access {
+                    buffer: numbers[it.buffer as usize],
+                    mode: Mode::all(),
+                    ..*it
+                }));
             }
         } else {
             fused.accesses.extend(accesses);
@@ -225,11 +261,18 @@ impl Template {
             BufferSource::Recorded(number) => Some(graph.buffers[number as usize].clone()),
             BufferSource::Twin(Twin { of, len }) => {
                 let home = &graph.buffers[of as usize];
-                let twin = Storage::register(Description { place: Place::Scratch, len, ..home.description }, Arc::default(), None).ok()?;
+                let twin = Storage::register(
+                    Description { place: Place::Scratch, len, ..home.description },
+                    Arc::default(),
+                    None,
+                )
+                .ok()?;
                 home.name().name.iter().for_each(|it| twin.set_name(&format!("twin of {it}")));
                 Some(twin)
             }
-            BufferSource::OfBody(call, number) => Some(calls[call].control()?.body.buffers[number as usize].clone()),
+            BufferSource::OfBody(call, number) => {
+                Some(calls[call].control()?.body.buffers[number as usize].clone())
+            }
         });
         Some(Graph {
             tasks: self.fused.tasks.clone(),

@@ -16,19 +16,24 @@ use crate::graph::{Base, Operation, Origin, Placement, Recipe, Route, Translatio
 use crate::prelude::*;
 use crate::{Element, Graph, Kernel, Plan, Target, Violation};
 
-fn apply(rewrite: &Rewrite, mut graph: Graph) -> Option<Graph> {
+pub(super) fn apply(rewrite: &Rewrite, mut graph: Graph) -> Option<Graph> {
     let kernels = Vec::from_iter(rewrite.recipes.iter().map(Recipe::compile));
     kernels.iter().for_each(|it| assert_eq!(it.check_code(), Ok(())));
     rewrite.apply(rewrite.instantiate(&graph)?, &mut graph, &kernels);
     Some(graph)
 }
 
-fn check(graph: &Graph) -> Result<(), Violation> {
+pub(super) fn check(graph: &Graph) -> Result<(), Violation> {
     Plan::new(graph.duplicate(), &Target::in_order(2)).check()
 }
 
-fn limits(threads: Option<usize>) -> Option<BlockLimits> {
-    Some(BlockLimits { threads: threads?, shared_bytes: 44 << 10, tile_shared_bytes: 48 << 10, multiprocessors: 132 })
+pub(super) fn limits(threads: Option<usize>) -> Option<BlockLimits> {
+    Some(BlockLimits {
+        threads: threads?,
+        shared_bytes: 44 << 10,
+        tile_shared_bytes: 48 << 10,
+        multiprocessors: 132,
+    })
 }
 
 /// It fuses only vertically.
@@ -43,11 +48,11 @@ pub(super) fn fused_in(block_threads: Option<usize>, body: impl FnOnce()) -> Gra
     graph
 }
 
-fn names(graph: &Graph) -> Vec<&str> {
+pub(super) fn names(graph: &Graph) -> Vec<&str> {
     graph.tasks.iter().map(|it| graph.own_name(it.operation, 0)).collect()
 }
 
-fn reasons(graph: &Graph) -> String {
+pub(super) fn reasons(graph: &Graph) -> String {
     graph.obstacles.as_deref().unwrap().join("\n")
 }
 
@@ -249,7 +254,8 @@ fn a_long_chain_takes_few_kernels_and_a_varied_graph_a_bounded_number() {
         }
     });
     assert!(
-        (MAX_RECIPES / 2..=MAX_RECIPES).contains(&Rewrite::of(&graph.unwrap(), None, None).recipes.len())
+        (MAX_RECIPES / 2..=MAX_RECIPES)
+            .contains(&Rewrite::of(&graph.unwrap(), None, None).recipes.len())
     );
 }
 
@@ -283,6 +289,7 @@ mod toolkit {
             let rewrite = Rewrite::of(
                 &Graph::record(|| _ = Program::new(seed).record(&mut memory)).unwrap(),
                 limits((seed % 2 == 1).then_some(1024)),
+                None,
             );
             for kernel in rewrite.recipes.iter().map(Recipe::compile) {
                 let source = kernel.cuda_source().unwrap();
@@ -309,7 +316,10 @@ fn fault_of(spoil: impl FnOnce(&mut Graph, &mut Recipe)) -> &'static str {
     fault_in(graph, spoil)
 }
 
-fn fault_in(mut graph: Graph, spoil: impl FnOnce(&mut Graph, &mut Recipe)) -> &'static str {
+pub(super) fn fault_in(
+    mut graph: Graph,
+    spoil: impl FnOnce(&mut Graph, &mut Recipe),
+) -> &'static str {
     let Operation::Kernel(0) = graph.tasks[0].operation else { panic!("{:?}", names(&graph)) };
     let mut recipe = graph.kernels[0].recipe().unwrap().clone();
     spoil(&mut graph, &mut recipe);
@@ -425,7 +435,7 @@ fn a_long_varied_chain_of_small_tasks_has_a_bounded_amount_of_code() {
             reverse(&y[..64 - step % 5], &mut x[..64 - step % 5]).over(64);
         }
     });
-    let rewrite = Rewrite::of(&graph.unwrap(), limits(Some(1024), None));
+    let rewrite = Rewrite::of(&graph.unwrap(), limits(Some(1024)), None);
     let steps = rewrite.recipes.iter().map(|it| it.steps().count()).sum::<usize>();
     assert!((1..2000).contains(&steps), "{steps}");
 }

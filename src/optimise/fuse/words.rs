@@ -110,8 +110,9 @@ impl Words {
                 let column = |operand: usize| {
                     steps[place..].iter().step_by(period).map(move |it| &it.1[operand])
                 };
-                let operands =
-                    (0..data.len()).map(|it| self.operand(graph, &Vec::from_iter(column(it))));
+                let operands = (0..data.len()).map(|it| {
+                    self.operand(graph, &Vec::from_iter(column(it)), step.stencil.is_some())
+                });
                 folded.push((step.clone(), operands.collect()));
             }
             Repetition { steps: folded, times: steps.len() / period }
@@ -142,19 +143,20 @@ impl Words {
     }
 
     /// `column` has the operand's value in each iteration.
-    fn operand(&mut self, graph: &Graph, column: &[&Datum]) -> Operand {
+    fn operand(&mut self, graph: &Graph, column: &[&Datum], is_tiled: bool) -> Operand {
         let bytes = |it: &Scalar| &graph.scalars[it.bytes.clone()];
         let bits = |it: &Scalar| bytes(it).iter().rfold(0, |all, &byte| all << 8 | u64::from(byte));
         let number = |datum: &&Datum| match datum {
             Datum::Count(count) => Some(*count),
+            // An update may well change it, and a table of a few steps is cheap.
+            Datum::Scalar(_) if is_tiled => None,
             Datum::Scalar(it) if it.kind == ScalarKind::Integer && it.param.is_none() => {
                 Some(bits(it))
             }
             Datum::Scalar(_) => None,
         };
         if let Some(numbers) = column.iter().map(number).collect::<Option<Vec<_>>>()
-            && let ([first, second, ..], [.., last]) = (&numbers[..], &numbers[..])
-&& let (first, second, last) = (*first, *second, *last)
+            && let [first, second, .., last] = numbers[..]
             && first < second
             && last < 1 << 62
             && numbers.windows(2).all(|pair| pair[1].checked_sub(pair[0]) == Some(second - first))

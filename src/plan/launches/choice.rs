@@ -85,7 +85,8 @@ impl Fusion {
     pub const OFF: Self = Self { name: "off", depth: Depth::None, rule: Rule::Off };
 
     /// A cost model decides. It fuses only what gives up no parallelism, and only for a clear gain.
-    pub const AUTO: Self = Self { name: "auto", depth: Depth::Tiled(TileDepth::Estimated), rule: Rule::Auto };
+    pub const AUTO: Self =
+        Self { name: "auto", depth: Depth::Tiled(TileDepth::Estimated), rule: Rule::Auto };
 
     pub(crate) const LAUNCHES: Self = Self { name: "launches", depth: Depth::None, ..Self::AUTO };
     pub(crate) const VERTICAL: Self =

@@ -7,7 +7,7 @@ use crate::graph::Graph;
 use crate::optimise::generalise;
 
 /// The recording of a graph, if that is fused.
-pub(super) struct Fallback(Option<Arc<Graph>>);
+pub(crate) struct Fallback(Option<Arc<Graph>>);
 
 impl Fallback {
     #[inline]

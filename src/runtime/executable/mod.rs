@@ -16,7 +16,8 @@ mod update;
 use std::fmt;
 use std::sync::Arc;
 
-use fallback::{Fallback, as_recorded};
+pub(crate) use fallback::Fallback;
+use fallback::as_recorded;
 use history::History;
 pub(crate) use one_shot::run_once;
 use optimiser::Optimiser;
@@ -93,9 +94,9 @@ impl Executable {
             match built {
                 Ok(built) => return Ok(Self { optimiser, ..built }),
                 Err(error) => {
- graph = fallback.after(error)?;
- optimiser.note_lack_of_memory();
-}
+                    graph = fallback.after(error)?;
+                    optimiser.note_lack_of_memory();
+                }
             }
         }
     }

@@ -116,15 +116,20 @@ impl Optimiser {
             Some(_) if self.lacks_memory => "their scratch would not fit in memory",
             Some((form, instance)) => {
                 self.missing = engine.fuse(graph, (&form, instance), compiling);
-                if graph.origin.is_none() && self.missing.is_empty() && form.rewrite.is_exact()
-                {
+                if graph.origin.is_none() && self.missing.is_empty() && form.rewrite.is_exact() {
                     // The driver has refused a kernel, and may take the smaller ones.
                     (self.form, self.searches) = (None, MAX_EXACT_SEARCHES);
                     return self.fuse((engine, depth), graph, runs, compiling);
                 }
                 if self.lacks_twins {
                     let others = graph.obstacles.iter().flat_map(|it| it.iter().cloned());
-                    graph.obstacles = Some(others.chain(["no stencils are tiled: their twins would not fit in memory".into()]).collect());
+                    graph.obstacles = Some(
+                        others
+                            .chain([
+                                "no stencils are tiled: their twins would not fit in memory".into()
+                            ])
+                            .collect(),
+                    );
                 }
                 self.form = Some(form);
                 return Ok(());

@@ -25,6 +25,7 @@ pub(crate) use state::QueueState;
 
 use super::api::Run;
 use super::engine::Lease;
+use super::executable::Fallback;
 use super::memory::Borrower;
 use super::submit::{Blocking, Ticket, Urgency};
 use super::track::{Asker, Usage};
@@ -104,9 +105,13 @@ impl Queue {
         if graph.is_empty() {
             return Ok(Run::new(&self.engine, self.submit_nothing()?));
         }
-        self.engine.specialise_one_shot(graph)?;
-        lay_out(graph, Terms::BORROWED)?;
-        let run = self.submit_graph(&spare);
+        if self.shared.options.may_fuse() {
+            self.engine.fuse_one_shot(graph)?;
+        }
+        let fallback = Fallback::of(graph);
+        let run = self
+            .submit_recording(&mut spare)
+            .or_else(|error| self.submit_recording(&mut fallback.after(error)?.into()));
         if let Some(graph) = Arc::get_mut(&mut spare)
             && graph.len().max(graph.accesses.len()) <= MAX_SPARE_ACCESSES
         {
@@ -114,6 +119,13 @@ impl Queue {
             _ = SPARE.try_with(|cell| cell.set(Some(spare)));
         }
         run
+    }
+
+    fn submit_recording(&self, recording: &mut Arc<Graph>) -> Result<Run> {
+        let graph = Arc::get_mut(recording).expect("a recording is not shared");
+        self.engine.specialise_one_shot(graph)?;
+        lay_out(graph, Terms::BORROWED)?;
+        self.submit_graph(recording)
     }
 
     /// No lane is needed to follow the barriers, so this waits behind nothing else.

@@ -78,7 +78,7 @@ impl OpenBatch {
 
     pub(super) fn append(
         &mut self,
-        graph: &Graph,
+        graph: &Arc<Graph>,
         mut bindings: Bindings,
         borrowed: Option<Borrowed>,
     ) -> Ticket {

@@ -46,6 +46,11 @@ impl Default for QueueOptions {
 }
 
 impl QueueOptions {
+    /// Whoever asks for each task's times or event must get each task.
+    pub(super) fn may_fuse(&self) -> bool {
+        !self.timing && self.events != EventMode::EveryTask
+    }
+
     /// Sets how many lanes the queue has, from 1 to [`Target::MAX_LANES`]. The default is 4 on a GPU, and one
     /// for each thread on the host. A device's [copy lanes](Target::with_copy_lanes) come after them.
     pub fn lanes(mut self, lanes: usize) -> Self {

@@ -7,13 +7,11 @@ mod one_block;
 mod programs;
 mod random;
 
-use std::time::{Duration, Instant};
-
 use kernels::*;
 use kernweave::prelude::*;
 use kernweave::{CompileOptions, DeviceKind, Error, Fusion, Result, Update, f16};
 
-use crate::harness::{assert_same, noise};
+use crate::harness::{assert_same, noise, until};
 
 on_every_back_end!(
     floats_keep_their_bits_and_dead_scratch_takes_no_memory,
@@ -342,14 +340,6 @@ fn sizes_that_keep_changing_stay_right(device: &Device) -> Result<()> {
 }
 
 /// Repeats `step` until it says that it is done.
-fn until(mut step: impl FnMut() -> Result<bool>) -> Result<()> {
-    let deadline = Instant::now() + Duration::from_secs(150);
-    while !step()? {
-        assert!(Instant::now() < deadline, "the fused kernel never came");
-    }
-    Ok(())
-}
-
 fn calls_are_fused_once_their_kernel_has_come(device: &Device) -> Result<()> {
     let (mut model, mut start) = (Model::new(device)?, 0);
     let mut call = || {

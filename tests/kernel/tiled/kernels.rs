@@ -12,14 +12,31 @@ pub fn mix(a: u32, b: u32) -> u32 {
 pub fn five_point(at: Thread, u: &View<u32>, next: &mut View<u32>) {
     let (i, j) = (at.y() + 1, at.x() + 1);
     if i + 1 < u.rows() && j + 1 < u.columns() {
-        next[[i, j]] = mix(mix(mix(u[[i - 1, j]], u[[i + 1, j]]), u[[i, j - 1]]), u[[i, j + 1]] + 3 * u[[i, j]]);
+        next[[i, j]] = mix(
+            mix(mix(u[[i - 1, j]], u[[i + 1, j]]), u[[i, j - 1]]),
+            u[[i, j + 1]] + 3 * u[[i, j]],
+        );
     }
 }
 
 #[kernel]
-pub fn lopsided(at: Thread, rows: usize, columns: usize, down: i32, right: i32, u: &[u32], sum: &mut [u32]) {
+pub fn lopsided(
+    at: Thread,
+    rows: usize,
+    columns: usize,
+    down: i32,
+    right: i32,
+    u: &[u32],
+    sum: &mut [u32],
+) {
     let (i, j) = (at.y() as i32 + down, at.x() as i32 + right);
-    if at.y() < rows && at.x() < columns && i >= 0 && j >= 0 && i < rows as i32 && j < columns as i32 {
+    if at.y() < rows
+        && at.x() < columns
+        && i >= 0
+        && j >= 0
+        && i < rows as i32
+        && j < columns as i32
+    {
         let own = at.y() * columns + at.x();
         sum[own] = mix(sum[own], u[i as usize * columns + j as usize]);
     }
@@ -32,7 +49,13 @@ pub fn clamped(at: Thread, radius: i32, u: &View<u32>, next: Out<View<u32>>) {
         for down in -radius..=radius {
             for right in -1..2 {
                 let i = (at.y() as i32 + down).clamp(0, u.rows() as i32 - 1);
-                sum = mix(sum, u[[i as usize, (at.x() as i32 + right).max(0).min(u.columns() as i32 - 1) as usize]]);
+                sum = mix(
+                    sum,
+                    u[[
+                        i as usize,
+                        (at.x() as i32 + right).max(0).min(u.columns() as i32 - 1) as usize,
+                    ]],
+                );
             }
         }
         next[[at.y(), at.x()]] = sum;
@@ -53,7 +76,10 @@ pub fn mirrored(at: Thread, u: &View<u32>, next: Out<View<u32>>) {
     if i >= u.rows() || j >= u.columns() {
         return;
     }
-    next[[i, j]] = mix(u[[reflect(i as i32 - 2, u.rows() as i32), j]], u[[i, reflect(j as i32 + 3, u.columns() as i32)]]);
+    next[[i, j]] = mix(
+        u[[reflect(i as i32 - 2, u.rows() as i32), j]],
+        u[[i, reflect(j as i32 + 3, u.columns() as i32)]],
+    );
 }
 
 /// It has a flat launch.
@@ -63,14 +89,20 @@ pub fn periodic(at: Thread, columns: usize, u: &[u32], next: Out<u32>) {
     if k < u.len() {
         let (i, j) = (k / columns, k % columns);
         let left = if j == 0 { columns - 1 } else { j - 1 };
-        next[k] = mix(mix(u[(i + 1) % rows * columns + j], u[i * columns + left]), u[(i + rows - 1) % rows * columns + (j + 1) % columns]);
+        next[k] = mix(
+            mix(u[(i + 1) % rows * columns + j], u[i * columns + left]),
+            u[(i + rows - 1) % rows * columns + (j + 1) % columns],
+        );
     }
 }
 
 #[kernel]
 pub fn push(at: Thread, u: &View<u32>, next: &mut View<u32>) {
     if at.y() < u.rows() && at.x() < u.columns() {
-        next[[(at.y() + 1) % u.rows(), (at.x() as i32 - 1).rem_euclid(u.columns() as i32) as usize]] = mix(u[[at.y(), at.x()]], 1);
+        next[[
+            (at.y() + 1) % u.rows(),
+            (at.x() as i32 - 1).rem_euclid(u.columns() as i32) as usize,
+        ]] = mix(u[[at.y(), at.x()]], 1);
     }
 }
 
@@ -148,7 +180,10 @@ pub fn count_odd(at: Thread, u: &View<u32>, count: &mut [u32]) {
 pub fn restrict(at: Thread, fine: &View<u32>, coarse: Out<View<u32>>) {
     let (i, j) = (at.y(), at.x());
     if i < coarse.rows() && j < coarse.columns() {
-        coarse[[i, j]] = mix(fine[[2 * i, 2 * j]] + fine[[2 * i + 1, 2 * j + 1]], fine[[2 * i, 2 * j + 1]] ^ fine[[2 * i + 1, 2 * j]]);
+        coarse[[i, j]] = mix(
+            fine[[2 * i, 2 * j]] + fine[[2 * i + 1, 2 * j + 1]],
+            fine[[2 * i, 2 * j + 1]] ^ fine[[2 * i + 1, 2 * j]],
+        );
     }
 }
 
@@ -203,8 +238,10 @@ pub fn stream(at: Thread, rows: usize, columns: usize, stride: usize, f: &[u32],
     if i < rows && j < columns {
         for k in 0..3 {
             let [down, right] = DIRECTIONS[k];
-            let from = (i as i32 + down).rem_euclid(rows as i32) as usize * columns + (j as i32 + right).rem_euclid(columns as i32) as usize;
-            next[(i * columns + j) * cell + k * stride] = mix(f[from * cell + k * stride], f[(i * columns + j) * cell]);
+            let from = (i as i32 + down).rem_euclid(rows as i32) as usize * columns
+                + (j as i32 + right).rem_euclid(columns as i32) as usize;
+            next[(i * columns + j) * cell + k * stride] =
+                mix(f[from * cell + k * stride], f[(i * columns + j) * cell]);
         }
     }
 }

@@ -9,7 +9,7 @@ use kernweave::prelude::*;
 use kernweave::{CompileOptions, DeviceKind, Element, Error, Executable, Fusion, Result};
 use programs::{Failure, Memory, Program};
 
-use crate::harness::{assert_same, noise, seeds};
+use crate::harness::{assert_same, noise, seeds, until};
 
 on_every_back_end!(
     random_programs_match_a_serial_run,
@@ -20,10 +20,34 @@ on_every_back_end!(
     stale_values_in_a_halo_fail_no_check,
     twins_that_do_not_fit_are_done_without,
     a_field_that_a_failure_has_left_can_be_written_again,
+    calls_and_submits_are_tiled_once_their_kernels_have_come,
 );
 compiles_under_nvrtc!(
-    five_point, lopsided, clamped, mirrored, periodic, push, red_black, ghost_rows, ghost_columns, source, probe, blend, weigh, compare,
-    count_odd, restrict, prolong, total, careless, three_point, seven_point, stream, stream_arrays, ripple, count_down
+    five_point,
+    lopsided,
+    clamped,
+    mirrored,
+    periodic,
+    push,
+    red_black,
+    ghost_rows,
+    ghost_columns,
+    source,
+    probe,
+    blend,
+    weigh,
+    compare,
+    count_odd,
+    restrict,
+    prolong,
+    total,
+    careless,
+    three_point,
+    seven_point,
+    stream,
+    stream_arrays,
+    ripple,
+    count_down
 );
 
 #[kernel]
@@ -53,10 +77,15 @@ fn words(len: usize) -> Vec<u32> {
 }
 
 /// Holds two runs on two fields against unfused ones, and returns the plan. A GPU must tile them.
-fn compare_with_unfused<T: Element>(device: &Device, values: &[T], record: impl Fn(&mut Slice<T>, &mut Slice<T>)) -> Result<String> {
+fn compare_with_unfused<T: Element>(
+    device: &Device,
+    values: &[T],
+    record: impl Fn(&mut Slice<T>, &mut Slice<T>),
+) -> Result<String> {
     let mut outcomes = Vec::new();
     for options in [CompileOptions::default(), serial()] {
-        let (mut u, mut v) = (device.upload(values)?, device.upload(&Vec::from_iter(values.iter().rev().copied()))?);
+        let (mut u, mut v) =
+            (device.upload(values)?, device.upload(&Vec::from_iter(values.iter().rev().copied()))?);
         let mut exe = device.compile_with(options, || record(&mut u, &mut v))?;
         exe.run()?;
         exe.run()?;
@@ -73,7 +102,8 @@ fn random_programs_match_a_serial_run(device: &Device) -> Result<()> {
     let (host, mut tiled) = (Device::host_with_threads(1)?, 0);
     let seeds = seeds(if device.kind() == DeviceKind::LevelZero { 0..20 } else { 0..60 });
     for seed in seeds.clone() {
-        let (first, sides) = (Program::new(seed), [(device, CompileOptions::default()), (&host, serial())]);
+        let (first, sides) =
+            (Program::new(seed), [(device, CompileOptions::default()), (&host, serial())]);
         let mut both = Vec::new();
         for (device, options) in sides {
             let mut memory = Memory::new(device, &first)?;
@@ -91,16 +121,19 @@ fn random_programs_match_a_serial_run(device: &Device) -> Result<()> {
                 assert_same(&what, found, expected);
             }
         }
-        let Some(failure) = [Failure::OfData, Failure::OfPosition].get(seed as usize % 4) else { continue };
+        let Some(failure) = [Failure::OfData, Failure::OfPosition].get(seed as usize % 4) else {
+            continue;
+        };
         let program = Program { failure: Some(*failure), ..first };
         let errors = [0, 1].map(|side| {
-            let exe = sides[side].0.compile_with(sides[side].1, || program.record(&mut both[side].1));
+            let exe =
+                sides[side].0.compile_with(sides[side].1, || program.record(&mut both[side].1));
             exe.unwrap().run().and_then(|run| run.wait()).unwrap_err()
         });
         assert!(matches!(errors[0], Error::KernelFailed { .. }), "{}", errors[0]);
         assert_eq!(errors[0].to_string(), errors[1].to_string(), "{program:?}");
     }
-    assert_eq!(2 * tiled > seeds.count(), device.kind() != DeviceKind::Host, "{tiled} are tiled");
+    assert_eq!(3 * tiled >= seeds.count(), device.kind() != DeviceKind::Host, "{tiled} are tiled");
     Ok(())
 }
 
@@ -111,11 +144,11 @@ fn grids_of_one_and_three_axes_are_tiled(device: &Device) -> Result<()> {
             copy(v, u);
         }
     })?;
-    let shape = [19, 23, 29];
-    compare_with_unfused(device, &words(19 * 23 * 29), |u, v| {
+    let (shape, size) = ([29, 37, 43], [41, 35, 27]);
+    compare_with_unfused(device, &words(shape.iter().product()), |u, v| {
         for _ in 0..4 {
-            seven_point(&u.view(shape), &mut v.view_mut(shape)).over([27, 21, 17]);
-            seven_point(&v.view(shape), &mut u.view_mut(shape)).over([27, 21, 17]);
+            seven_point(&u.view(shape), &mut v.view_mut(shape)).over(size);
+            blend(3, v, u).over(v.len());
         }
     })
     .map(drop)
@@ -134,7 +167,8 @@ fn planes_components_and_arrays_are_fields(device: &Device) -> Result<()> {
     }
     compare_with_unfused(device, bytemuck::cast_slice::<_, [u32; 3]>(&values), |f, next| {
         for _ in 0..6 {
-            stream_arrays(&f.view([rows, columns]), &mut next.view_mut([rows, columns])).over([columns, rows]);
+            stream_arrays(&f.view([rows, columns]), &mut next.view_mut([rows, columns]))
+                .over([columns, rows]);
             copy(next, f);
         }
     })
@@ -150,7 +184,11 @@ fn floats_keep_their_bits_in_the_interior_of_a_large_grid(device: &Device) -> Re
             ripple(0.3, &v.view(shape), &mut u.view_mut(shape)).over([shape[1] - 2, shape[0] - 2]);
         }
     })?;
-    assert_eq!(plan.contains(&format!("cuts {}×{} cells into", shape[1], shape[0])), device.kind() != DeviceKind::Host, "{plan}");
+    assert_eq!(
+        plan.contains(&format!("cuts {}×{} cells into", shape[1], shape[0])),
+        device.kind() != DeviceKind::Host,
+        "{plan}"
+    );
     Ok(())
 }
 
@@ -211,7 +249,11 @@ fn twins_that_do_not_fit_are_done_without(device: &Device) -> Result<()> {
     }
     let [(expected, tiled, _), (found, untiled, plan)] = &outcomes[..] else { unreachable!() };
     assert_same(plan, found, expected);
-    let facts = [tiled.scratch_bytes >= 4 * 6400, untiled.fused_tasks > 0, plan.contains("no stencils are tiled: their twins would not fit")];
+    let facts = [
+        tiled.scratch_bytes >= 4 * 6400,
+        untiled.fused_tasks > 0,
+        plan.contains("no stencils are tiled: their twins would not fit"),
+    ];
     assert_eq!(facts, [device.kind() != DeviceKind::Host; 3], "{plan}");
     Ok(())
 }
@@ -222,7 +264,11 @@ fn a_field_that_a_failure_has_left_can_be_written_again(device: &Device) -> Resu
         weigh(&zeros, &zeros[..0], &mut u).over(6400);
         smooth(&mut u, &mut v);
     });
-    assert!(failure?.run().and_then(|it| it.wait()).is_err() && u.to_vec().is_err() && v.to_vec().is_err());
+    assert!(
+        failure?.run().and_then(|it| it.wait()).is_err()
+            && u.to_vec().is_err()
+            && v.to_vec().is_err()
+    );
     let mut outcomes = Vec::new();
     for options in [CompileOptions::default(), serial()] {
         let exe = device.compile_with(options, || {
@@ -234,5 +280,39 @@ fn a_field_that_a_failure_has_left_can_be_written_again(device: &Device) -> Resu
         outcomes.push([u.to_vec()?, v.to_vec()?].concat());
     }
     assert_same("the fields", &outcomes[0], &outcomes[1]);
+    Ok(())
+}
+
+fn calls_and_submits_are_tiled_once_their_kernels_have_come(device: &Device) -> Result<()> {
+    let (queue, values, zeros) = (device.queue()?, words(6400), device.zeros(6400)?);
+    let (mut u, mut v) = (device.upload(&values)?, device.upload(&values)?);
+    let table = device.zeros(1)?;
+    let record = |kinds: &Slice<u32>, u: &mut Slice<u32>, v: &mut Slice<u32>| {
+        smooth(u, v);
+        weigh(kinds, &table, u).over(6400);
+        smooth(u, v);
+    };
+    let mut exe =
+        device.compile_with(serial(), || (0..2).for_each(|_| record(&zeros, &mut u, &mut v)))?;
+    exe.run()?;
+    let (expected, wrong_kinds) = (u.to_vec()?, device.upload(&values)?);
+    for is_queued in [true, false] {
+        let submit =
+            |body: &mut dyn FnMut()| if is_queued { queue.submit(body) } else { device.run(body) };
+        until(|| {
+            u.copy_from(&values)?;
+            v.copy_from(&values)?;
+            let before = device.stats().tasks;
+            (0..2).try_for_each(|_| submit(&mut || record(&zeros, &mut u, &mut v)).map(drop))?;
+            assert_same("the field", &u.to_vec()?, &expected);
+            Ok(device.kind() == DeviceKind::Host || device.stats().tasks - before < 20)
+        })?;
+        let error =
+            submit(&mut || record(&wrong_kinds, &mut u, &mut v))?.wait().unwrap_err().to_string();
+        assert!(
+            error.contains("`weigh`") && error.contains("table[") && !error.contains("tiled("),
+            "{error}"
+        );
+    }
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Seeded random programs of stencils.
 
+use fastrand::Rng;
 use kernweave::prelude::*;
 use kernweave::{Param, Result};
-use fastrand::Rng;
 
 use super::kernels::*;
 
@@ -12,7 +12,7 @@ const MAX_STEPS: usize = 12;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Program {
-    seed: u64,
+    pub seed: u64,
     pub rows: usize,
     pub columns: usize,
     pub salt: u32,
@@ -38,7 +38,9 @@ pub struct Memory {
 impl Memory {
     pub fn new(device: &Device, program: &Program) -> Result<Self> {
         let (mut random, len) = (Rng::with_seed(program.seed), program.rows * program.columns);
-        let mut noise = |len: usize, below: u32| device.upload(&Vec::from_iter((0..len).map(|_| random.u32(0..below))));
+        let mut noise = |len: usize, below: u32| {
+            device.upload(&Vec::from_iter((0..len).map(|_| random.u32(0..below))))
+        };
         Ok(Self {
             fields: (0..FIELDS).map(|_| noise(len, u32::MAX)).collect::<Result<_>>()?,
             coarse: noise(len / 4, u32::MAX)?,
@@ -69,22 +71,33 @@ impl Program {
     /// It takes a few steps, each of the same few tasks. The fields may change places between them.
     pub fn record(&self, memory: &mut Memory) {
         let mut random = Rng::with_seed(!self.seed);
-        let (steps, tasks, rotates) = (random.usize(2..=MAX_STEPS), random.usize(1..6), random.bool());
-        let (Self { rows, columns, .. }, Memory { coarse, results, kinds, table, param, .. }) = (*self, &mut *memory);
-        let (len, shape, size, half) = (rows * columns, [rows, columns], [columns, rows], [rows / 2, columns / 2]);
-        let (coarse, kinds, mut lasting) = (&mut coarse[..half[0] * half[1]], &kinds[..len], scratch(len));
-        let mut fields = Vec::from_iter(memory.fields.iter_mut().map(|it| &mut it[..len]).chain([&mut *lasting]));
+        let (steps, tasks, rotates) =
+            (random.usize(2..=MAX_STEPS), random.usize(1..6), random.bool());
+        let (Self { rows, columns, .. }, Memory { fields, coarse, results, kinds, table, param }) =
+            (*self, memory);
+        let (len, shape, size, half) =
+            (rows * columns, [rows, columns], [columns, rows], [rows / 2, columns / 2]);
+        let (coarse, kinds, mut lasting) =
+            (&mut coarse[..half[0] * half[1]], &kinds[..len], scratch(len));
+        let mut fields =
+            Vec::from_iter(fields.iter_mut().map(|it| &mut it[..len]).chain([&mut *lasting]));
         for step in 0..steps {
             let (mut random, mut fresh) = (random.clone(), scratch(len));
-            let mut all = Vec::from_iter(fields.iter_mut().map(|it| &mut **it).chain([&mut *fresh]));
+            let mut all =
+                Vec::from_iter(fields.iter_mut().map(|it| &mut **it).chain([&mut *fresh]));
             for _ in 0..tasks {
                 let (from, count) = (random.usize(0..all.len()), all.len());
-                let [u, v] = all.get_disjoint_mut([from, (from + random.usize(1..count)) % count]).unwrap();
+                let [u, v] =
+                    all.get_disjoint_mut([from, (from + random.usize(1..count)) % count]).unwrap();
                 let place = random.usize(0..len);
                 match random.usize(0..22) {
-                    0..3 => five_point(&u.view(shape), &mut v.view_mut(shape)).over([columns - 2, rows - 2]),
-                    3..5 => lopsided(rows, columns, random.i32(-3..3), random.i32(-1..5), u, v).over(size),
-                    5 => clamped(random.i32(0..3), &u.view(shape), &mut v.view_mut(shape)).over(size),
+                    0..3 => five_point(&u.view(shape), &mut v.view_mut(shape))
+                        .over([columns - 2, rows - 2]),
+                    3..5 => lopsided(rows, columns, random.i32(-3..3), random.i32(-1..5), u, v)
+                        .over(size),
+                    5 => {
+                        clamped(random.i32(0..3), &u.view(shape), &mut v.view_mut(shape)).over(size)
+                    }
                     6 => mirrored(&u.view(shape), &mut v.view_mut(shape)).over(size),
                     7 => periodic(columns, u, v).over(len),
                     8 => push(&u.view(shape), &mut v.view_mut(shape)).over(size),
@@ -96,17 +109,25 @@ impl Program {
                     14 => blend(&*param, u, v).over(len),
                     15 => weigh(kinds, table, v).over(len),
                     16 => copy(u, v),
-                    17 => copy(&u.view(shape).part((1..rows, 0..columns - 2)), &mut v.view_mut(shape).part_mut((0..rows - 1, 2..columns))),
+                    17 => copy(
+                        &u.view(shape).part((1..rows, 0..columns - 2)),
+                        &mut v.view_mut(shape).part_mut((0..rows - 1, 2..columns)),
+                    ),
                     18 => fill(&mut v[..(1 + place / columns) * columns], self.salt),
                     19 => count_odd(&u.view(shape), &mut results[..4]).over(size),
-                    20 => restrict(&u.view(shape), &mut coarse.view_mut(half)).over([half[1], half[0]]),
-                    _ => prolong(&coarse.view(half), &mut v.view_mut(shape)).over([half[1], half[0]]),
+                    20 => restrict(&u.view(shape), &mut coarse.view_mut(half))
+                        .over([half[1], half[0]]),
+                    _ => {
+                        prolong(&coarse.view(half), &mut v.view_mut(shape)).over([half[1], half[0]])
+                    }
                 }
             }
             let [u, v] = all.get_disjoint_mut([0, 1]).unwrap();
             match self.failure.filter(|_| step == 1) {
                 Some(Failure::OfData) => weigh(kinds, &table[1..], u).over(len),
-                Some(Failure::OfPosition) => careless(&u.view(shape), &mut v.view_mut(shape)).over(size),
+                Some(Failure::OfPosition) => {
+                    careless(&u.view(shape), &mut v.view_mut(shape)).over(size)
+                }
                 None => {}
             }
             five_point(&u.view(shape), &mut v.view_mut(shape)).over([columns - 2, rows - 2]);

@@ -81,7 +81,7 @@ macro_rules! differences {
             }
 
             fn restore(&mut self, model: &Graph) -> Graph {
-                let mut own = Graph { $($array: self.$array.restore(&model.$array),)* layout: None, origin: None, obstacles: None };
+                let mut own = Graph { $($array: self.$array.restore(&model.$array),)* layout: None, origin: None, fused_parts: Vec::new(), obstacles: None };
                 self.restore_bodies(&mut own.calls);
                 own
             }

@@ -4,7 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::constant;
 use super::signature::{Iteration, Signature};
-use crate::__kernel::ir::{self, Binary, Builder, Copier, Function, Id, Op, ParameterKind, Primitive, Space, USIZE, VariableId};
+use crate::__kernel::ir::{
+    self, Binary, Builder, Copier, Function, Id, Op, ParameterKind, Primitive, Space, USIZE,
+    VariableId,
+};
 use crate::graph::{Operand, Step};
 
 pub(super) struct Arguments<'a> {
@@ -57,7 +60,12 @@ pub(super) fn bind<'a>(
 }
 
 /// Copies the `body`, whose checks then name the `member`th task and count their sites from the `first_site`.
-pub(super) fn copy_member(build: &mut Builder<'_>, copier: &mut Copier<'_>, body: &[ir::Statement], (member, first_site): (Id, usize)) -> ir::Block {
+pub(super) fn copy_member(
+    build: &mut Builder<'_>,
+    copier: &mut Copier<'_>,
+    body: &[ir::Statement],
+    (member, first_site): (Id, usize),
+) -> ir::Block {
     let (member, site_count) = (build.cast(member, Primitive::U32), build.function.sites.len());
     let earlier_sites = build.with_constant(member, Binary::Multiply, site_count as i128);
     let copy = copier.copy(build.function, body);

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::ir::{
-    Binary, Builder, Function, Id, Op, Parameter, ParameterKind, Position, Primitive, Space, Type, USIZE, Variable,
+    Binary, Builder, Function, Id, Op, Parameter, ParameterKind, Position, Primitive, Space, Type,
+    USIZE, Variable,
 };
 use crate::__kernel::passes::flatten;
 use crate::graph::{ElementType, StepWork};
@@ -88,14 +89,21 @@ pub(super) fn variable_like(element: &ElementType) -> Variable {
     match *element {
         ElementType::Like(ref kernel, word) => {
             let function = &kernel.0.0.prepared().expect("only a `#[kernel]` is fused").function;
-            let ParameterKind::Pointer(buffer) = function.parameters[word].kind else { unreachable!("the word is an address") };
+            let ParameterKind::Pointer(buffer) = function.parameters[word].kind else {
+                unreachable!("the word is an address")
+            };
             function[buffer].clone()
         }
         ElementType::Opaque(bytes) => {
             // Elements lie at multiples of their size, and so are aligned for this.
             let order = bytes.trailing_zeros().min(3) as usize;
-            let word = [Primitive::U8, Primitive::U16, Primitive::U32, Primitive::U64][order].into();
-            let ty = if bytes == 1 << order { word } else { Type::Array(Box::new(word), bytes >> order) };
+            let word =
+                [Primitive::U8, Primitive::U16, Primitive::U32, Primitive::U64][order].into();
+            let ty = if bytes == 1 << order {
+                word
+            } else {
+                Type::Array(Box::new(word), bytes >> order)
+            };
             Variable { name: "field", ty, space: Space::Private }
         }
     }

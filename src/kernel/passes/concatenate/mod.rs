@@ -19,7 +19,8 @@ use signature::{Iteration, Signature};
 use super::forward::Forwarded;
 use super::positions;
 use crate::__kernel::ir::{
-    self, Binary, Block, Builder, Function, Id, Loop, Op, Position, Primitive, Space, Statement, Threads, Type, USIZE, VariableId,
+    self, Binary, Block, Builder, Function, Id, Loop, Op, Position, Primitive, Space, Statement,
+    Threads, Type, USIZE, VariableId,
 };
 use crate::graph::{
     Operand, Parameter, Placement, Recipe, Repetition, Route, Step, StepWork, ThreadMap,
@@ -59,7 +60,9 @@ pub(super) fn run(recipe: &Recipe) -> (Function, Vec<Parameter>) {
             let (member, first_site) = (Member::of(&step.work), function.sites.len());
             function.sites.extend(&member.function.sites);
             function.is_block_form |= member.function.is_block_form;
-            function.favours_latency |= member.function.favours_latency && !recipe.is_large;
+            function.resident_blocks = function
+                .resident_blocks
+                .or(member.function.resident_blocks.filter(|_| !recipe.is_large));
             (member, first_site)
         });
     }
@@ -146,7 +149,8 @@ fn repeat(
     write: impl FnOnce(&mut Builder<'_>, Id, Iteration),
 ) {
     let bounds = [0, times, 1].map(|it| constant(build, it));
-    let counter = (times > 1).then(|| build.function.add_node(Op::Counter { is_inclusive: false }, USIZE, &bounds));
+    let counter = (times > 1)
+        .then(|| build.function.add_node(Op::Counter { is_inclusive: false }, USIZE, &bounds));
     let iteration = Iteration { number: counter.unwrap_or(bounds[0]), times };
     let mut body = build.apart(|build| {
         let first = build.with_constant(iteration.number, Binary::Multiply, steps.len() as i128);
@@ -169,22 +173,22 @@ impl<'a> Concatenation<'a> {
     fn repeat(&mut self, build: &mut Builder<'_>, repetition: &'a Repetition, first_member: usize) {
         let (steps, may_unroll) = (&repetition.steps, !self.is_one_block);
         repeat(build, (repetition, first_member), may_unroll, |within, mut first, iteration| {
-for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
-            if let Some(stage) = &steps[0].0.opens {
-                (self.thread_map, self.registers) =
-                    (&stage.thread_map, vec![None; stage.thread_map.registers.len()]);
-                within.function.is_block_form = stage.workers.is_some();
-                let mut launch = Block::new();
-                let build = &mut within.function.build(&mut launch);
-                self.steps(build, steps, first, iteration);
-                for_each_thread(build, |build| self.store_back(build));
-                within.function.is_block_form = true;
-                stage::run(within, stage, [mem::take(&mut self.prologue), launch].concat());
-            } else {
-                self.steps(within, steps, first, iteration);
+            for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
+                if let Some(stage) = &steps[0].0.opens {
+                    (self.thread_map, self.registers) =
+                        (&stage.thread_map, vec![None; stage.thread_map.registers.len()]);
+                    within.function.is_block_form = stage.workers.is_some();
+                    let mut launch = Block::new();
+                    let build = &mut within.function.build(&mut launch);
+                    self.steps(build, steps, first, iteration);
+                    for_each_thread(build, |build| self.store_back(build));
+                    within.function.is_block_form = true;
+                    stage::run(within, stage, [mem::take(&mut self.prologue), launch].concat());
+                } else {
+                    self.steps(within, steps, first, iteration);
+                }
+                first = within.with_constant(first, Binary::Add, steps.len() as i128);
             }
-            first = within.with_constant(first, Binary::Add, steps.len() as i128);
-        }
         });
     }
 
@@ -300,7 +304,8 @@ for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
         });
 
         let is_replicated = step.placement == Placement::Replicated;
-        let Arguments { mut copier, homes } = arguments::bind(build, &mut self.signature, (source, step), operands, iteration);
+        let Arguments { mut copier, homes } =
+            arguments::bind(build, &mut self.signature, (source, step), operands, iteration);
         for (id, it) in source.variables() {
             let mut copy = || build.function.add_variable(it.name, it.ty.clone(), it.space.clone());
             let variable = match it.space {
@@ -322,7 +327,7 @@ for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
         }
         for leaf in source.leaves() {
             let value = match (source[leaf].op, levels) {
-                                (Op::Position(position), _) if source.is_block_form => {
+                (Op::Position(position), _) if source.is_block_form => {
                     let is_line = self.thread_map.axes == 1 || self.thread_map.is_flat;
                     let position = match position {
                         Position::ThreadInGrid(None) if is_line && !is_replicated => {
@@ -343,7 +348,7 @@ for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
                 }
                 (Op::Position(Position::ThreadInGrid(axis)), None) => thread[axis.unwrap_or(0)],
                 // It has its value already, or no statement uses it.
-_ => continue,
+                _ => continue,
             };
             copier.nodes.insert(leaf, value);
         }
@@ -360,7 +365,7 @@ _ => continue,
             }
         });
         let body = arguments::copy_member(build, &mut copier, &body, (member, *first_site));
-build.block.extend(body);
+        build.block.extend(body);
         for id in ir::nodes(&source.body) {
             let copy = copier.get(id);
             if let Some((access, &map)) = source[id].access().zip(maps.get(&id)) {

@@ -52,8 +52,8 @@ pub(super) struct Areas {
 #[derive(Clone, Default)]
 struct Clues {
     strides: Vec<i64>,
-    /// One access of one task spans this many elements at most, and all of them this range.
-    longest: i64,
+    /// Of the accesses that go along the most axes, this has their number and the most elements that one spans.
+    longest: (usize, i64),
     reached: Option<Range<i64>>,
     regions: FxHashSet<Region>,
 }
@@ -77,23 +77,33 @@ impl Layout {
 
     /// Gives the element of each cell of the grid, in one field.
     pub fn element(&self, part: i64) -> Form {
-        let form = Form { start: part / self.components() * self.plane_stride() + part % self.components(), factors: self.strides };
+        let form = Form {
+            start: part / self.components() * self.plane_stride() + part % self.components(),
+            factors: self.strides,
+        };
         Form { start: 2 * form.start - form.at(self.cells.first()), ..form }
     }
 
     /// Gives the field in which these `threads` reach the `element`, and their cells along each axis.
     pub fn locate(&self, element: Form, threads: &Cells) -> Option<(i64, [Form; 3])> {
         let (first, counts) = (threads.first(), threads.size());
-        let (plane, mut rest) = (element.at(first).div_euclid(self.plane_stride()), element.at(first).rem_euclid(self.plane_stride()));
+        let (plane, mut rest) = (
+            element.at(first).div_euclid(self.plane_stride()),
+            element.at(first).rem_euclid(self.plane_stride()),
+        );
         let mut cell = self.cells.first().map(|start| Form { start, ..Form::default() });
         for axis in (0..self.axes).rev() {
-            (cell[axis].start, rest) = (cell[axis].start + rest / self.strides[axis], rest % self.strides[axis]);
+            (cell[axis].start, rest) =
+                (cell[axis].start + rest / self.strides[axis], rest % self.strides[axis]);
         }
         let mut thread_axes = [0, 1, 2];
         thread_axes.sort_by_key(|&it| counts[it] == 1);
         for along in thread_axes.into_iter().filter(|&it| element.factors[it] != 0) {
             let factor = element.factors[along];
-            match (0..self.axes).rfind(|&it| factor % self.strides[it] == 0).filter(|&it| cell[it].factors == [0; 3]) {
+            match (0..self.axes)
+                .rfind(|&it| factor % self.strides[it] == 0)
+                .filter(|&it| cell[it].factors == [0; 3])
+            {
                 Some(axis) => {
                     cell[axis].factors[along] = factor / self.strides[axis];
                     cell[axis].start -= cell[axis].factors[along] * first[along];
@@ -101,7 +111,8 @@ impl Layout {
                 None => (counts[along] == 1).then_some(())?,
             }
         }
-        ((0..self.planes).contains(&plane) && self.cells.contains(&image(&cell, threads))).then_some((plane * self.components() + rest, cell))
+        ((0..self.planes).contains(&plane) && self.cells.contains(&image(&cell, threads)))
+            .then_some((plane * self.components() + rest, cell))
     }
 }
 
@@ -111,7 +122,15 @@ pub(super) fn image(cell: &[Form; 3], threads: &Cells) -> Cells {
 }
 
 pub(super) fn span(form: &Form, threads: &Cells) -> Range<i64> {
-    let end = |is_last: bool| form.at([0, 1, 2].map(|it| if is_last == (form.factors[it] > 0) { threads.0[it].end - 1 } else { threads.0[it].start }));
+    let end = |is_last: bool| {
+        form.at([0, 1, 2].map(|it| {
+            if is_last == (form.factors[it] > 0) {
+                threads.0[it].end - 1
+            } else {
+                threads.0[it].start
+            }
+        }))
+    };
     end(false)..end(true) + 1
 }
 
@@ -120,9 +139,18 @@ impl Area {
     pub fn region(&self, part: i64, cells: &Cells) -> Region {
         let layout = self.layout.as_ref().expect("a field has one");
         let bytes = |elements: i64| elements as usize * self.element_size;
-        let (start, [width, rows, planes]) = (layout.element(part - part % layout.components()).at(cells.first()), cells.size());
+        let (start, [width, rows, planes]) =
+            (layout.element(part - part % layout.components()).at(cells.first()), cells.size());
         let [cell, row_pitch, plane_pitch] = layout.strides.map(bytes);
-        Region { start: bytes(self.range.start + start), width: width as usize * cell, rows: rows as usize, row_pitch, planes: planes as usize, plane_pitch }.simplified()
+        Region {
+            start: bytes(self.range.start + start),
+            width: width as usize * cell,
+            rows: rows as usize,
+            row_pitch,
+            planes: planes as usize,
+            plane_pitch,
+        }
+        .simplified()
     }
 
     fn lay_out(&mut self, clues: &Clues) -> Option<()> {
@@ -135,16 +163,29 @@ impl Area {
         }
         // Accesses that each keep to a share of the area are taken to be in planes of their own.
         let (last, reached) = (axes.checked_sub(1)?, clues.reached.clone()?);
-        let most = if 2 * (reached.end - reached.start) > 3 * clues.longest { (len + strides[last]) / clues.longest } else { 1 };
+        let most = if 2 * (reached.end - reached.start) > 3 * clues.longest.1 {
+            (len + strides[last]) / clues.longest.1
+        } else {
+            1
+        };
         let planes = (1..=most.min(MAX_PARTS)).rfind(|it| size[last] % it == 0)?;
         size[last] /= planes;
-        (planes * strides[0] <= MAX_PARTS && rest + 1 == strides[0] && size.iter().all(|&it| it <= MAX_SIDE)).then_some(())?;
+        (planes * strides[0] <= MAX_PARTS
+            && rest + 1 == strides[0]
+            && size.iter().all(|&it| it <= MAX_SIDE))
+        .then_some(())?;
         (strides[1] * self.element_size as i64 <= MAX_SIDE).then_some(())?;
-        let layout = self.layout.insert(Layout { axes, strides, planes, grid: 0, cells: Cells::of_size(size) }).clone();
+        let layout = self
+            .layout
+            .insert(Layout { axes, strides, planes, grid: 0, cells: Cells::of_size(size) })
+            .clone();
         // Other work may own any byte that no task declares.
-        let fields = Vec::from_iter((0..planes).map(|it| self.region(it * strides[0], &layout.cells)));
+        let fields =
+            Vec::from_iter((0..planes).map(|it| self.region(it * strides[0], &layout.cells)));
         let declared = Vec::from_iter(clues.regions.iter().copied());
-        let covers = |all: &[Region], covers: &[Region]| all.iter().all(|&it| uncovered(it, covers).is_some_and(|it| it.is_empty()));
+        let covers = |all: &[Region], covers: &[Region]| {
+            all.iter().all(|&it| uncovered(it, covers).is_some_and(|it| it.is_empty()))
+        };
         self.layout.take_if(|_| !covers(&fields, &declared)).is_none().then_some(())
     }
 }
@@ -161,7 +202,9 @@ impl Areas {
                 continue;
             }
             for (access, place) in graph.accesses_of(&graph.tasks[number]).iter().zip(&places) {
-                place.iter().for_each(|it| _ = clues[it.0].regions.insert(access.region()));
+                place
+                    .iter()
+                    .for_each(|it| _ = clues[it.0].regions.insert(access.region().simplified()));
             }
             let mut flat = Vec::new();
             for access in 0..traced.code.access_count() {
@@ -172,7 +215,9 @@ impl Areas {
         }
         // What only flat tasks use has the rows of the other areas of those.
         for flat in flat_tasks.iter().chain(flat_tasks.iter().rev()) {
-            let is_model = |&&(area, len): &&(usize, i64)| clues[area].strides.get(1).is_some_and(|&row| len > 2 * row);
+            let is_model = |&&(area, len): &&(usize, i64)| {
+                clues[area].strides.get(1).is_some_and(|&row| len > 2 * row)
+            };
             let Some(&(model, _)) = flat.iter().find(is_model) else { continue };
             for &(area, _) in flat {
                 if clues[area].strides.len() < 2 {
@@ -187,7 +232,11 @@ impl Areas {
 
     fn of_accesses(graph: &Graph) -> Self {
         let (mut all, mut of_access) = (Vec::<Area>::new(), vec![None; graph.accesses.len()]);
-        let of_tasks = graph.tasks.iter().enumerate().flat_map(|(task, it)| it.accesses.clone().map(move |it| (it as usize, task)));
+        let of_tasks = graph
+            .tasks
+            .iter()
+            .enumerate()
+            .flat_map(|(task, it)| it.accesses.clone().map(move |it| (it as usize, task)));
         let mut sorted = Vec::from_iter(of_tasks.filter(|it| !graph.accesses[it.0].is_empty()));
         sorted.sort_by_key(|it| (graph.accesses[it.0].buffer, graph.accesses[it.0].start));
         for (number, task) in sorted {
@@ -195,8 +244,13 @@ impl Areas {
             let element_size = graph.buffers[buffer as usize].description.element_size;
             let range = (start / element_size) as i64..end.div_ceil(element_size) as i64;
             match all.last_mut().filter(|it| it.buffer == buffer && range.start < it.range.end) {
-                Some(area) => (area.range.end, area.last_task) = (area.range.end.max(range.end), area.last_task.max(task)),
-                None => all.push(Area { buffer, element_size, range, layout: None, last_task: task }),
+                Some(area) => {
+                    (area.range.end, area.last_task) =
+                        (area.range.end.max(range.end), area.last_task.max(task))
+                }
+                None => {
+                    all.push(Area { buffer, element_size, range, layout: None, last_task: task })
+                }
             }
             of_access[number] = Some(all.len() - 1);
         }
@@ -204,11 +258,18 @@ impl Areas {
     }
 
     /// Gives the area of each of a task's accesses, and the element of that at which it begins.
-    pub fn of_task(&self, graph: &Graph, task: usize) -> impl Iterator<Item = Option<(usize, i64)>> {
+    pub fn of_task(
+        &self,
+        graph: &Graph,
+        task: usize,
+    ) -> impl Iterator<Item = Option<(usize, i64)>> {
         graph.tasks[task].accesses.clone().map(|number| {
             let area = self.of_access[number as usize]?;
             let Area { element_size, ref range, .. } = self.all[area];
-            Some((area, (graph.accesses[number as usize].start / element_size) as i64 - range.start))
+            Some((
+                area,
+                (graph.accesses[number as usize].start / element_size) as i64 - range.start,
+            ))
         })
     }
 
@@ -217,14 +278,20 @@ impl Areas {
         layouts.sort_by_key(|it| -it.cells.count());
         for layout in &mut layouts {
             let size = layout.cells.size();
-            let suits = |(axes, theirs): &(usize, [i64; 3])| *axes == layout.axes && (0..3).all(|it| (theirs[it] - size[it]).abs() <= MAX_MISMATCH);
+            let suits = |(axes, theirs): &(usize, [i64; 3])| {
+                *axes == layout.axes
+                    && (0..3).all(|it| (theirs[it] - size[it]).abs() <= MAX_MISMATCH)
+            };
             layout.grid = self.grids.iter().position(suits).unwrap_or(self.grids.len());
             self.grids.extend((layout.grid == self.grids.len()).then_some((layout.axes, size)));
-            self.grids[layout.grid].1 = [0, 1, 2].map(|it| self.grids[layout.grid].1[it].max(size[it]));
+            self.grids[layout.grid].1 =
+                [0, 1, 2].map(|it| self.grids[layout.grid].1[it].max(size[it]));
         }
         for layout in layouts {
             let (size, whole) = (layout.cells.size(), self.grids[layout.grid].1);
-            layout.cells = Cells::by_axis(|it| (whole[it] - size[it]) / 2..(whole[it] - size[it]) / 2 + size[it]);
+            layout.cells = Cells::by_axis(|it| {
+                (whole[it] - size[it]) / 2..(whole[it] - size[it]) / 2 + size[it]
+            });
         }
     }
 }
@@ -232,22 +299,33 @@ impl Areas {
 impl Clues {
     /// Returns how many elements the access spans, if it goes through them one by one.
     fn note(&mut self, traced: &Traced, access: usize, offset: i64) -> Option<i64> {
-        let hull = |a: Option<Range<i64>>, b: Range<i64>| Some(a.map_or(b.clone(), |a| a.start.min(b.start)..a.end.max(b.end)));
-        let (mut reached, mut is_flat) = (None, true);
+        let hull = |a: Option<Range<i64>>, b: Range<i64>| {
+            Some(a.map_or(b.clone(), |a| a.start.min(b.start)..a.end.max(b.end)))
+        };
+        let (mut reached, mut is_flat, mut axes) = (None, true, 0);
         for case in &traced.trace.cases {
             let Some(element) = case.reaches[access].and_then(|it| it.element) else { continue };
-            reached = hull(reached, span(&Form { start: element.start + offset, ..element }, &case.threads));
-            let varying = (0..3).filter(|&it| case.threads.size()[it] > 1 && element.factors[it] != 0);
+            reached = hull(
+                reached,
+                span(&Form { start: element.start + offset, ..element }, &case.threads),
+            );
+            let varying =
+                (0..3).filter(|&it| case.threads.size()[it] > 1 && element.factors[it] != 0);
             let mut strides = Vec::from_iter(varying.map(|it| element.factors[it].abs()));
             strides.sort_unstable();
+            axes = axes.max(strides.len());
             is_flat &= strides.len() < 2 && strides.iter().all(|&it| it == 1);
-            let is_nested = strides.windows(2).all(|it| it[1] % it[0] == 0 && it[1] > it[0]) && strides.first().is_some_and(|&it| it <= MAX_PARTS);
+            let is_nested = strides.windows(2).all(|it| it[1] % it[0] == 0 && it[1] > it[0])
+                && strides.first().is_some_and(|&it| it <= MAX_PARTS);
             if is_nested && (self.strides.len(), &strides) < (strides.len(), &self.strides) {
                 self.strides = strides;
             }
         }
         let reached = reached?;
-        (self.longest, self.reached) = (self.longest.max(reached.end - reached.start), hull(self.reached.take(), reached.clone()));
+        (self.longest, self.reached) = (
+            self.longest.max((axes, reached.end - reached.start)),
+            hull(self.reached.take(), reached.clone()),
+        );
         is_flat.then_some(reached.end - reached.start)
     }
 }

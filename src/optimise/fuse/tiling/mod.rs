@@ -1,13 +1,15 @@
 //! Runs consecutive stencils as one kernel, on overlapped tiles. [`Tiling`](crate::graph::tiling) says how that works.
 //!
 //! `survey` traces the tasks, `areas` finds the grids in their memory, and `runs` the tasks that `placing` can lay over
-//! one. `depth` cuts each run into launches, for which it asks `cost` about a `draft` and its `halo`. `twins` then
+//! one. `depth` cuts each run into launches, for which it asks `cost` about a `draft`, its `work` and its `halo`. `twins` then
 //! finds room for what the launches store, and `lowering` makes their recipes.
 
 mod areas;
 mod cost;
 mod depth;
 mod draft;
+#[cfg(test)]
+mod example;
 mod halo;
 mod lowering;
 mod placing;
@@ -16,6 +18,7 @@ mod survey;
 #[cfg(test)]
 mod tests;
 mod twins;
+mod work;
 
 use std::ops::Range;
 
@@ -60,25 +63,37 @@ pub(super) struct Tiled {
     pub reasons: Vec<(u32, Untiled)>,
 }
 
-fn forced() -> Vec<i64> {
-    std::env::var("KW_TILE").map_or(Vec::new(), |it| it.split(',').map(|it| it.parse().unwrap()).collect())
-}
-
-pub(super) fn tile(level: &Level<'_>, limits: BlockLimits, depth: TileDepth, is_temporary: &dyn Fn(u32) -> bool) -> Tiled {
-    let (graph, min_cells) = (level.graph, if level.flag.is_some() { MIN_CELLS_IN_A_LOOP } else { MIN_CELLS });
+pub(super) fn tile(
+    level: &Level<'_>,
+    limits: BlockLimits,
+    depth: TileDepth,
+    is_temporary: &dyn Fn(u32) -> bool,
+) -> Tiled {
+    let (graph, min_cells) =
+        (level.graph, if level.flag.is_some() { MIN_CELLS_IN_A_LOOP } else { MIN_CELLS });
     let traces = survey::trace_all(level, min_cells);
     if traces.iter().all(|it| matches!(it, Err(None))) {
         return Tiled::default();
     }
     let areas = Areas::find(graph, &traces);
     let (runs, mut reasons) = runs::find(graph, &traces, &areas, min_cells);
-    let (context, mut launches) = (Context { graph, areas: &areas, limits, depth, is_temporary }, Vec::new());
-    for run in &runs {
+    let (context, mut launches) =
+        (Context { graph, areas: &areas, limits, depth, is_temporary }, Vec::new());
+    for run in runs.iter().filter(|it| it.tasks.iter().any(|it| it.is_stencil())) {
         let before = launches.len();
-        depth::cut(&context, run, (run.first_task..run.first_task + run.tasks.len(), true), &mut launches);
-        reasons.extend((run.tasks.len() > 1 && launches.len() == before).then_some((run.first_task as u32, Untiled::NoGain)));
+        depth::cut(
+            &context,
+            run,
+            (run.first_task..run.first_task + run.tasks.len(), true),
+            &mut launches,
+        );
+        reasons.extend(
+            (run.tasks.len() > 1 && launches.len() == before)
+                .then_some((run.first_task as u32, Untiled::NoGain)),
+        );
     }
-    reasons.extend(drop_rare_kinds(&mut launches).into_iter().map(|it| (it, Untiled::TooManyKinds)));
+    reasons
+        .extend(drop_rare_kinds(&mut launches).into_iter().map(|it| (it, Untiled::TooManyKinds)));
     let transfers = loop {
         let alone = match twins::assign(&context, &launches) {
             Ok(transfers) => break transfers,
@@ -88,7 +103,9 @@ pub(super) fn tile(level: &Level<'_>, limits: BlockLimits, depth: TileDepth, is_
             if alone.contains(&number) {
                 let (before, tasks) = (launches.len(), launch.draft.tasks);
                 depth::cut(&context, launch.draft.run, (tasks.clone(), false), &mut launches);
-                reasons.extend((launches.len() == before).then_some((tasks.start as u32, Untiled::Alone)));
+                reasons.extend(
+                    (launches.len() == before).then_some((tasks.start as u32, Untiled::Alone)),
+                );
             } else {
                 launches.push(launch);
             }
@@ -102,7 +119,9 @@ pub(super) fn tile(level: &Level<'_>, limits: BlockLimits, depth: TileDepth, is_
             (graph.buffers.len() + twins.len() - 1) as u32
         })
     };
-    let lowered = launches.into_iter().zip(transfers).map(|(it, transfers)| (it.draft.tasks.clone(), lowering::lower(&context, it, &transfers, &mut twin)));
+    let lowered = launches.into_iter().zip(transfers).map(|(it, transfers)| {
+        (it.draft.tasks.clone(), lowering::lower(&context, it, &transfers, &mut twin))
+    });
     Tiled { launches: lowered.collect(), twins, reasons }
 }
 
@@ -110,5 +129,8 @@ pub(super) fn tile(level: &Level<'_>, limits: BlockLimits, depth: TileDepth, is_
 fn drop_rare_kinds(launches: &mut Vec<depth::Launch<'_>>) -> Vec<u32> {
     let kinds = launches.iter().map(|it| ((&it.draft.repeats, &it.tiling), it.draft.tasks.len()));
     let mut is_kept = super::commonest(kinds, MAX_RECIPES).into_iter();
-    launches.extract_if(.., |_| is_kept.next() == Some(false)).map(|it| it.draft.tasks.start as u32).collect()
+    launches
+        .extract_if(.., |_| is_kept.next() == Some(false))
+        .map(|it| it.draft.tasks.start as u32)
+        .collect()
 }

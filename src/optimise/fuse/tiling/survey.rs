@@ -7,7 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Untiled;
 use crate::__kernel::stencil::{Trace, Unrolled, Untraced, Walk, placing_words};
-use crate::graph::{Access, Assumptions, ById, ElementType, Graph, Operation, Source, StepWork, Task};
+use crate::graph::{
+    Access, Assumptions, ById, ElementType, Graph, Operation, Source, StepWork, Task,
+};
 use crate::optimise::fuse::Level;
 use crate::optimise::fuse::member::{MAX_ELEMENT_BYTES, Member, needs, walk};
 use crate::optimise::work::instructions;
@@ -38,7 +40,13 @@ impl Traced {
 /// Gives each task's trace. Like tasks share one.
 pub(super) fn trace_all(level: &Level<'_>, min_cells: i64) -> Vec<Outcome<Rc<Traced>>> {
     let graph = level.graph;
-    let mut all = Vec::from_iter(graph.tasks.iter().zip(&level.members).map(|(task, it)| suits(graph, task, it.as_ref().or(Err(None))?)));
+    let mut all = Vec::from_iter(
+        graph
+            .tasks
+            .iter()
+            .zip(&level.members)
+            .map(|(task, it)| suits(graph, task, it.as_ref().or(Err(None))?)),
+    );
     let mut start = 0;
     while start < all.len() {
         let end = start + all[start..].iter().take_while(|it| it.is_ok()).count();
@@ -50,18 +58,31 @@ pub(super) fn trace_all(level: &Level<'_>, min_cells: i64) -> Vec<Outcome<Rc<Tra
     let (mut words, mut values) = (FxHashMap::default(), FxHashMap::<_, FxHashSet<u64>>::default());
     let mut scalars = |task: &Task| {
         let Some(kernel) = graph.kernel_of(task) else { return Vec::new() };
-        let value = |&word: &usize| Some((word, graph.device_arguments(task).fixed(kernel.0.abi.words[word].source)?));
-        Vec::from_iter(words.entry(kernel.id()).or_insert_with(|| placing_words(kernel)).iter().filter_map(value))
+        let value = |&word: &usize| {
+            Some((word, graph.device_arguments(task).fixed(kernel.0.abi.words[word].source)?))
+        };
+        Vec::from_iter(
+            words
+                .entry(kernel.id())
+                .or_insert_with(|| placing_words(kernel))
+                .iter()
+                .filter_map(value),
+        )
     };
-    let kind = |task: &Task, word: usize| (graph.kernel_of(task).map(|it| it.id()), task.geometry, word);
+    let kind =
+        |task: &Task, word: usize| (graph.kernel_of(task).map(|it| it.id()), task.geometry, word);
     for (task, _) in graph.tasks.iter().zip(&all).filter(|it| it.1.is_ok()) {
-        scalars(task).into_iter().for_each(|(word, bits)| _ = values.entry(kind(task, word)).or_default().insert(bits));
+        scalars(task)
+            .into_iter()
+            .for_each(|(word, bits)| _ = values.entry(kind(task, word)).or_default().insert(bits));
     }
     let mut traces = FxHashMap::default();
     let traced = graph.tasks.iter().zip(all).map(|(task, member)| {
         let member = member?;
-        let known = scalars(task).into_iter().filter(|it| values[&kind(task, it.0)].len() <= MAX_VALUES);
-        let (key, is_full) = (describe(graph, task, member, known.collect()), traces.len() >= MAX_TRACES);
+        let known =
+            scalars(task).into_iter().filter(|it| values[&kind(task, it.0)].len() <= MAX_VALUES);
+        let (key, is_full) =
+            (describe(graph, task, member, known.collect()), traces.len() >= MAX_TRACES);
         if is_full {
             return traces.get(&key).cloned().unwrap_or(Err(Some(Untiled::TooManyKinds)));
         }
@@ -76,9 +97,16 @@ pub(super) fn trace_all(level: &Level<'_>, min_cells: i64) -> Vec<Outcome<Rc<Tra
 }
 
 fn suits<'a>(graph: &Graph, task: &Task, member: &'a Member) -> Outcome<&'a Member> {
-    let is_small = |it: &Access| graph.buffers.get(it.buffer as usize).is_some_and(|it| it.description.element_size <= MAX_ELEMENT_BYTES);
+    let is_small = |it: &Access| {
+        graph
+            .buffers
+            .get(it.buffer as usize)
+            .is_some_and(|it| it.description.element_size <= MAX_ELEMENT_BYTES)
+    };
     let is_light = graph.kernel_of(task).and_then(needs).is_none_or(|it| {
-        !it.is_block_form && it.private_bytes <= MAX_PRIVATE_BYTES && instructions(graph, task).is_none_or(|it| it <= MAX_INSTRUCTIONS)
+        !it.is_block_form
+            && it.private_bytes <= MAX_PRIVATE_BYTES
+            && instructions(graph, task).is_none_or(|it| it <= MAX_INSTRUCTIONS)
     });
     (is_light && graph.accesses_of(task).iter().all(is_small)).then_some(member).ok_or(None)
 }
@@ -97,26 +125,60 @@ fn may_be_stencils(level: &Level<'_>, tasks: std::ops::Range<usize>, min_cells: 
         }
     }
     let mut all = tasks.clone().flat_map(touches);
-    tasks.len() > 1 && all.any(|(buffer, touch)| written.get(&buffer).is_some_and(|&start| start.is_none() || start != touch.element.map(|it| it.start)))
+    tasks.len() > 1
+        && all.any(|(buffer, touch)| {
+            written
+                .get(&buffer)
+                .is_some_and(|&start| start.is_none() || start != touch.element.map(|it| it.start))
+        })
 }
 
 /// Gives all that a task's trace follows from. The `words` are its known scalars.
-fn describe(graph: &Graph, task: &Task, member: &Member, mut words: Vec<(usize, u64)>) -> (StepWork, Assumptions, [i64; 3]) {
+fn describe(
+    graph: &Graph,
+    task: &Task,
+    member: &Member,
+    mut words: Vec<(usize, u64)>,
+) -> (StepWork, Assumptions, [i64; 3]) {
     let Some(kernel) = graph.kernel_of(task) else {
         let accesses = graph.accesses_of(task);
-        let (size, is_strided) = (graph.buffers[accesses[0].buffer as usize].description.element_size, accesses.iter().any(Access::has_gaps));
-        for (access, strides) in walk(accesses, size).expect("it is a member").1.into_iter().enumerate().filter(|_| is_strided) {
+        let (size, is_strided) = (
+            graph.buffers[accesses[0].buffer as usize].description.element_size,
+            accesses.iter().any(Access::has_gaps),
+        );
+        for (access, strides) in walk(accesses, size)
+            .expect("it is a member")
+            .1
+            .into_iter()
+            .enumerate()
+            .filter(|_| is_strided)
+        {
             words.extend((3 * access + 1..).zip(strides));
         }
         let work = if task.operation == Operation::Copy { StepWork::Copy } else { StepWork::Fill };
-        return (work(ElementType::Opaque(size), is_strided), Assumptions { words, ..<_>::default() }, member.extent.map(|it| it as i64));
+        return (
+            work(ElementType::Opaque(size), is_strided),
+            Assumptions { words, ..<_>::default() },
+            member.extent.map(|it| it as i64),
+        );
     };
     for (position, word) in kernel.0.abi.words.iter().enumerate() {
-        let is_layout = word.declared.is_some_and(|it| kernel.parameters()[it].mode.is_some()) && !matches!(word.source, Source::Address { .. });
-        words.extend(graph.device_arguments(task).fixed(word.source).filter(|_| is_layout).map(|it| (position, it)));
+        let is_layout = word.declared.is_some_and(|it| kernel.parameters()[it].mode.is_some())
+            && !matches!(word.source, Source::Address { .. });
+        words.extend(
+            graph
+                .device_arguments(task)
+                .fixed(word.source)
+                .filter(|_| is_layout)
+                .map(|it| (position, it)),
+        );
     }
     // Where all threads do the same, one is enough.
     let is_single = needs(kernel).is_some_and(|it| it.positions.is_empty() && !it.has_atomics);
     let extent = if is_single { [1; 3] } else { task.geometry.threads().map(|it| it as i64) };
-    (StepWork::Kernel(ById(kernel.clone())), Assumptions { block: Some(task.geometry.block), grid: Some(task.geometry.grid), words }, extent)
+    (
+        StepWork::Kernel(ById(kernel.clone())),
+        Assumptions { block: Some(task.geometry.block), grid: Some(task.geometry.grid), words },
+        extent,
+    )
 }

@@ -30,7 +30,10 @@ pub(super) type Transfers = [Option<Transfer>; 2];
 
 /// Gives each field of each launch its transfers. The error lists the launches that are alone in their chains, and
 /// so cannot bring a field back.
-pub(super) fn assign(context: &Context<'_>, launches: &[Launch<'_>]) -> Result<Vec<Vec<Transfers>>, Vec<usize>> {
+pub(super) fn assign(
+    context: &Context<'_>,
+    launches: &[Launch<'_>],
+) -> Result<Vec<Vec<Transfers>>, Vec<usize>> {
     // Each area has the launches that hold it since its last other use.
     let (mut open, mut stretches) = (BTreeMap::<usize, Vec<usize>>::new(), Vec::new());
     let mut next = 0;
@@ -46,17 +49,25 @@ pub(super) fn assign(context: &Context<'_>, launches: &[Launch<'_>]) -> Result<V
             }
         }
     }
-    let (mut all, mut alone) = (Vec::from_iter(launches.iter().map(|it| vec![Transfers::default(); it.draft.fields.len()])), Vec::new());
+    let (mut all, mut alone) = (
+        Vec::from_iter(launches.iter().map(|it| vec![Transfers::default(); it.draft.fields.len()])),
+        Vec::new(),
+    );
     for (area, holders) in stretches.into_iter().chain(open) {
         let mut chains = BTreeMap::<i64, Vec<(usize, usize)>>::new();
         for launch in holders {
-            for (number, field) in launches[launch].draft.fields.iter().enumerate().filter(|it| it.1.area == area) {
+            for (number, field) in
+                launches[launch].draft.fields.iter().enumerate().filter(|it| it.1.area == area)
+            {
                 chains.entry(field.part).or_default().push((launch, number));
             }
         }
         for chain in chains.into_values() {
-            match follow(&Vec::from_iter(chain.iter().map(|it| &launches[it.0].draft.fields[it.1]))) {
-                Some(transfers) => chain.iter().zip(transfers).for_each(|(at, it)| all[at.0][at.1] = it),
+            match follow(&Vec::from_iter(chain.iter().map(|it| &launches[it.0].draft.fields[it.1])))
+            {
+                Some(transfers) => {
+                    chain.iter().zip(transfers).for_each(|(at, it)| all[at.0][at.1] = it)
+                }
                 None => alone.push(chain[0].0),
             }
         }
@@ -67,17 +78,23 @@ pub(super) fn assign(context: &Context<'_>, launches: &[Launch<'_>]) -> Result<V
 fn follow(chain: &[&Field]) -> Option<Vec<Transfers>> {
     // From the back, this finds the cells that no later task reads as each launch leaves them.
     let last = chain[chain.len() - 1];
-    let mut unneeded = vec![if last.is_dead { last.cells.clone() } else { Cells::default() }; chain.len()];
+    let mut unneeded =
+        vec![if last.is_dead { last.cells.clone() } else { Cells::default() }; chain.len()];
     for (place, field) in chain.iter().enumerate().skip(1).rev() {
         let written = hull(&field.written);
         unneeded[place - 1] = match () {
-            () if field.exposed.is_empty() && unneeded[place].contains(&field.cells) => field.cells.clone(),
+            () if field.exposed.is_empty() && unneeded[place].contains(&field.cells) => {
+                field.cells.clone()
+            }
             () if field.is_fresh(&written) => written,
             () => field.unread(),
         };
     }
-    let is_stored = Vec::from_iter(chain.iter().zip(&unneeded).map(|(field, it)| !it.contains(&field.cells)));
-    let mut moves = Vec::from_iter(chain.iter().zip(&is_stored).map(|(field, &is_stored)| is_stored && field.needs_twin()));
+    let is_stored =
+        Vec::from_iter(chain.iter().zip(&unneeded).map(|(field, it)| !it.contains(&field.cells)));
+    let mut moves = Vec::from_iter(
+        chain.iter().zip(&is_stored).map(|(field, &is_stored)| is_stored && field.needs_twin()),
+    );
     let count = |moves: &[bool]| moves.iter().filter(|&&it| it).count();
     let mut is_odd = !last.is_dead && count(&moves) % 2 == 1;
     if let Some(staying) = (0..chain.len()).rfind(|&it| is_odd && is_stored[it] && !moves[it]) {
@@ -98,7 +115,11 @@ fn follow(chain: &[&Field]) -> Option<Vec<Transfers>> {
         let cells = if moves[number] { field.cells.clone() } else { hull(&field.written) };
         let store = (!except.contains(&cells)).then_some(Transfer { place, cells, except });
         let stored = store.as_ref().map(|it| it.cells.clone()).unwrap_or_default();
-        let load = Transfer { place: from, cells: hull(&field.exposed).hull(&stored), except: field.unread() };
+        let load = Transfer {
+            place: from,
+            cells: hull(&field.exposed).hull(&stored),
+            except: field.unread(),
+        };
         [(!field.is_fresh(&stored)).then_some(load), store]
     });
     Some(transfers.collect())

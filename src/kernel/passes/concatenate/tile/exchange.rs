@@ -39,9 +39,18 @@ impl Slots {
     }
 
     /// Begins a stage. `strips` has the variable of each array.
-    pub fn publish(&mut self, build: &mut Builder<'_>, window: &Window<'_>, exchanges: &[Exchange], strips: &[VariableId]) {
+    pub fn publish(
+        &mut self,
+        build: &mut Builder<'_>,
+        window: &Window<'_>,
+        exchanges: &[Exchange],
+        strips: &[VariableId],
+    ) {
         let (tiling, yes) = (window.tiling, build.function.boolean(true));
-        let (bank, len) = (self.stages % tiling.shape.banks, tiling.window().iter().product::<i64>() + 2 * self.padding);
+        let (bank, len) = (
+            self.stages % tiling.shape.banks,
+            tiling.window().iter().product::<i64>() + 2 * self.padding,
+        );
         self.stages += usize::from(!exchanges.is_empty());
         self.current.clear();
         let mut counts = FxHashMap::<_, usize>::default();
@@ -51,17 +60,29 @@ impl Slots {
             let count = counts.entry(ty.clone()).or_default();
             let slot = *self.all.entry((bank, ty.clone(), *count)).or_insert_with(|| {
                 let array = Type::Array(Box::new(ty.clone()), len as usize);
-                *self.in_order.push_mut(build.function.add_variable("exchange", array, Space::Shared))
+                *self.in_order.push_mut(build.function.add_variable(
+                    "exchange",
+                    array,
+                    Space::Shared,
+                ))
             });
             *count += 1;
             self.current.insert(exchange.array, slot);
             window.for_each_cell(build, &window.bounds, |build, cell| {
                 let is_read = exchange.ends(tiling.grid.axes).map_or(yes, |[first, last]| {
-                    let inner = limits(build, cell.row, &(first..tiling.shape.strip - last), &(0..tiling.shape.strip));
+                    let inner = limits(
+                        build,
+                        cell.row,
+                        &(first..tiling.shape.strip - last),
+                        &(0..tiling.shape.strip),
+                    );
                     let is_inner = build.all(inner);
                     build.like(Op::Not, &[is_inner])
                 });
-                let (value, index) = (build.node(Op::Load(strip), ty, &[yes, cell.row]), self.index(build, window, cell.in_window));
+                let (value, index) = (
+                    build.node(Op::Load(strip), ty, &[yes, cell.row]),
+                    self.index(build, window, cell.in_window),
+                );
                 build.effect(Op::Store(slot), &[is_read, index, value]);
             });
         }
@@ -72,16 +93,29 @@ impl Slots {
         stage::for_each_number(build, self.padding as usize, |build, index| {
             for &slot in &self.in_order {
                 let ty = build.function[slot].ty.clone();
-                let ((element, len), yes) = (ty.as_array().expect("it holds a window"), build.function.boolean(true));
+                let ((element, len), yes) =
+                    (ty.as_array().expect("it holds a window"), build.function.boolean(true));
                 let zero = build.declare("zero", element, None);
-                let (zero, after) = (build.load(zero), build.with_constant(index, Binary::Add, len as i128 - i128::from(self.padding)));
-                [index, after].into_iter().for_each(|it| build.effect(Op::Store(slot), &[yes, it, zero]));
+                let (zero, after) = (
+                    build.load(zero),
+                    build.with_constant(index, Binary::Add, len as i128 - i128::from(self.padding)),
+                );
+                [index, after]
+                    .into_iter()
+                    .for_each(|it| build.effect(Op::Store(slot), &[yes, it, zero]));
             }
         });
     }
 
     /// Appends a load `id` that has become one of an `array` at these `distances` from the cell.
-    pub fn load(&self, build: &mut Builder<'_>, (window, cell): (&Window<'_>, &Cell), (array, strip): (usize, VariableId), distances: &[Distances; 3], id: Id) {
+    pub fn load(
+        &self,
+        build: &mut Builder<'_>,
+        (window, cell): (&Window<'_>, &Cell),
+        (array, strip): (usize, VariableId),
+        distances: &[Distances; 3],
+        id: Id,
+    ) {
         let (node, last, tiling) = (build.function[id].clone(), window.strip_axis(), window.tiling);
         let distances = [0, 1, 2].map(|axis| {
             let mut pieces = distances_within(&distances[axis], &window.bounds.0[axis]).peekable();
@@ -109,18 +143,29 @@ impl Slots {
             build.block.extend(from_strip);
         } else {
             let otherwise = build.apart(|build| {
-                let mut place = [0, 1, 2].map(|it| build.like(Op::Exact(Binary::Add), &[cell.in_window[it], distances[it]]));
+                let mut place = [0, 1, 2].map(|it| {
+                    build.like(Op::Exact(Binary::Add), &[cell.in_window[it], distances[it]])
+                });
                 // Beyond the window any value will do, and the row at its other end has been published.
                 let len = tiling.window()[last];
-                let wrapped = exact(build, place[last], Binary::Add, (MAX_DISTANCE / len + 1) * len);
+                let wrapped =
+                    exact(build, place[last], Binary::Add, (MAX_DISTANCE / len + 1) * len);
                 let wrapped = build.with_constant(wrapped, Binary::Remainder, len.into());
-                place[last] = if known[last].is_some() { build.select(is_in_strip, place[last], wrapped) } else { wrapped };
+                place[last] = if known[last].is_some() {
+                    build.select(is_in_strip, place[last], wrapped)
+                } else {
+                    wrapped
+                };
                 let index = self.index(build, window, place);
                 let theirs = read(build, self.current[&array], index);
                 build.store(value, theirs);
             });
             match known[last].is_some() && known[..last].iter().all(|&it| it == Some(0)) {
-                true => build.push(Statement::If { condition: is_in_strip, then: from_strip, otherwise }),
+                true => build.push(Statement::If {
+                    condition: is_in_strip,
+                    then: from_strip,
+                    otherwise,
+                }),
                 false => build.block.extend(otherwise),
             }
         }

@@ -35,7 +35,12 @@ pub(super) fn exact(build: &mut Builder<'_>, left: Id, operator: Binary, right: 
 }
 
 /// Gives the comparisons by which a value that lies within the `bounds` is also in the `range`.
-pub(super) fn limits(build: &mut Builder<'_>, value: Id, range: &Range<i64>, bounds: &Range<i64>) -> Vec<Id> {
+pub(super) fn limits(
+    build: &mut Builder<'_>,
+    value: Id,
+    range: &Range<i64>,
+    bounds: &Range<i64>,
+) -> Vec<Id> {
     let [start, end] = [range.start, range.end].map(|it| number(build, it));
     let low = (range.start > bounds.start).then(|| build.binary(start, Binary::LessOrEqual, value));
     let high = (range.end < bounds.end).then(|| build.binary(value, Binary::Less, end));
@@ -45,11 +50,14 @@ pub(super) fn limits(build: &mut Builder<'_>, value: Id, range: &Range<i64>, bou
 /// Gives the value of a `form` as a `usize`.
 pub(super) fn evaluate(build: &mut Builder<'_>, form: &Form, place: [Id; 3]) -> Id {
     let start = build.function.integer(Primitive::Usize, form.start.into());
-    place.into_iter().zip(form.factors).filter(|it| it.1 != 0).fold(start, |sum, (coordinate, factor)| {
-        let coordinate = build.cast(coordinate, Primitive::Usize);
-        let term = build.with_constant(coordinate, Binary::Multiply, factor.into());
-        build.binary(term, Binary::Add, sum)
-    })
+    place.into_iter().zip(form.factors).filter(|it| it.1 != 0).fold(
+        start,
+        |sum, (coordinate, factor)| {
+            let coordinate = build.cast(coordinate, Primitive::Usize);
+            let term = build.with_constant(coordinate, Binary::Multiply, factor.into());
+            build.binary(term, Binary::Add, sum)
+        },
+    )
 }
 
 pub(super) const ANYWHERE: Range<i64> = -1 << 40..1 << 40;
@@ -65,7 +73,9 @@ impl<'a> Window<'a> {
             origin
         });
         let grid = &tiling.grid;
-        let bounds = Cells::by_axis(|it| if it < grid.axes && !grid.is_periodic[it] { ANYWHERE } else { 0..grid.size[it] });
+        let bounds = Cells::by_axis(|it| {
+            if it < grid.axes && !grid.is_periodic[it] { ANYWHERE } else { 0..grid.size[it] }
+        });
         Self { tiling, origin, bounds, is_interior: false }
     }
 
@@ -73,7 +83,12 @@ impl<'a> Window<'a> {
     pub fn within(&self, build: &mut Builder<'_>, interior: &Cells) -> (Id, Self) {
         let sides = (0..self.tiling.grid.axes).flat_map(|axis| {
             let Range { start, end } = interior.0[axis];
-            limits(build, self.origin[axis], &(start..end - self.tiling.window()[axis] + 1), &ANYWHERE)
+            limits(
+                build,
+                self.origin[axis],
+                &(start..end - self.tiling.window()[axis] + 1),
+                &ANYWHERE,
+            )
         });
         let sides = Vec::from_iter(sides);
         (build.all(sides), Self { bounds: interior.clone(), is_interior: true, ..*self })
@@ -96,7 +111,8 @@ impl<'a> Window<'a> {
         if !self.wraps(axis) {
             return place;
         }
-        let natural = exact(build, place, Binary::Add, (self.tiling.halo[axis][0] / size + 1) * size);
+        let natural =
+            exact(build, place, Binary::Add, (self.tiling.halo[axis][0] / size + 1) * size);
         build.with_constant(natural, Binary::Remainder, size.into())
     }
 
@@ -105,7 +121,12 @@ impl<'a> Window<'a> {
         let (tiling, mut sides) = (self.tiling, Vec::new());
         for axis in 0..tiling.grid.axes {
             let first = tiling.halo[axis][0];
-            sides.extend(limits(build, cell.in_window[axis], &(first..first + tiling.tile()[axis]), &(0..tiling.window()[axis])));
+            sides.extend(limits(
+                build,
+                cell.in_window[axis],
+                &(first..first + tiling.tile()[axis]),
+                &(0..tiling.window()[axis]),
+            ));
             if self.wraps(axis) {
                 let place = self.unwrapped(build, axis, cell.in_window[axis]);
                 sides.extend(limits(build, place, &(0..tiling.grid.size[axis]), &(0..i64::MAX)));
@@ -118,28 +139,54 @@ impl<'a> Window<'a> {
         if !cells.meets(&self.bounds) {
             return build.function.boolean(false);
         }
-        let sides = Vec::from_iter((0..3).flat_map(|it| limits(build, cell.in_grid[it], &cells.0[it], &self.bounds.0[it])));
+        let sides = Vec::from_iter(
+            (0..3).flat_map(|it| limits(build, cell.in_grid[it], &cells.0[it], &self.bounds.0[it])),
+        );
         build.all(sides)
     }
 
     /// Appends a part in which each thread does what `write` appends for those of the `cells` that are in its strip.
-    pub fn for_each_cell(&self, build: &mut Builder<'_>, cells: &Cells, write: impl FnOnce(&mut Builder<'_>, &Cell)) {
+    pub fn for_each_cell(
+        &self,
+        build: &mut Builder<'_>,
+        cells: &Cells,
+        write: impl FnOnce(&mut Builder<'_>, &Cell),
+    ) {
         let (shape, last) = (&self.tiling.shape, self.strip_axis());
         for_each_thread(build, |build| {
             let own = stage::own_number(build);
-            let mut in_window = stage::count_out(build, own, shape.threads.map(|it| it as usize)).map(|it| build.cast(it, Primitive::I32));
+            let mut in_window = stage::count_out(build, own, shape.threads.map(|it| it as usize))
+                .map(|it| build.cast(it, Primitive::I32));
             in_window[last] = exact(build, in_window[last], Binary::Multiply, shape.strip);
             let mut in_grid = [0, 1, 2].map(|axis| self.in_grid(build, axis, in_window[axis]));
-            let mut sides = Vec::from_iter((0..last).flat_map(|it| limits(build, in_grid[it], &cells.0[it], &self.bounds.0[it])));
+            let mut sides = Vec::from_iter(
+                (0..last)
+                    .flat_map(|it| limits(build, in_grid[it], &cells.0[it], &self.bounds.0[it])),
+            );
             // Most strips miss a line, and one test tells them so.
             if shape.strip > 1 && cells.size()[last] < shape.strip && !self.wraps(last) {
                 let Range { start, end } = cells.0[last];
-                sides.extend(limits(build, in_grid[last], &(start + 1 - shape.strip..end), &ANYWHERE));
+                sides.extend(limits(
+                    build,
+                    in_grid[last],
+                    &(start + 1 - shape.strip..end),
+                    &ANYWHERE,
+                ));
             }
             let takes_part = build.all(sides);
             build.when(takes_part, |build| {
-                let bounds = [number(build, 0), number(build, shape.strip), build.function.integer(Primitive::Usize, 1)];
-                let counter = (shape.strip > 1).then(|| build.function.add_node(Op::Counter { is_inclusive: false }, Primitive::I32.into(), &bounds));
+                let bounds = [
+                    number(build, 0),
+                    number(build, shape.strip),
+                    build.function.integer(Primitive::Usize, 1),
+                ];
+                let counter = (shape.strip > 1).then(|| {
+                    build.function.add_node(
+                        Op::Counter { is_inclusive: false },
+                        Primitive::I32.into(),
+                        &bounds,
+                    )
+                });
                 let mut body = build.apart(|build| {
                     let row = counter.unwrap_or(bounds[0]);
                     in_window[last] = build.like(Op::Exact(Binary::Add), &[in_window[last], row]);
