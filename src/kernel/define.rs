@@ -42,6 +42,7 @@ pub(crate) struct Needs {
     /// These are the integers and `bool`s that its maps mention, by their positions in the ABI.
     pub mapped_words: Vec<usize>,
     pub nodes: usize,
+    pub inlined_code: usize,
     /// A loop or a reduction takes longer to compile than its nodes say.
     pub loops: usize,
     pub shared_bytes: usize,
@@ -89,6 +90,7 @@ impl Needs {
             has_atomics: function.has_op(&function.body, |op| matches!(op, Op::Atomic(..))),
             positions: positions.collect(),
             nodes: super::ir::nodes(&function.body).len(),
+ inlined_code: cost::inlined_code(function),
             loops,
             shared_array_bytes: shared.map(|it| it.1.ty.bytes()).sum(),
             shared_bytes: limits::shared_bytes(function),

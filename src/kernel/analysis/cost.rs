@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::ir::{
-    Binary, Function, Id, Label, Op, Position, Primitive, Statement, Table, Threads, VariableId,
+    self, Binary, Function, Id, Label, Op, Position, Primitive, Statement, Table, Threads, VariableId,
 };
 use crate::graph::Arithmetic::{
     self, Excess, Greatest, Least, Product, QuotientDown, QuotientUp, ShiftedLeft, Sum,
@@ -43,6 +43,18 @@ pub(crate) fn effort(function: &Function) -> Effort {
     };
     function.leaves().for_each(|leaf| cost.define(leaf));
     Effort { instructions: cost.block(&function.body, 0.0), decided_by: cost.decided_by }
+}
+
+/// Guesses the instructions that the C compiler inlines for the functions of floats, most of which seldom run.
+pub(crate) fn inlined_code(function: &Function) -> usize {
+    let size = |id: Id| match function[id].op {
+        _ if !function[id].ty.innermost().is_float() => 0,
+        // These reduce a huge argument in a loop.
+        Op::Method("sin" | "cos" | "tan") => 150,
+        Op::Method("powf" | "atan2") => 80,
+        _ => 0,
+    };
+    ir::nodes(&function.body).into_iter().map(size).sum()
 }
 
 /// Guesses the instructions of a node's arithmetic, without any waiting.

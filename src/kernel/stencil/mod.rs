@@ -40,6 +40,7 @@ pub(crate) struct Slice {
     /// This leaves out accesses and what decides their indices.
     pub instructions: f32,
     pub nodes: usize,
+    pub inlined_code: usize,
 }
 
 impl Unrolled {
@@ -111,7 +112,7 @@ impl Unrolled {
         let accesses = (0..self.accesses.len())
             .filter(|&it| nodes.binary_search(&self.accesses[it]).is_ok())
             .collect();
-        Slice { accesses, instructions, nodes: nodes.len() }
+        Slice { accesses, instructions, nodes: nodes.len(), inlined_code: cost::inlined_code(&function) }
     }
 }
 

@@ -62,7 +62,7 @@ impl Draft<'_> {
                 work.tests += times * EDGE_INSTRUCTIONS * (1.0 - share);
                 work.words[0] += times * 1.5 * direct * share;
                 work.path += times * (own + INPUT_INSTRUCTIONS * direct.min(1.0));
-                work.code += own;
+                work.code += own + piece.slice.inlined_code as f64;
             }
             pieces = &pieces[statements.count() * repetition.times..];
             for stage in tile_stages(&repetition.steps, &self.grid, within)
