@@ -13,7 +13,7 @@ pub fn as_renamed(expansion: TokenStream) -> TokenStream {
     }
 }
 
-/// Of each path that begins with `::kernweave::`.
+/// Renames the crate in each path that begins with `::kernweave::`.
 fn rename(tokens: TokenStream, name: &str) -> TokenStream {
     let mut trees = Vec::from_iter(tokens);
     let is_separator = |trees: &[TokenTree]| {

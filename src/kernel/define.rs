@@ -90,7 +90,7 @@ impl Needs {
             has_atomics: function.has_op(&function.body, |op| matches!(op, Op::Atomic(..))),
             positions: positions.collect(),
             nodes: super::ir::nodes(&function.body).len(),
- inlined_code: cost::inlined_code(function),
+            inlined_code: cost::inlined_code(function),
             loops,
             shared_array_bytes: shared.map(|it| it.1.ty.bytes()).sum(),
             shared_bytes: limits::shared_bytes(function),

@@ -43,7 +43,7 @@ pub struct Parameter<'a> {
     pub storage: Storage,
     /// 0 unless it is a view.
     pub axes: usize,
-    /// Of the value, or of one element.
+    /// This is the type of the value, or of one element.
     pub ty: &'a Type,
 }
 

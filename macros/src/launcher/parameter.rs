@@ -7,7 +7,7 @@ use syn::{Error, Expr, ExprLit, FnArg, GenericArgument, Lit, Pat, PathArguments,
 pub struct Parameter {
     pub name: Ident,
     pub kind: Kind,
-    /// Of the scalar, or of one element.
+    /// This is the type of the scalar, or of one element.
     pub ty: Type,
 }
 

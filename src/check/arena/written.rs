@@ -8,7 +8,7 @@ use crate::graph::Region;
 #[derive(Default)]
 pub(in crate::check) struct Written {
     stretches: Stretches,
-    /// By pitch.
+    /// Each pitch has its own.
     grids: BTreeMap<usize, Bands>,
 }
 

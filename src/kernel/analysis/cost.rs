@@ -6,7 +6,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::ir::{
-    self, Binary, Function, Id, Label, Op, Position, Primitive, Statement, Table, Threads, VariableId,
+    self, Binary, Function, Id, Label, Op, Position, Primitive, Statement, Table, Threads,
+    VariableId,
 };
 use crate::graph::Arithmetic::{
     self, Excess, Greatest, Least, Product, QuotientDown, QuotientUp, ShiftedLeft, Sum,

@@ -16,6 +16,7 @@ struct Deferred {
     rest: Block,
     effects: Effects,
     nodes: FxHashSet<Id>,
+    may_fail: bool,
 }
 
 pub(super) fn run(function: &mut Function) {
@@ -36,7 +37,8 @@ fn sink(function: &Function, block: &mut Block) {
             |it: &Statement| function.inputs(it).iter().any(|it| deferred.nodes.contains(it));
         let follows = place == last
             || effects.conflicts_with(&deferred.effects)
-            || ir::any(own, &uses_result);
+            || ir::any(own, &uses_result)
+            || (deferred.may_fail && ir::any(own, &|it| may_be_endless(function, it)));
         let is_reduction =
             statement.node().is_some_and(|it| matches!(function[it].op, Op::Reduce(..)));
         // What looks for a failure must come after the checks before it, and ahead of no others.
@@ -53,10 +55,20 @@ fn sink(function: &Function, block: &mut Block) {
             continue;
         }
         deferred.effects.add(&effects);
+        deferred.may_fail |= function.has_op(slice::from_ref(&statement), Op::may_fail);
         deferred.nodes.extend(statement.node());
         if is_reduction { &mut deferred.reductions } else { &mut deferred.rest }.push(statement);
     }
     deferred.place(block);
+}
+
+/// Only the failure of a check before it might end such a loop. One that is as long as a buffer ends by itself.
+fn may_be_endless(function: &Function, statement: &Statement) -> bool {
+    let Statement::Loop(it) = statement else { return false };
+    it.counter.map(|counter| function[counter].operands[1]).is_none_or(|end| {
+        !matches!(function[end].op, Op::Length(_))
+            && function.constant(end).is_none_or(|it| it > u32::MAX.into())
+    })
 }
 
 impl Deferred {

@@ -112,7 +112,12 @@ impl Unrolled {
         let accesses = (0..self.accesses.len())
             .filter(|&it| nodes.binary_search(&self.accesses[it]).is_ok())
             .collect();
-        Slice { accesses, instructions, nodes: nodes.len(), inlined_code: cost::inlined_code(&function) }
+        Slice {
+            accesses,
+            instructions,
+            nodes: nodes.len(),
+            inlined_code: cost::inlined_code(&function),
+        }
     }
 }
 

@@ -235,3 +235,70 @@ fn the_verifier_refuses_a_value_outside_its_scope_and_a_wrong_type() {
     assert_eq!(verdict(&function, inner).unwrap_err(), "a value is used in its scope");
     assert!(verdict(&function, yes).unwrap_err().starts_with("operands fit their operation"));
 }
+
+#[kernel]
+fn add_up(at: Thread, x: &[f32], total: Sum<f32>) {
+    if at.index() < x.len() {
+        total.add(x[at.index()]);
+    }
+}
+
+#[kernel]
+fn divide(at: Thread, total: &[f32], x: &mut [f32]) {
+    if at.index() < x.len() {
+        x[at.index()] /= total[0];
+    }
+}
+
+/// The stages of each kernel that the tasks become vertically.
+fn fused_stages(record: impl FnOnce(&mut Slice<f32>, &mut Slice<f32>)) -> Vec<Stages> {
+    let device = Device::host_with_threads(1).unwrap();
+    let [mut x, mut y] = [(); 2].map(|()| device.zeros(1000).unwrap());
+    let graph = crate::Graph::record(|| record(&mut x, &mut y)).unwrap();
+    let recipes = crate::optimise::Rewrite::of(&graph, None, None).recipes;
+    recipes.iter().map(|it| observed(|| it.compile()).1).collect()
+}
+
+#[track_caller]
+fn assert_across(pass: &str, stages: &Stages) {
+    let place = stages.iter().position(|(name, _)| *name == pass).unwrap();
+    let [before, after] = [place - 1, place].map(|it| stages[it].1.to_string());
+    assert_ne!(before, after);
+    assert_text(pass, format!("{before}\n// After `{pass}`:\n{after}"));
+}
+
+#[test]
+fn independent_reductions_become_neighbours_and_share_a_barrier() {
+    let all = fused_stages(|x, y| {
+        let (first, second) = y.split_at_mut(1);
+        add_up(x, first).over(1000);
+        add_up(x, &mut second[..1]).over(1000);
+    });
+    assert_across("sink_reductions", &all[0]);
+    assert_across("split_reductions", &all[0]);
+}
+
+#[test]
+fn the_loads_after_a_reduction_are_issued_before_it() {
+    let all = fused_stages(|x, y| {
+        add_up(x, &mut y[..1]).over(1000);
+        divide(y, x).over(1000);
+    });
+    assert_across("prefetch", &all[0]);
+}
+
+#[kernel]
+fn two_taps(at: Thread, x: &[f32], y: &mut [f32]) {
+    for k in 0..2 {
+        y[at.index()] += x[at.index() + k];
+    }
+}
+
+#[test]
+fn short_loops_are_written_out_for_tiling() {
+    let work = crate::graph::StepWork::Kernel(crate::graph::ById(two_taps::__kernel().clone()));
+    assert_around(
+        "unroll",
+        &observed(|| crate::__kernel::stencil::Unrolled::new(&work, <_>::default())).1,
+    );
+}

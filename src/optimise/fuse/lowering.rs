@@ -349,7 +349,10 @@ impl Lowered {
     pub fn nodes(&self) -> usize {
         let per_loop = if self.recipe.is_one_block() { LOOP_NODES } else { 0 };
         let transfers = self.recipe.steps().count() - self.kernels().count();
-        self.kernels().filter_map(needs).map(|it| it.nodes + it.inlined_code + per_loop * it.loops).sum::<usize>()
+        self.kernels()
+            .filter_map(needs)
+            .map(|it| it.nodes + it.inlined_code + per_loop * it.loops)
+            .sum::<usize>()
             + TRANSFER_NODES * transfers
     }
 

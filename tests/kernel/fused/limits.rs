@@ -10,10 +10,11 @@ on_every_back_end!(
     a_block_of_two_axes_does_not_repeat_a_flat_task,
     a_block_may_read_the_head_of_the_buffer_that_it_writes,
     a_failure_names_its_cause_after_threads_have_exchanged_values,
+    a_loop_stays_behind_the_check_that_ends_it,
     scratch_that_stays_in_memory_is_still_shared,
     a_budget_that_only_the_recorded_graph_meets_is_met,
 );
-compiles_under_nvrtc!(look_up, sum_looked_up, divide);
+compiles_under_nvrtc!(look_up, sum_looked_up, divide, walk);
 
 fn a_block_of_two_axes_does_not_repeat_a_flat_task(device: &Device) -> Result<()> {
     let (x, mut y) = (device.upload(&[256; 32])?, device.upload(&[1; 100])?);
@@ -128,5 +129,33 @@ fn a_budget_that_only_the_recorded_graph_meets_is_met(device: &Device) -> Result
         assert!(exe.plan().counts().scratch_bytes <= budget);
     }
     assert_same("the result", &y.to_vec()?, &[23; 1024]);
+    Ok(())
+}
+
+#[kernel(block = 64)]
+fn walk(block: Block, step: u32, x: &[u32], shares: &mut [u32], counts: &mut [u32]) {
+    let total = block.sum(|t| x[t.index()]);
+    block.threads(|t| shares[t.index()] = total + 100 / step);
+    block.threads(|t| {
+        let (mut i, mut count) = (t.local() as u32, 0);
+        while i < 100 {
+            i += step;
+            count = count * 3 + i;
+        }
+        counts[t.index()] = count;
+    });
+}
+
+fn a_loop_stays_behind_the_check_that_ends_it(device: &Device) -> Result<()> {
+    let (x, mut shares, mut counts, mut y) =
+        (device.zeros(64)?, device.zeros(64)?, device.zeros(64)?, device.zeros(64)?);
+    let step = kernweave::Param::new(0);
+    let mut exe = device.compile(|| {
+        walk(&step, &x, &mut shares, &mut counts).over(64);
+        affine(1, &shares, &mut y).block(64).over(64);
+    })?;
+    let error = exe.run().and_then(|it| it.wait()).unwrap_err().to_string();
+    assert!(error.contains("`walk`") && error.contains("the divisor is zero"), "{error}");
+    assert_eq!(exe.plan().counts().fused_tasks == 2, device.kind() != DeviceKind::Host);
     Ok(())
 }

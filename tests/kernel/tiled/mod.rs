@@ -313,6 +313,7 @@ fn calls_and_submits_are_tiled_once_their_kernels_have_come(device: &Device) -> 
             error.contains("`weigh`") && error.contains("table[") && !error.contains("tiled("),
             "{error}"
         );
+        assert_eq!(device.synchronize().is_err(), is_queued);
     }
     Ok(())
 }

@@ -62,7 +62,7 @@ struct Lowering<'a> {
     names: Vec<(Ident, Meaning)>,
     /// Likewise.
     enclosing: Vec<Enclosing>,
-    /// Of the parallel part that is being lowered.
+    /// These belong to the parallel part that is being lowered.
     limits: Limits,
     is_unsafe: bool,
 }
