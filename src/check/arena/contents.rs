@@ -94,7 +94,10 @@ impl Use {
         let whole = vec![access.region()];
         if graph.kernel_of(task).is_some_and(|it| it.recipe().is_some()) {
             // Only a queue's batch is checked without its recorded tasks, and a fused kernel has no maps.
-            return Self { overwritten: whole, ..Self::default() };
+            return Self {
+                overwritten: if access.writes() { whole } else { Vec::new() },
+                ..Self::default()
+            };
         }
         let is_overwritten = match task.operation {
             Operation::Copy | Operation::Fill => true,

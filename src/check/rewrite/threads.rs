@@ -256,8 +256,7 @@ pub(super) fn check(
             let launched = match recorded.kernel_of(task) {
                 // The optimiser keeps one of the threads that all do the same.
                 Some(kernel) if is_idempotent(kernel) && position != [0; 3] => continue,
-                Some(_) => task.geometry.threads(),
-                None => transfer_threads(recorded, task),
+                _ => launched_threads(recorded, task),
             };
             if position.iter().zip(launched).any(|(&it, limit)| it >= limit as i128) {
                 continue;
@@ -362,6 +361,14 @@ pub(super) fn check(
         }
     }
     Ok(())
+}
+
+pub(super) fn launched_threads(graph: &Graph, task: &Task) -> [usize; 3] {
+    if graph.kernel_of(task).is_some() {
+        task.geometry.threads()
+    } else {
+        transfer_threads(graph, task)
+    }
 }
 
 /// A fill or a copy has a thread for each element, in the rows of a view that has gaps and several columns.

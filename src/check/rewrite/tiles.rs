@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::threads::{Fault, elements};
+use super::threads::{Fault, elements, launched_threads};
 use crate::graph::tiling::{ArrayAccess, CellRoute, Form, Port, Statement, Tiling};
 use crate::graph::{Graph, Recipe, Step};
 
@@ -150,9 +150,13 @@ fn follows_its_maps(
     let corners = (0..8).map(|corner| [0, 1, 2].map(|it| last[it] * (corner >> it & 1)));
     for place in BTreeSet::from_iter(corners.chain([last.map(|it| it / 2)])) {
         let (position, cell) = (
-            statement.thread.map(|it| it.at(place).into()),
+            statement.thread.map(|it| i128::from(it.at(place))),
             [0, 1, 2].map(|it| statement.cells.0[it].start + place[it] * statement.steps[it]),
         );
+        let launched = launched_threads(recorded, &recorded.tasks[member as usize]);
+        if !(0..3).all(|it| (0..launched[it] as i128).contains(&position[it])) {
+            return Err((member, "runs a thread that it does not launch"));
+        }
         for access in accesses(statement).filter(|it| {
             is_store(it) || (0..3).all(|axis| distance(it, axis, cell[axis]).is_some())
         }) {

@@ -255,3 +255,12 @@ pub fn stream_arrays(at: Thread, f: &View<[u32; 3]>, next: &mut View<[u32; 3]>) 
         next[[i, j]][(below[1] % 3) as usize] += f[[i, j.saturating_sub(1)]][1];
     }
 }
+
+#[kernel]
+pub fn mark(at: Thread, u: &mut [u32], marks: Out<u32>) {
+    let i = at.index();
+    if i < marks.len() {
+        u[i] = mix(u[i], 1);
+        marks[i] = u[i];
+    }
+}

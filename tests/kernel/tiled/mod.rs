@@ -16,6 +16,7 @@ on_every_back_end!(
     grids_of_one_and_three_axes_are_tiled,
     planes_components_and_arrays_are_fields,
     floats_keep_their_bits_in_the_interior_of_a_large_grid,
+    flat_tasks_may_begin_and_end_within_a_row,
     the_body_of_a_loop_is_tiled,
     stale_values_in_a_halo_fail_no_check,
     twins_that_do_not_fit_are_done_without,
@@ -47,7 +48,8 @@ compiles_under_nvrtc!(
     stream,
     stream_arrays,
     ripple,
-    count_down
+    count_down,
+    mark
 );
 
 #[kernel]
@@ -189,6 +191,26 @@ fn floats_keep_their_bits_in_the_interior_of_a_large_grid(device: &Device) -> Re
         device.kind() != DeviceKind::Host,
         "{plan}"
     );
+    Ok(())
+}
+
+fn flat_tasks_may_begin_and_end_within_a_row(device: &Device) -> Result<()> {
+    const INNER: std::ops::Range<usize> = 81..6319;
+    let tasks: [fn(&mut Slice<u32>, &mut Slice<u32>); 4] = [
+        |u, v| copy(&u[INNER], &mut v[INNER]),
+        |_, v| fill(&mut v[..167], 3),
+        |u, v| blend(3, &u[5..], &mut v[5..]).over(6395),
+        |u, v| blend(3, u, v).over(1024),
+    ];
+    for task in tasks {
+        compare_with_unfused(device, &words(6400), |u, v| {
+            for _ in 0..4 {
+                five_point(&u.view([80, 80]), &mut v.view_mut([80, 80])).over([78, 78]);
+                task(u, v);
+                five_point(&v.view([80, 80]), &mut u.view_mut([80, 80])).over([78, 78]);
+            }
+        })?;
+    }
     Ok(())
 }
 

@@ -90,7 +90,8 @@ impl Program {
                 let [u, v] =
                     all.get_disjoint_mut([from, (from + random.usize(1..count)) % count]).unwrap();
                 let place = random.usize(0..len);
-                match random.usize(0..22) {
+                let part = place.min(len / 3)..len - random.usize(0..2 * columns);
+                match random.usize(0..27) {
                     0..3 => five_point(&u.view(shape), &mut v.view_mut(shape))
                         .over([columns - 2, rows - 2]),
                     3..5 => lopsided(rows, columns, random.i32(-3..3), random.i32(-1..5), u, v)

@@ -16,8 +16,8 @@ use crate::graph::{Access, Cells, Graph, Region, uncovered};
 const MAX_PARTS: i64 = 32;
 /// Ghost cells and staggering make the fields of one grid differ by at most so many cells along an axis.
 const MAX_MISMATCH: i64 = 8;
-/// Coordinates have 32 bits.
-const MAX_SIDE: i64 = 1 << 30;
+/// Coordinates have 32 bits, and a window on a periodic axis counts up to two laps and its own length.
+const MAX_SIDE: i64 = (1 << 30) - (1 << 16);
 
 pub(super) struct Area {
     pub buffer: u32,
@@ -119,6 +119,15 @@ impl Layout {
 /// Gives the smallest box that holds the cells of these `threads`.
 pub(super) fn image(cell: &[Form; 3], threads: &Cells) -> Cells {
     Cells::by_axis(|axis| span(&cell[axis], threads))
+}
+
+/// Gives the smallest range that holds both.
+pub(super) fn around(a: Range<i64>, b: Range<i64>) -> Range<i64> {
+    a.start.min(b.start)..a.end.max(b.end)
+}
+
+pub(super) fn extend(all: &mut Option<Range<i64>>, new: Range<i64>) {
+    *all = all.take().into_iter().chain([new]).reduce(around);
 }
 
 pub(super) fn span(form: &Form, threads: &Cells) -> Range<i64> {
@@ -299,14 +308,11 @@ impl Areas {
 impl Clues {
     /// Returns how many elements the access spans, if it goes through them one by one.
     fn note(&mut self, traced: &Traced, access: usize, offset: i64) -> Option<i64> {
-        let hull = |a: Option<Range<i64>>, b: Range<i64>| {
-            Some(a.map_or(b.clone(), |a| a.start.min(b.start)..a.end.max(b.end)))
-        };
         let (mut reached, mut is_flat, mut axes) = (None, true, 0);
         for case in &traced.trace.cases {
             let Some(element) = case.reaches[access].and_then(|it| it.element) else { continue };
-            reached = hull(
-                reached,
+            extend(
+                &mut reached,
                 span(&Form { start: element.start + offset, ..element }, &case.threads),
             );
             let varying =
@@ -322,10 +328,8 @@ impl Clues {
             }
         }
         let reached = reached?;
-        (self.longest, self.reached) = (
-            self.longest.max((axes, reached.end - reached.start)),
-            hull(self.reached.take(), reached.clone()),
-        );
+        self.longest = self.longest.max((axes, reached.end - reached.start));
+        extend(&mut self.reached, reached.clone());
         is_flat.then_some(reached.end - reached.start)
     }
 }

@@ -45,6 +45,8 @@ const UNCACHED: f64 = 1.3;
 /// The C compiler takes about a second for so many instructions, and the passes for so many nodes.
 const MAX_CODE: f64 = 9000.0;
 const MAX_NODES: usize = 8000;
+/// A shared array may begin so many bytes after the last one's end.
+const ALIGNMENT: i64 = 16;
 const MAX_BLOCKS_ACROSS: i64 = 65_535;
 
 /// What the time follows from, besides the shape.
@@ -55,6 +57,8 @@ struct Facts {
     traffic: [f64; 2],
     bandwidth: f64,
     live_words: i64,
+    /// A bank of shared arrays takes so many bytes for each cell.
+    bank_bytes: i64,
 }
 
 /// A way to tile a draft.
@@ -93,7 +97,7 @@ fn overlapped(a: f64, b: f64, ways: f64) -> f64 {
 impl Draft<'_> {
     /// Gives the bytes that all multiprocessors move in a cycle.
     fn bandwidth(&self, context: &Context<'_>) -> f64 {
-        let bytes = self.arrays.iter().map(|it| it.1 as f64).sum::<f64>()
+        let bytes = self.arrays.iter().map(|it| it.kind.1 as f64).sum::<f64>()
             * self.grid.cells().count() as f64;
         let multiprocessors = context.limits.multiprocessors as f64;
         BANDWIDTHS[usize::from(bytes < CACHE_BYTES * multiprocessors)] * multiprocessors
@@ -117,7 +121,7 @@ impl Draft<'_> {
             });
             let words = std::collections::BTreeMap::from_iter(streams).values().sum::<f64>();
             let memory =
-                words * self.arrays.iter().map(|it| it.1).max().unwrap_or(4) as f64 * cells
+                words * self.arrays.iter().map(|it| it.kind.1).max().unwrap_or(4) as f64 * cells
                     / bandwidth;
             let instructions = placed
                 .pieces
@@ -156,8 +160,14 @@ impl Draft<'_> {
             && 16 * (pointers + 1) + self.words.bytes.len() + 4 * (self.words.count + 1)
                 <= MAX_PARAMETER_BYTES)
             .then_some(())?;
+        let works = [false, true].map(|it| self.work(it));
+        let slots = works[0]
+            .slots
+            .iter()
+            .map(|(kind, &count)| kind.1 * count.max(works[1].slots.get(kind).map_or(0, |&it| it)));
         let facts = Facts {
-            works: [false, true].map(|it| self.work(it)),
+            bank_bytes: slots.sum::<usize>() as i64,
+            works,
             halo: self.estimate_halo(),
             traffic: self.traffic(context),
             bandwidth: self.bandwidth(context),
@@ -172,7 +182,7 @@ impl Draft<'_> {
     }
 
     fn time(&self, context: &Context<'_>, shape: TileShape, facts: &Facts) -> Option<Estimate> {
-        let &Facts { ref works, halo, traffic, bandwidth, live_words } = facts;
+        let &Facts { ref works, halo, traffic, bandwidth, live_words, bank_bytes } = facts;
         let (grid, window, threads, multiprocessors) = (
             &self.grid,
             shape.window(self.grid.axes),
@@ -193,9 +203,9 @@ impl Draft<'_> {
         let (blocks, cells, strip) =
             (across.iter().product::<i64>() as f64, threads * shape.strip, shape.strip as f64);
         let padding = padding(works[0].exchanges.iter().copied(), grid.axes, window);
-        let shared_bytes = (cells + 2 * padding + 4)
-            * works[0].shared_bytes
-            * shape.banks.min(works[0].code_stages) as i64;
+        let shared_bytes = (cells + 2 * padding + ALIGNMENT)
+            * bank_bytes
+            * shape.banks.min(works[0].code_stages.max(works[1].code_stages)) as i64;
         let registers = (SPARE_REGISTERS + shape.strip * live_words).max(LEAST_REGISTERS);
         (shared_bytes <= context.limits.tile_shared_bytes as i64
             && registers <= MAX_REGISTERS.min(REGISTERS / threads))
@@ -262,7 +272,7 @@ impl Draft<'_> {
         let [x, y, z] = [0, 1, 2].map(|it| self.exact_halo(it, window[it], halo[it]));
         let (interior, arrays) = (
             has_interior.then(|| self.interior.clone()),
-            self.arrays.iter().map(|it| it.0.clone()).collect(),
+            self.arrays.iter().map(|it| it.element.clone()).collect(),
         );
         let tiling = Tiling {
             grid: self.grid,

@@ -1,5 +1,6 @@
 //! Works out what some tasks of a run would be as one launch, short of its tiles and its twins.
 
+use std::any::TypeId;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,8 +20,7 @@ pub(super) struct Draft<'a> {
     pub grid: Grid,
     pub interior: Cells,
     pub fields: Vec<Field>,
-    /// Each has its type, and the bytes of one cell.
-    pub arrays: Vec<(ElementType, usize)>,
+    pub arrays: Vec<Array>,
     /// These are the statements in their order, each with the field of each of its uses.
     pub pieces: Vec<(&'a Piece, Vec<Option<usize>>)>,
     /// No window holds these areas.
@@ -29,6 +29,21 @@ pub(super) struct Draft<'a> {
     pub pointers: Vec<(u32, usize)>,
     pub repeats: Vec<Repetition>,
     pub words: Words,
+}
+
+pub(super) struct Array {
+    pub element: ElementType,
+    /// Arrays of one kind can stand in for one another.
+    pub kind: Kind,
+}
+
+/// It has the elements' type, if any kernel names that, and their bytes.
+pub(super) type Kind = (Option<TypeId>, usize);
+
+impl Array {
+    pub fn words(&self) -> i64 {
+        self.kind.1.div_ceil(size_of::<u32>()) as i64
+    }
 }
 
 /// A field that the launch holds in windows.
@@ -277,7 +292,7 @@ impl<'a> Draft<'a> {
             });
             field.array = free.unwrap_or(free_from.len());
             if free.is_none() {
-                self.arrays.push((arguments.element(area.buffer), area.element_size));
+                self.arrays.push(Array { element: arguments.element(area.buffer), kind });
                 free_from.push((kind, 0));
             }
             free_from[field.array].1 = if field.is_dead { field.lifetime.end } else { usize::MAX };

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::areas::extend;
 use super::draft::Draft;
 
 /// An estimate is made for tiles of this size.
@@ -12,11 +13,6 @@ const PROBE: i64 = 8;
 impl Draft<'_> {
     /// Gives the cells that a tile with these needs. Those of a periodic axis go on past its ends.
     fn window_of(&self, axis: usize, tile: Range<i64>) -> Range<i64> {
-        let unite = |all: &mut Option<Range<i64>>, new: Range<i64>| {
-            *all = Some(
-                all.take().map_or(new.clone(), |it| it.start.min(new.start)..it.end.max(new.end)),
-            )
-        };
         let mut needed =
             Vec::from_iter(self.fields.iter().map(|it| (!it.is_dead).then(|| tile.clone())));
         let (size, mut window) = (self.grid.size[axis], Some(tile.clone()));
@@ -26,7 +22,7 @@ impl Draft<'_> {
                 field
                     .map_or(Some(tile.clone()), |it| needed[it].clone())
                     .into_iter()
-                    .for_each(|it| unite(&mut own, it));
+                    .for_each(|it| extend(&mut own, it));
             }
             let Some(own) = own else { continue };
             let laps = if self.grid.is_periodic[axis] {
@@ -42,8 +38,8 @@ impl Draft<'_> {
                     let read = own.start.max(cells.start + lap) + distance
                         ..own.end.min(cells.end + lap) + distance;
                     if !read.is_empty() {
-                        unite(&mut needed[field], read.clone());
-                        unite(&mut window, read);
+                        extend(&mut needed[field], read.clone());
+                        extend(&mut window, read);
                     }
                 }
             }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Untiled;
-use super::areas::{Layout, image, span};
+use super::areas::{Layout, around, image, span};
 use super::survey::Traced;
 use crate::__kernel::stencil::{AccessKind, Case, Slice, Trace, Walk};
 use crate::graph::Cells;
@@ -123,10 +123,8 @@ fn walks_of_flat(traced: &Traced, places: &Places) -> Option<Vec<Walk>> {
         };
         let walks = Vec::from_iter((0..layout.parts()).map(walk));
         // Threads that no walk counts must have nothing to do.
-        let numbers = walks
-            .iter()
-            .map(|it| span(&it.thread[0], &Cells::of_size(it.size)))
-            .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+        let numbers =
+            walks.iter().map(|it| span(&it.thread[0], &Cells::of_size(it.size))).reduce(around)?;
         let is_counted = |case: &Case| {
             !is_active(traced, case)
                 || (numbers.start <= case.threads.0[0].start
@@ -188,6 +186,11 @@ impl Placing<'_> {
         layout.locate(Form { start: element.start + offset, ..element }, threads)
     }
 
+    /// A flat launch may begin or end within a row, and then a box around its threads has others too.
+    fn is_launched(&self, walk: usize, threads: &Cells) -> bool {
+        Cells::of_size(self.traced.extent).contains(&image(&self.trace.walks[walk].thread, threads))
+    }
+
     fn anchors(&self) -> Option<Vec<Anchor>> {
         let (code, mut anchors, mut outputs) =
             (&self.traced.code, Vec::<Anchor>::new(), Vec::new());
@@ -202,8 +205,13 @@ impl Placing<'_> {
                 continue;
             };
             for ((number, case), (_, cell)) in cases.into_iter().zip(cells) {
-                let place =
-                    anchors.iter().position(|it| it.agrees(case, &cell)).unwrap_or(anchors.len());
+                let place = anchors
+                    .iter()
+                    .position(|it| {
+                        it.agrees(case, &cell)
+                            && self.is_launched(it.walk, &it.threads.hull(&case.threads))
+                    })
+                    .unwrap_or(anchors.len());
                 anchors.extend((place == anchors.len()).then(|| Anchor {
                     walk: case.walk,
                     cell,
@@ -237,7 +245,8 @@ impl Placing<'_> {
             cases().max_by_key(|it| it.threads.count())?,
             cases().fold(Cells::default(), |all, it| all.hull(&it.threads)),
         );
-        cases().all(|it| it.walk == largest.walk).then_some(())?;
+        (cases().all(|it| it.walk == largest.walk) && self.is_launched(largest.walk, &threads))
+            .then_some(())?;
         let cells = (0..largest.reaches.len())
             .filter_map(|it| Some(self.locate(it, largest, &largest.threads)?.1));
         let cells = Vec::from_iter(
@@ -333,8 +342,7 @@ impl Placing<'_> {
         let spans = cases
             .iter()
             .map(|(case, threads)| Some(span(&case.reaches[number]?.element?, threads)));
-        let elements =
-            spans.reduce(|a, b| a.zip(b).map(|(a, b)| a.start.min(b.start)..a.end.max(b.end)))?;
+        let elements = spans.reduce(|a, b| Some(around(a?, b?)))?;
         let (access, kind) = self.traced.code.access(number);
         let is_critical = self.trace.critical >> access.min(63) & 1 == 1;
         let may_be_held = kind == AccessKind::Store || (kind == AccessKind::Load && !is_critical);

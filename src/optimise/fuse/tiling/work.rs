@@ -1,9 +1,9 @@
 //! Counts what a launch does for each cell, whatever the shape of its tiles.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Context;
-use super::draft::{Draft, Field, hull};
+use super::draft::{Draft, Field, Kind, hull};
 use crate::graph::Cells;
 use crate::graph::tiling::{CellRoute, Exchange, tile_stages};
 
@@ -26,8 +26,8 @@ pub(super) struct Work {
     /// The code has so many instructions for each cell of a strip, and so many stages.
     pub code: f64,
     pub code_stages: usize,
-    /// No stage exchanges more bytes of a cell.
-    pub shared_bytes: i64,
+    /// No stage exchanges more arrays of each kind.
+    pub slots: FxHashMap<Kind, usize>,
     pub exchanges: Vec<Exchange>,
 }
 
@@ -80,15 +80,22 @@ impl Draft<'_> {
                     let columns =
                         (spans[..self.grid.axes - 1].iter().map(|it| it + 1).product::<i64>() - 1)
                             .min(loads) as f64;
-                    let words = times * self.arrays[exchange.array].1.div_ceil(4) as f64;
+                    let words = times * self.arrays[exchange.array].words() as f64;
+                    let kind = self.arrays[exchange.array].kind;
+                    let (count, slots) = (
+                        stage
+                            .exchanges
+                            .iter()
+                            .filter(|it| self.arrays[it.array].kind == kind)
+                            .count(),
+                        work.slots.entry(kind).or_default(),
+                    );
+                    *slots = count.max(*slots);
                     work.words[0] += words
                         * if exchange.ends(self.grid.axes).is_some() { 0.0 } else { 1.0 + columns };
                     work.words[1] += words * 2.0 * spans[self.grid.axes - 1] as f64;
                     work.code += 1.0 + columns;
                 }
-                work.shared_bytes = work
-                    .shared_bytes
-                    .max(stage.exchanges.iter().map(|it| self.arrays[it.array].1 as i64).sum());
                 work.stages += times;
                 work.code_stages += 1;
                 work.exchanges.extend(stage.exchanges);
@@ -121,10 +128,7 @@ impl Draft<'_> {
                 is_live[field] = !used.writes || (is_live[field] && !is_replaced);
             }
             let live = self.fields.iter().zip(&is_live).filter(|it| *it.1).map(|it| it.0.array);
-            FxHashSet::from_iter(live)
-                .into_iter()
-                .map(|it| self.arrays[it].1.div_ceil(4) as i64)
-                .sum()
+            FxHashSet::from_iter(live).into_iter().map(|it| self.arrays[it].words()).sum()
         });
         live.max().unwrap_or(0)
     }
