@@ -41,6 +41,8 @@ pub(crate) struct Work {
     /// The outcomes of the work that this waits for.
     pub upstream: Vec<Arc<Outcome>>,
     pub leeway: Leeway,
+    /// The host may run its consecutive tasks in turns, a band of each at a time.
+    pub may_tile: bool,
     /// The lanes and events with which its tasks have overtaken others.
     pub borrowed: parking_lot::Mutex<Vec<Handle>>,
 }
@@ -48,7 +50,7 @@ pub(crate) struct Work {
 impl Work {
     #[inline]
     pub fn new(program: Arc<Program>, outcome: Arc<Outcome>, upstream: Vec<Arc<Outcome>>) -> Self {
-        Self { program, outcome, upstream, leeway: Leeway::None, borrowed: <_>::default() }
+        Self { program, outcome, upstream, leeway: Leeway::None, may_tile: false, borrowed: <_>::default() }
     }
 }
 

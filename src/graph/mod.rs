@@ -38,7 +38,7 @@ pub(crate) use kernels::code::{CudaForm, CudaImage, LevelZeroImage, LoadedFuncti
 pub(crate) use kernels::effort::{DecidedBy, Effort};
 pub(crate) use kernels::formula::{Arithmetic, Formula};
 pub use kernels::geometry::{Extent, Geometry};
-pub(crate) use kernels::host_call::HostArg;
+pub(crate) use kernels::host_call::{HostArg, Part};
 pub use kernels::host_call::HostCall;
 pub(crate) use kernels::kernel::Reductions;
 pub use kernels::kernel::{Kernel, KernelBuilder, Parameter};
@@ -46,7 +46,7 @@ pub use kernels::launch::Launch;
 pub use kernels::maps::Position;
 pub(crate) use kernels::maps::{
     AccessMap, Affine, Comparison, Condition, Cover, Derivation, Derived, LaunchChecks, Launched,
-    MAX_LOOP_DEPTH, Polynomial, Symbol, Term, Touch, uncovered,
+    MAX_LOOP_DEPTH, Polynomial, Strip, Symbol, Term, Touch, absorb, common, uncovered,
 };
 pub(crate) use kernels::recipe::{
     Base, ById, ElementType, Operand, Placement, Recipe, Register, Repetition, Route, SharedArray,

@@ -41,6 +41,9 @@ pub(crate) struct Needs {
     pub positions: Vec<Position>,
     /// These are the integers and `bool`s that its maps mention, by their positions in the ABI.
     pub mapped_words: Vec<usize>,
+    /// The host also makes the loads that the passes drop, so it needs the maps of the body as it is written.
+    pub written_maps: Vec<AccessMap>,
+    pub written_words: Vec<usize>,
     pub nodes: usize,
     /// A loop or a reduction takes longer to compile than its nodes say.
     pub loops: usize,
@@ -51,10 +54,9 @@ pub(crate) struct Needs {
     pub private_bytes: usize,
 }
 
-impl Needs {
-    fn of(function: &Function, maps: &[AccessMap], active: AccessMap) -> Self {
+fn mapped_words<'a>(maps: impl IntoIterator<Item = &'a AccessMap>) -> Vec<usize> {
         let mut mapped_words = Vec::new();
-        for map in maps.iter().chain([&active]) {
+        for map in maps {
             map.each_symbol(&mut |symbol| match symbol {
                 Symbol::Argument { word, .. } if !mapped_words.contains(&word) => {
                     mapped_words.push(word)
@@ -62,6 +64,11 @@ impl Needs {
                 _ => {}
             });
         }
+mapped_words
+}
+
+impl Needs {
+    fn of(function: &Function, maps: &[AccessMap], active: AccessMap, written_maps: Vec<AccessMap>) -> Self {
         let uses = function.use_counts();
         let positions = function.leaves().filter_map(|id| match function[id].op {
             Op::Position(position) if uses[id] > 0 => Some(position),
@@ -77,8 +84,10 @@ impl Needs {
             loops += usize::from(is_reduction || matches!(it, Statement::Loop(_)));
         });
         Self {
+            mapped_words: mapped_words(maps.iter().chain([&active])),
             active,
-            mapped_words,
+            written_words: mapped_words(&written_maps),
+            written_maps,
             is_block_form: function.is_block_form,
             is_straight: function
                 .body
@@ -107,9 +116,10 @@ pub unsafe fn define(mut builder: KernelBuilder, function: syntax::Function) -> 
     let abi = Abi::new(&builder.parameters, true);
     let translation = lower(&function, &abi).map(|mut function| {
         let _span = span(&builder).entered();
+        let written_maps = access::maps(&function).maps;
         passes::prepare(&mut function);
         let Maps { maps, numbers, active } = access::maps(&function);
-        let needs = Some(Needs::of(&function, &maps, active));
+        let needs = Some(Needs::of(&function, &maps, active, written_maps));
         Translation {
             checks: LaunchChecks::new(&abi, &maps).map(Arc::new),
             covers: Cover::all(&abi, &maps).into(),
@@ -182,6 +192,13 @@ fn finish(mut builder: KernelBuilder, assumptions: &Assumptions, swapped_axis: u
 fn span(builder: &KernelBuilder) -> tracing::Span {
     let variant = builder.translation.as_ref().and_then(|it| it.specialisation.as_ref());
     tracing::trace_span!(target: "kernweave::compile", "translate", kernel = &*builder.name, variant = variant.map(tracing::field::display))
+}
+
+impl Kernel {
+    /// Only a `#[kernel]` that is not fused has these.
+    pub(crate) fn needs(&self) -> Option<&Needs> {
+        self.0.prepared()?.needs.as_ref()
+    }
 }
 
 impl KernelBuilder {

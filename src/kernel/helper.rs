@@ -1,6 +1,6 @@
 //! How kernels find and call a `#[helper]`.
 
-use super::host::{Load, Outcome, Stored};
+use super::host::{Load, Mode, Outcome, Stored};
 use super::syntax::Function;
 
 /// The type that `#[helper]` gives the same name as the function.
@@ -44,12 +44,12 @@ pub trait Request<Arguments, Output> {
 
     fn answer(
         self,
-        run: impl FnOnce(Arguments) -> Outcome<Output>,
+        run: impl FnOnce(Mode, Arguments) -> Outcome<Output>,
         describe: impl FnOnce() -> Function,
     ) -> Self::Answer;
 }
 
-pub struct Run<Arguments>(pub Arguments);
+pub struct Run<Arguments>(pub Mode, pub Arguments);
 
 impl<Arguments, Output> Request<Arguments, Output> for Run<Arguments> {
     type Answer = Outcome<Output>;
@@ -57,10 +57,10 @@ impl<Arguments, Output> Request<Arguments, Output> for Run<Arguments> {
     #[inline(always)]
     fn answer(
         self,
-        run: impl FnOnce(Arguments) -> Outcome<Output>,
+        run: impl FnOnce(Mode, Arguments) -> Outcome<Output>,
         _: impl FnOnce() -> Function,
     ) -> Outcome<Output> {
-        run(self.0)
+        run(self.0, self.1)
     }
 }
 
@@ -71,7 +71,7 @@ impl<Arguments, Output> Request<Arguments, Output> for Describe {
 
     fn answer(
         self,
-        _: impl FnOnce(Arguments) -> Outcome<Output>,
+        _: impl FnOnce(Mode, Arguments) -> Outcome<Output>,
         describe: impl FnOnce() -> Function,
     ) -> Function {
         describe()

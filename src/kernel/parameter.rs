@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 
+use super::host::Stored;
 use super::value::Slot;
-use crate::{Element, HostCall, HostView, HostViewMut, Parameter, Scalar, Slice};
+use crate::{Element, HostCall, HostView, Parameter, Scalar, Slice};
 
 pub fn scalar<T: Scalar>(_: Slot<T>, name: &'static str) -> Parameter {
     Parameter::scalar::<T>(name)
@@ -29,26 +30,48 @@ pub fn take_scalar<T: Scalar>(_: Slot<T>, call: &mut HostCall<'_>) -> T {
     call.scalar()
 }
 
-pub fn take_slice<'a, T: Element>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a [T] {
-    call.slice()
+/// Other threads may be writing elements that this part of the launch does not read.
+///
+/// # Safety
+///
+/// The cells may only be read, and only by the body of the call's kernel.
+#[inline(always)]
+pub unsafe fn take_slice<'a, T: Element + Stored>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a [T::Cells] {
+    // SAFETY: `Stored` promises the layout, and the caller the rest.
+    unsafe { call.shared_slice::<T, _>() }
 }
 
-pub fn take_slice_mut<'a, T: Element>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a mut [T] {
-    call.slice_mut()
+/// # Safety
+///
+/// The argument must be writable, and only the body of the call's kernel may use it.
+#[inline(always)]
+pub unsafe fn take_slice_mut<'a, T: Element + Stored>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a [T::Atoms] {
+    // SAFETY: `Stored` promises the layout, and the caller the rest.
+    unsafe { call.shared_slice::<T, _>() }
 }
 
-pub fn take_view<'a, T: Element, const N: usize>(
+/// # Safety
+///
+/// The caller must keep the contract of [`take_slice`].
+#[inline(always)]
+pub unsafe fn take_view<'a, T: Element + Stored, const N: usize>(
     _: Slot<T>,
     call: &mut HostCall<'a>,
-) -> HostView<'a, T, N> {
-    call.view()
+) -> HostView<'a, T::Cells, N> {
+    // SAFETY: `Stored` promises the layout, and the caller the rest.
+    unsafe { call.shared_view::<T, N>().cast() }
 }
 
-pub fn take_view_mut<'a, T: Element, const N: usize>(
+/// # Safety
+///
+/// The caller must keep the contract of [`take_slice_mut`].
+#[inline(always)]
+pub unsafe fn take_view_mut<'a, T: Element + Stored, const N: usize>(
     _: Slot<T>,
     call: &mut HostCall<'a>,
-) -> HostViewMut<'a, T, N> {
-    call.view_mut()
+) -> HostView<'a, T::Atoms, N> {
+    // SAFETY: `Stored` promises the layout, and the caller the rest.
+    unsafe { call.shared_view::<T, N>().cast() }
 }
 
 pub fn take_table<'a, T: Element>(_: Slot<T>, call: &mut HostCall<'a>) -> Vec<&'a [T]> {

@@ -16,3 +16,4 @@ mod work;
 pub(crate) use fuse::{BlockLimits, Instance, Rewrite, is_fusible};
 pub(crate) use profile::Profile;
 pub(crate) use specialise::{generalise, is_specialisable, specialise};
+pub(crate) use work::instructions;

@@ -12,7 +12,7 @@ pub(super) const PARALLEL_THREADS: f32 = 32_768.0;
 pub(super) const PER_MICROSECOND: f32 = 400.0;
 
 /// `None` unless the task's kernel is a `#[kernel]` whose trip counts are known.
-pub(super) fn instructions(graph: &Graph, task: &Task) -> Option<f32> {
+pub(crate) fn instructions(graph: &Graph, task: &Task) -> Option<f32> {
     let (kernel, arguments) = (&graph.kernel_of(task)?.0, graph.device_arguments(task));
     let argument = |word: usize| {
         arguments.fixed(kernel.abi.words[word].source).map_or(f32::INFINITY, |it| it as f32)

@@ -12,6 +12,7 @@ mod guard;
 mod lanes;
 pub(crate) mod launches;
 mod light_groups;
+mod one_lane;
 mod pdl;
 mod print;
 mod reduce;
@@ -90,6 +91,10 @@ impl Plan {
             }
             Lanes::InOrder(available) | Lanes::OutOfOrder(available) => {
                 let mut available = [available, target.copy_lanes, 0];
+                if target.divides_tasks && one_lane::serves(&graph, &path) {
+                    available[LaneKind::Compute as usize] = 1;
+                    path.by_urgency.sort_unstable();
+                }
                 if needs_host {
                     available = calls::with_host_lanes(available);
                     calls::put_dependents_last(&mut path.by_urgency, reduced, is_hosts);

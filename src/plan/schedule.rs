@@ -75,6 +75,8 @@ pub(crate) struct Schedule {
     pub events: Vec<Visibility>,
     /// Each lane has a kind.
     pub lanes: Vec<LaneKind>,
+    /// The host may tile the tasks that follow one another on a lane.
+    pub may_tile: bool,
 }
 
 impl Schedule {

@@ -24,6 +24,8 @@ pub struct Target {
     pub(crate) open_ended: bool,
     /// Loops and branches need no help from the host.
     pub(crate) has_control: bool,
+    /// It spreads one `#[kernel]`, copy or fill over all its cores, and tiles those that follow one another.
+    pub(crate) divides_tasks: bool,
     /// A queue's target keeps the device's own here.
     pub(crate) device: Option<Box<Self>>,
 }
@@ -105,6 +107,7 @@ impl Target {
             costs: Costs::GPU,
             open_ended: false,
             has_control: false,
+            divides_tasks: false,
             device: None,
         }
     }

@@ -5,6 +5,7 @@ use quote::{ToTokens, quote_spanned};
 use syn::{Lifetime, Path, Token, Type};
 
 use super::operation::{Combine, Method, Operator};
+use super::trend::Trend;
 use crate::text::readable;
 use crate::tokens::code;
 
@@ -16,7 +17,6 @@ pub struct Body {
     pub callees: Vec<Path>,
     /// The path at each use of a constant.
     pub constants: Vec<syn::ExprPath>,
-    pub has_loops: bool,
     /// The type that it returns.
     pub output: Slot,
     pub block: Block,
@@ -58,8 +58,8 @@ pub struct Variable {
     pub origin: Option<Origin>,
     /// A slice or view that some thread may touch at another place than its own.
     pub is_contended: bool,
-    /// What of the thread's is checked against this parameter's value or length, with the axis if it is a view.
-    pub limits: Vec<(Own, usize)>,
+    /// For a variable that changes, this is of its first value.
+    pub trend: Trend,
 }
 
 /// A number that tells a thread from others.
@@ -72,7 +72,7 @@ pub enum Own {
 }
 
 impl Own {
-    pub const ALL: [Self; 4] = [Self::Index, Self::X, Self::Y, Self::Z];
+    const ALL: [Self; 4] = [Self::Index, Self::X, Self::Y, Self::Z];
 
     /// What the method of a `Thread` gives.
     pub fn given_by(method: &str) -> Option<Self> {

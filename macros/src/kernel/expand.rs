@@ -4,7 +4,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 
-use super::ast::{Body, Own, Storage, numbered};
+use super::ast::{Body, Storage, numbered};
 use super::signature::{Form, Signature};
 use super::{host, tree};
 use crate::launcher::{self, Access, Kind, label, local};
@@ -164,7 +164,7 @@ fn definition(signature: &Signature<'_>, body: &Body, further: Option<TokenStrea
     }
 }
 
-/// What is partitioned is made for one call of the runner, whose threads are the only ones it meets.
+/// What is partitioned is made for one call of the runner, which meets only the threads of its own part.
 fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
     let position = signature.position.as_ref().expect("a kernel has one");
     let (support, take) =
@@ -172,67 +172,42 @@ fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
     let parameters = &body.variables[..signature.parameters.len()];
     let locals: Vec<_> =
         (0..parameters.len()).map(|index| numbered("argument", index, Span::call_site())).collect();
-    let (mut takes, mut limits) = (Vec::new(), Own::ALL.map(|_| code!(())));
-    let mut planes = code!(Together);
-    for (id, (parameter, local)) in parameters.iter().zip(&locals).enumerate() {
+    let values = parameters.iter().enumerate().map(|(id, parameter)| {
         let (slot, axes) = (parameter.slot, parameter.axes);
-        let (value, limit) = match parameter.storage {
-            Storage::Slice if axes > 0 => {
-                (code!(#take::take_view::<_, #axes>(#slot, __call)), code!())
-            }
-            _ if axes > 0 => {
-                takes
-                    .push(code!(let mut #local = #take::take_view_mut::<_, #axes>(#slot, __call);));
-                if host::is_partitioned(body, id) {
-                    planes = if axes == 2 { code!(InOrder) } else { planes };
-                    (code!(unsafe { #support::PartitionedView::new(&mut #local) }), code!())
-                } else {
-                    (code!(#support::view_atoms(&mut #local)), code!())
-                }
-            }
-            Storage::Slice => (code!(#take::take_slice(#slot, __call)), code!(#local.len())),
-            Storage::Table => (code!(&*#take::take_table(#slot, __call)), code!(#local.len())),
-            Storage::SliceMut | Storage::Out => {
-                takes.push(code!(let #local = #take::take_slice_mut(#slot, __call);));
-                if host::is_partitioned(body, id) {
-                    (code!(unsafe { #support::Partitioned::new(#local) }), code!(#local.size()))
-                } else {
-                    (code!(#support::atoms(#local)), code!(#local.len()))
-                }
-            }
-            _ => (code!(#take::take_scalar(#slot, __call)), code!(#support::limit(#local))),
+        let taken = match (parameter.storage, axes) {
+            (Storage::Table, _) => return code!(&*#take::take_table(#slot, __call)),
+            (Storage::Value, _) => return code!(#take::take_scalar(#slot, __call)),
+            (Storage::Slice, 0) => code!(#take::take_slice(#slot, __call)),
+            (Storage::Slice, _) => code!(#take::take_view::<_, #axes>(#slot, __call)),
+            (_, 0) => code!(#take::take_slice_mut(#slot, __call)),
+            _ => code!(#take::take_view_mut::<_, #axes>(#slot, __call)),
         };
-        takes.push(code!(let #local = #value;));
-        for &(own, axis) in &parameter.limits {
-            let limit = if axes > 0 { code!(#local.shape()[#axis]) } else { limit.clone() };
-            let rest = &limits[own as usize];
-            limits[own as usize] = code!((#limit, #rest));
+        match (host::is_partitioned(body, id), axes) {
+            (false, _) => code!(unsafe { #taken }),
+            (true, 0) => code!(unsafe { #support::Partitioned::new(#slot, #taken) }),
+            (true, _) => code!(unsafe { #support::PartitionedView::new(#slot, #taken) }),
         }
-    }
+    });
+    let has_atoms = parameters.iter().any(|it| it.storage.is_written_slice() && it.is_contended);
     let streams = parameters
         .iter()
         .zip(&locals)
         .filter(|(it, _)| it.storage == Storage::Slice && it.axes == 0)
         .map(|(_, local)| local);
     let (run, extra) = match position.form {
-        Form::Thread => {
-            (code!(run_threads), code!(#support::Planes::#planes, |(#(#locals,)*)| (#(#limits),*)))
-        }
-        Form::Block => (code!(run_blocks), code!(__shape, &[#(#support::stream(#streams)),*])),
+        Form::Thread => (code!(run_threads), code!()),
+        Form::Block => (code!(run_blocks), code!(__shape, &[#(#support::stream(#streams)),*],)),
     };
-    let is_brief = !body.has_loops && body.callees.is_empty();
-    let effort = if is_brief { code!(Brief) } else { code!(Unknown) };
     let bindings = parameters.iter().map(|parameter| &parameter.binding);
     let (binding, ty, statements) = (&position.binding, position.ty, host::body(body, true));
     code! {
         move |__call| {
-            #(#takes)*
+            #(let #locals = #values;)*
             #support::#run(
-                __call,
-                #support::Effort::#effort,
+                unsafe { #support::Call::new(__call, #has_atoms) },
                 (#(#locals,)*),
-                #extra,
-                #[inline(always)] |__position, (#(#bindings,)*)| {
+                #extra
+                #[inline(always)] |__mode, __position, (#(#bindings,)*)| {
                     let #binding: #ty = __position;
                     #statements
                 },

@@ -57,14 +57,14 @@ pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
         #(#attributes)*
         #[track_caller]
         #visibility #written_unsafety fn #name(#(#names: #ordinary_types),*) -> #output {
-            let (__helper, #(#names,)*) = (#name {}, #(#ordinary_values,)*);
+            let (__helper, #(#names,)*) = (<#name as #support::Helper>::INSTANCE, #(#ordinary_values,)*);
             #support::or_panic(#unsafety { __helper.__call(#(#names),*) })
         }
 
         #[doc(hidden)]
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug)]
-        #visibility struct #name {}
+        #visibility struct #name { mode: ::kernweave::__kernel::host::Mode }
 
         #[allow(dead_code, clippy::too_many_arguments)]
         #(#lints)*
@@ -72,19 +72,24 @@ pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
             #no_cycle
 
             #[inline(always)]
+            pub fn __in(self, mode: ::kernweave::__kernel::host::Mode) -> Self {
+                Self { mode }
+            }
+
+            #[inline(always)]
             pub #unsafety fn __call(self, #(#names: #kernel_types),*) -> ::kernweave::__kernel::host::Outcome<#output> {
-                let __request = #support::Run((#(#kernel_values,)*));
+                let __request = #support::Run(self.mode, (#(#kernel_values,)*));
                 #unsafety { Self::__answer(__request) }
             }
 
-            #[inline]
+            #[inline(always)]
             #unsafety fn __answer<'call, #(#item_types,)* __Request>(__request: __Request) -> __Request::Answer
             where
                 #(#item_types: ::kernweave::__kernel::host::Load<Value = #elements> + 'call,)*
                 __Request: #support::Request<(#(#body_types,)*), #output>,
             {
                 #shared_locals
-                __request.answer(#[inline(always)] |(#(#bindings,)*)| { #statements }, || #function)
+                __request.answer(#[inline(always)] |__mode, (#(#bindings,)*)| { #statements }, || #function)
             }
         }
 
@@ -94,7 +99,7 @@ pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
         unsafe impl #support::Helper for #name {
             type Checked = Self;
 
-            const INSTANCE: Self = Self {};
+            const INSTANCE: Self = Self { mode: ::kernweave::__kernel::host::Mode::ATOMIC };
 
             fn tree() -> &'static ::kernweave::__kernel::syntax::Function {
                 static __TREE: ::std::sync::OnceLock<::kernweave::__kernel::syntax::Function> = ::std::sync::OnceLock::new();

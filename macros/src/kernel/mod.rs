@@ -13,6 +13,7 @@ mod operation;
 mod reduction;
 mod signature;
 mod tree;
+mod trend;
 
 use proc_macro2::TokenStream;
 use syn::parse::Parser;

@@ -4,20 +4,49 @@
 //! deadlock.
 
 use std::collections::VecDeque;
+use std::iter::once;
 use std::sync::Arc;
 
 use rayon::ThreadPool;
+use smallvec::SmallVec;
 
+use super::chain::{MAX_TASKS, Runner};
 use super::event::Event;
-use super::task;
+use super::team::Demand;
 use crate::backend::{Command, Handle, Work};
 use crate::sync::{Condvar, Mutex, spawn_on};
+
+/// What the lanes of a device share.
+pub(super) struct Pool {
+    threads: ThreadPool,
+    demand: Arc<Demand>,
+    /// The last to be put back is taken first, since its team may still be awake.
+    runners: parking_lot::Mutex<Vec<Box<Runner>>>,
+}
+
+impl Pool {
+    pub fn new(threads: ThreadPool) -> Self {
+        let demand = Arc::new(Demand::new(threads.current_num_threads()));
+        Self { threads, demand, runners: <_>::default() }
+    }
+
+    /// # Safety
+    ///
+    /// The caller must keep the contract of [`Runner::run`].
+    unsafe fn run(&self, work: &Work, tasks: &[u32]) {
+        let spare = self.runners.lock().pop();
+        let mut runner = spare.unwrap_or_else(|| Box::new(Runner::new(self.demand.clone())));
+        // SAFETY: the caller gives the same promise.
+        unsafe { runner.run(work, tasks) };
+        self.runners.lock().push(runner);
+    }
+}
 
 #[derive(Clone)]
 pub(super) struct Lane(Arc<Shared>);
 
 struct Shared {
-    pool: Arc<ThreadPool>,
+    pool: Arc<Pool>,
     state: Mutex<State>,
     went_idle: Condvar,
 }
@@ -35,7 +64,7 @@ struct List {
 }
 
 impl Lane {
-    pub fn new(pool: Arc<ThreadPool>) -> Self {
+    pub fn new(pool: Arc<Pool>) -> Self {
         Self(Arc::new(Shared { pool, state: Mutex::default(), went_idle: Condvar::default() }))
     }
 
@@ -52,7 +81,12 @@ impl Lane {
     }
 
     pub fn resume(self) {
-        spawn_on(&self.0.pool.clone(), move || self.run());
+        let pool = self.0.pool.clone();
+        pool.demand.add();
+        spawn_on(&pool.threads, move || {
+            self.run();
+            self.0.pool.demand.remove();
+        });
     }
 
     pub fn drain(&self) {
@@ -87,13 +121,21 @@ impl Lane {
                     self.0.state.lock().lists.push_front(list);
                     return Some(event);
                 }
-                // SAFETY: `push` was promised that the list's waits, now passed, order this task
-                // after all work that it conflicts with.
-                Command::Task(task) => unsafe { task::run(&list.work, task) },
+                Command::Task(first) => {
+                    let following = list.commands.as_slice().iter().map_while(|it| match it {
+                        &Command::Task(task) => Some(task),
+                        _ => None,
+                    });
+                    let tasks = SmallVec::<[_; 16]>::from_iter(once(first).chain(following).take(MAX_TASKS));
+                    list.commands.by_ref().take(tasks.len() - 1).for_each(drop);
+                    // SAFETY: `push` was promised that the list's waits, now passed, order these tasks
+                    // after all work that they conflict with.
+                    unsafe { self.0.pool.run(&list.work, &tasks) };
+                }
                 Command::Timed(task, [start, end]) => {
                     start.get::<Event>().stamp();
                     // SAFETY: as for any other task.
-                    unsafe { task::run(&list.work, task) };
+                    unsafe { self.0.pool.run(&list.work, &[task]) };
                     end.get::<Event>().stamp();
                 }
                 Command::Reset(event) => event.get::<Event>().reset(),

@@ -1,16 +1,20 @@
 //! The CPU as a device, whose lanes share a pool of threads.
 
+mod chain;
+mod division;
 mod event;
 mod lane;
 pub(super) mod task;
+mod team;
+mod tiling;
 
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use event::Event;
-use lane::Lane;
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use lane::{Lane, Pool};
+use rayon::ThreadPoolBuilder;
 
 use super::host_memory;
 use super::{
@@ -26,7 +30,7 @@ const COSTS: Costs = Costs { task: 1.0, thread: 1e-3, byte: 1e-4, wait: 0.5, wor
 
 pub(crate) struct Host {
     info: Info,
-    pool: Arc<ThreadPool>,
+    pool: Arc<Pool>,
     opened: Instant,
 }
 
@@ -44,12 +48,12 @@ impl Host {
             .build()
             .map_err(|error| unavailable(format!("its threads did not start: {error}")))?;
         let threads = pool.current_num_threads();
-        let target = Target { costs: COSTS, ..Target::in_order(threads) };
+        let target = Target { costs: COSTS, divides_tasks: true, ..Target::in_order(threads) };
         let info =
             info(DeviceKind::Host, "host".to_owned(), format!("CPU, {threads} threads"), target);
         let info =
             Info { queue_lanes: threads.min(Target::MAX_LANES), has_host_memory: true, ..info };
-        Ok(Self { info, pool: Arc::new(pool), opened: Instant::now() })
+        Ok(Self { info, pool: Arc::new(Pool::new(pool)), opened: Instant::now() })
     }
 }
 

@@ -1,9 +1,12 @@
 //! The arguments of a host kernel.
 
+use std::ops::Range;
+use std::{ptr, slice};
+
 use smallvec::SmallVec;
 
 use super::translation::Site;
-use crate::graph::{Element, Geometry, HostView, HostViewMut, RawView, Scalar};
+use crate::graph::{Element, Geometry, HostView, HostViewMut, RawView, Region, Scalar};
 
 #[derive(Debug)]
 pub(crate) enum HostArg<'a> {
@@ -12,8 +15,22 @@ pub(crate) enum HostArg<'a> {
     Write(&'a mut [u8]),
     /// The bytes hold its shape and pitches.
     View(RawView<'a>, &'a [u8]),
+    /// A `#[kernel]` gets the addresses of a slice or a view, and a view's layout, because other parts of its
+    /// launch, and of its neighbours', use the same memory meanwhile.
+    Shared(Region, &'a [u8]),
     Table(Vec<&'a [u8]>),
     Absent,
+}
+
+/// The threads of a launch that one call of a `#[kernel]` runs, or for the block form the blocks.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Part {
+    /// These count with x the fastest.
+    pub units: Range<usize>,
+    /// The count leaves out the threads from this x on, and from this y on.
+    pub within: [usize; 2],
+    /// No part that runs meanwhile writes what this one uses, or uses what it writes.
+    pub is_alone: bool,
 }
 
 /// What a function given to [`KernelBuilder::host`](crate::KernelBuilder::host) receives.
@@ -28,12 +45,14 @@ pub(crate) enum HostArg<'a> {
 pub struct HostCall<'a> {
     geometry: Geometry,
     arguments: smallvec::IntoIter<[HostArg<'a>; 12]>,
+    pub(crate) part: Part,
     pub(crate) failure: Option<Site>,
 }
 
 impl<'a> HostCall<'a> {
-    pub(crate) fn new(geometry: Geometry, arguments: impl Iterator<Item = HostArg<'a>>) -> Self {
-        Self { geometry, arguments: arguments.collect::<SmallVec<_>>().into_iter(), failure: None }
+    pub(crate) fn new(geometry: Geometry, part: Part, arguments: impl Iterator<Item = HostArg<'a>>) -> Self {
+        let arguments = arguments.collect::<SmallVec<_>>().into_iter();
+        Self { geometry, arguments, part, failure: None }
     }
 
     /// The launch's size.
@@ -74,6 +93,36 @@ impl<'a> HostCall<'a> {
     fn raw_view(&mut self) -> Option<(RawView<'a>, &'a [u8])> {
         let HostArg::View(view, layout) = self.arguments.next()? else { return None };
         Some((view, layout))
+    }
+
+    fn shared(&mut self) -> (Region, &'a [u8]) {
+        match self.arguments.next() {
+            Some(HostArg::Shared(region, layout)) => (region, layout),
+            _ => panic!("the next argument is not a `#[kernel]`'s buffer"),
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `U` must be cells or atoms with the layout of the argument's elements, which are `T`s.
+    pub(crate) unsafe fn shared_slice<T: Element, U>(&mut self) -> &'a [U] {
+        let region = self.shared().0;
+        let first = ptr::with_exposed_provenance::<U>(region.start);
+        match region.width.checked_div(size_of::<T>()) {
+            None | Some(0) => &[],
+            // SAFETY: the run owns the memory, and a reference to cells or atoms lets others write it.
+            Some(len) => unsafe { slice::from_raw_parts(first, len) },
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The view must be cast to cells or atoms before it is used.
+    pub(crate) unsafe fn shared_view<T: Element, const N: usize>(&mut self) -> HostView<'a, T, N> {
+        let (region, layout) = self.shared();
+        // SAFETY: the run owns the memory, and the caller makes no reference that forbids others to write it.
+        let view = unsafe { RawView::new(region, false) };
+        view.shared(layout).expect("the next argument is not such a view")
     }
 
     /// Takes a table of slices, for `#[kernel]`.

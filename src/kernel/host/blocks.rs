@@ -2,42 +2,34 @@
 //! parallel part is a loop, and the end of the loop is the barrier.
 
 use std::marker::PhantomData;
-use std::ops::Range;
 
-use super::spread::{Effort, spread, thread_count};
-use super::{Limits, Number, Outcome, Stream};
+use super::{Call, Limits, Mode, Number, Outcome, Stream, thread_count};
 use crate::__kernel::value::Value;
-use crate::{Block, HostCall, Thread};
+use crate::{Block, Thread};
 
-/// `shape` is a function so that the loops over a block's threads have constant bounds.
+/// Runs the call's part of the launch. `shape` is a function so that the loops over a block's threads have
+/// constant bounds.
 #[inline(always)]
-pub fn run_blocks<A: Copy + Sync>(
-    call: &mut HostCall<'_>,
-    effort: Effort,
+pub fn run_blocks<A: Copy>(
+    Call { call, .. }: Call<'_, '_>,
     arguments: A,
-    shape: impl Fn() -> [usize; 3] + Sync,
+    shape: impl Fn() -> [usize; 3],
     streams: &[Stream],
-    body: impl Fn(Block, A) -> Outcome + Sync,
+    body: impl Fn(Mode, Block, A) -> Outcome,
 ) {
-    let geometry = call.geometry();
-    let run = |blocks: Range<usize>| {
-        // Copies, which the compiler knows that the body's stores cannot change.
-        let (arguments, grid, shape) = (arguments, geometry.grid(), shape());
-        assert_eq!(shape, geometry.block(), "recording allows only the kernel's own block");
+    let (geometry, blocks) = (call.geometry(), call.part.units.clone());
+    let (grid, shape) = (geometry.grid(), shape());
+    assert_eq!(shape, geometry.block(), "recording allows only the kernel's own block");
+    let outcome = thread_count(geometry).and_then(|_| {
         let shares = Stream::shares(streams, grid.iter().product());
         for index in blocks {
             let row = index / grid[0];
             let in_grid = [index % grid[0], row % grid[1], row / grid[1]];
             let upcoming = shares(index + 1);
-            body(
-                Block { index, in_grid, grid, shape, upcoming, not_send: PhantomData },
-                arguments,
-            )?;
+            let block = Block { index, in_grid, grid, shape, upcoming, not_send: PhantomData };
+            body(Mode::ATOMIC, block, arguments)?;
         }
         Ok(())
-    };
-    let outcome = thread_count(geometry.threads()).and_then(|_| {
-        spread(geometry.grid().iter().product(), geometry.block().iter().product(), effort, &run)
     });
     if let Err(site) = outcome {
         call.__fail(*site);

@@ -1,8 +1,9 @@
 //! Indexing, and the two ways in which many threads write one slice.
 //!
-//! No thread ever holds a `&mut` to a buffer. A slice that each thread touches only at its own index
-//! is a [`Partitioned`], whose plain accesses vectorise. Any other is a slice of [`Atom`]s, on which
-//! a race gives unspecified values and nothing worse.
+//! No thread ever holds a `&mut` to a buffer, or a `&` to anything in it but cells and atoms, since other
+//! threads may be writing other elements meanwhile. A slice that each thread touches only at its own index
+//! is a [`Partitioned`]. Any other that is written is a slice of [`Atom`]s, on which a race gives unspecified
+//! values and nothing worse. Where no race is possible, the [`Mode`] makes their accesses plain.
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -10,13 +11,13 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use bytemuck::cast;
+use bytemuck::{Zeroable, cast};
 use half::{bf16, f16};
 
 use super::number::methods;
-use super::{Number, Outcome, fail};
+use super::{Mode, Number, Outcome, fail};
 use crate::__kernel::syntax::Site;
-use crate::__kernel::value::Value;
+use crate::__kernel::value::{Slot, Value};
 use crate::Thread;
 
 #[diagnostic::on_unimplemented(message = "`{Self}` is not an array or a slice")]
@@ -76,31 +77,34 @@ pub fn at_mut<'a, T, const N: usize>(
 
 /// # Safety
 ///
-/// The index must be in range.
+/// The index must be in range, except in a probe, which makes up what it reads.
 #[inline(always)]
-pub unsafe fn at_unchecked<A: Indexed>(items: &A, index: usize) -> &A::Item {
+pub unsafe fn at_unchecked<A: Indexed>(items: &A, index: usize, mode: Mode) -> Outcome<&A::Item> {
+    mode.expect(index < len(items))?;
     // SAFETY: the caller's promise.
-    unsafe { items.items().get_unchecked(index) }
+    Ok(unsafe { items.items().get_unchecked(index) })
 }
 
 /// # Safety
 ///
-/// The index must be in range.
+/// The index must be in range, except in a probe.
 #[inline(always)]
-pub unsafe fn at_unchecked_mut<T, const N: usize>(items: &mut [T; N], index: usize) -> &mut T {
+pub unsafe fn at_unchecked_mut<T, const N: usize>(items: &mut [T; N], index: usize, mode: Mode) -> Outcome<&mut T> {
+    mode.expect(index < N)?;
     // SAFETY: the caller's promise.
-    unsafe { items.get_unchecked_mut(index) }
+    Ok(unsafe { items.get_unchecked_mut(index) })
 }
 
 /// An element of a slice, or a part of one.
 pub trait Load {
     type Value;
 
-    fn load(&self) -> Self::Value;
+    fn zero() -> Self::Value;
+    fn load(&self, mode: Mode) -> Self::Value;
 }
 
 pub trait Store: Load {
-    fn store(&self, value: Self::Value);
+    fn store(&self, value: Self::Value, mode: Mode);
 }
 
 /// # Safety
@@ -140,19 +144,35 @@ macro_rules! stored {
         impl Load for $ty {
             type Value = $ty;
 
-            methods!(fn load(&self) -> $ty = *self;);
+            methods! {
+                fn zero() -> $ty = Zeroable::zeroed();
+                fn load(&self, _mode: Mode) -> $ty = *self;
+            }
         }
 
         impl Load for Atom<$ty, $atomic> {
             type Value = $ty;
 
-            methods!(fn load(&self) -> $ty = cast(self.0.load(Relaxed)););
+            methods!(fn zero() -> $ty = Zeroable::zeroed(););
+
+            #[inline(always)]
+            fn load(&self, mode: Mode) -> $ty {
+                if !mode.is_plain() {
+                    return cast(self.0.load(Relaxed));
+                }
+                // SAFETY: in this mode no other thread writes it.
+                unsafe { *self.0.as_ptr().cast() }
+            }
         }
 
         impl Store for Atom<$ty, $atomic> {
             #[inline(always)]
-            fn store(&self, value: $ty) {
-                self.0.store(cast(value), Relaxed);
+            fn store(&self, value: $ty, mode: Mode) {
+                if !mode.is_plain() {
+                    return self.0.store(cast(value), Relaxed);
+                }
+                // SAFETY: in this mode no other thread uses it.
+                unsafe { *self.0.as_ptr().cast() = value };
             }
         }
     )*)*};
@@ -173,15 +193,18 @@ unsafe impl<T: Stored, const N: usize> Stored for [T; N] {
     type Cells = [T::Cells; N];
 }
 
-impl<T: Copy> Load for Cell<T> {
+impl<T: Copy + Zeroable> Load for Cell<T> {
     type Value = T;
 
-    methods!(fn load(&self) -> T = self.get(););
+    methods! {
+        fn zero() -> T = T::zeroed();
+        fn load(&self, _mode: Mode) -> T = self.get();
+    }
 }
 
-impl<T: Copy> Store for Cell<T> {
+impl<T: Copy + Zeroable> Store for Cell<T> {
     #[inline(always)]
-    fn store(&self, value: T) {
+    fn store(&self, value: T, _: Mode) {
         self.set(value);
     }
 }
@@ -189,13 +212,16 @@ impl<T: Copy> Store for Cell<T> {
 impl<L: Load, const N: usize> Load for [L; N] {
     type Value = [L::Value; N];
 
-    methods!(fn load(&self) -> Self::Value = std::array::from_fn(|index| self[index].load()););
+    methods! {
+        fn zero() -> Self::Value = std::array::from_fn(|_| L::zero());
+        fn load(&self, mode: Mode) -> Self::Value = std::array::from_fn(|index| self[index].load(mode));
+    }
 }
 
 impl<S: Store, const N: usize> Store for [S; N] {
     #[inline(always)]
-    fn store(&self, values: Self::Value) {
-        self.iter().zip(values).for_each(|(item, value)| item.store(value));
+    fn store(&self, values: Self::Value, mode: Mode) {
+        self.iter().zip(values).for_each(|(item, value)| item.store(value, mode));
     }
 }
 
@@ -213,15 +239,12 @@ pub struct Partitioned<'a, T> {
     borrow: PhantomData<&'a Cell<T>>,
 }
 
-// SAFETY: an element is reached only with its `Thread`, which one thread of the host holds.
-unsafe impl<T: Send> Sync for Partitioned<'_, T> {}
-
 impl<'a, T: Stored> Partitioned<'a, T> {
     /// # Safety
     ///
     /// All the [`Thread`]s that it is used with must come from one run of one launch.
     #[inline(always)]
-    pub unsafe fn new(slice: &'a mut [T]) -> Self {
+    pub unsafe fn new(_: Slot<T>, slice: &'a [T::Atoms]) -> Self {
         Self { len: slice.len(), start: NonNull::from(slice).cast(), borrow: PhantomData }
     }
 
@@ -235,7 +258,7 @@ impl<'a, T: Stored> Partitioned<'a, T> {
     pub fn at(self, thread: Thread, index: usize, site: &'static Site) -> Outcome<&'a T::Cells> {
         if thread.index() < self.len {
             // SAFETY: just checked.
-            Ok(unsafe { self.at_unchecked(thread, index) })
+            unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {
             fail(site)
         }
@@ -243,13 +266,14 @@ impl<'a, T: Stored> Partitioned<'a, T> {
 
     /// # Safety
     ///
-    /// The thread's index must be in range.
+    /// The thread's index must be in range, except in a probe.
     #[inline(always)]
-    pub unsafe fn at_unchecked(self, thread: Thread, index: usize) -> &'a T::Cells {
+    pub unsafe fn at_unchecked(self, thread: Thread, index: usize, mode: Mode) -> Outcome<&'a T::Cells> {
         debug_assert_eq!(index, thread.index());
+        mode.expect(thread.index() < self.len)?;
         // SAFETY: it is in range and `Stored` promises the layout. No other thread of the launch has
         // this index, and a reference to cells cannot leave this thread of the host.
-        unsafe { self.start.add(thread.index()).cast().as_ref() }
+        Ok(unsafe { self.start.add(thread.index()).cast().as_ref() })
     }
 }
 

@@ -4,20 +4,27 @@
 //! a kernel inside the language, and a failure is returned, never unwound.
 
 mod blocks;
+mod call;
 mod float;
+mod guess;
+mod limits;
 mod memory;
+mod mode;
 mod number;
 mod prefetch;
-mod spread;
 mod threads;
 mod view;
 
 pub use blocks::*;
+pub use call::Call;
+use call::thread_count;
 pub use float::*;
+pub use guess::*;
+pub use limits::*;
 pub use memory::*;
+pub use mode::Mode;
 pub use number::*;
 pub use prefetch::{Stream, stream};
-pub use spread::Effort;
 pub use threads::*;
 pub use view::*;
 

@@ -47,7 +47,7 @@ pub trait Comparable: Value + PartialOrd {
     note = "`f16` and `bf16` are only stored: compute with `.to_f32()`, and convert back with `from_f32`",
     note = "cast a `bool` with `as`, and work on an array element by element"
 )]
-pub trait Number: Value {
+pub trait Number: Value + PartialOrd {
     /// What `add`, `min` and `max` leave any value unchanged by.
     const NEUTRAL_FOR_ADD: Self;
     const NEUTRAL_FOR_MIN: Self;
@@ -87,7 +87,7 @@ pub trait Bitwise: Value {
     message = "this needs an integer, not `{Self}`",
     note = "cast with `as`; floats have `powi` and `powf`"
 )]
-pub trait Integer: Value {
+pub trait Integer: Number {
     type Unsigned;
 
     fn low_bits(self) -> u32;

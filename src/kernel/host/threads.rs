@@ -4,113 +4,58 @@ use std::marker::PhantomData;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
-use super::Outcome;
-use super::spread::{Effort, spread, thread_count};
-use crate::__kernel::value::Value;
-use crate::{HostCall, Thread};
+use super::{Call, Mode, Outcome, thread_count};
+use crate::Thread;
 
-/// The numbers that a body compares its index with, in guards and bounds checks.
-///
-/// They are nested pairs because the optimiser deletes a loop over an array that only assumes.
-pub trait Limits: Copy {
-    const IS_EMPTY: bool = false;
+/// The fast loop takes only threads below this, so that the optimiser sees that a neighbour's index cannot wrap.
+const FAST_THREADS: usize = 1 << (usize::BITS * 3 / 4);
 
-    fn lowest(self) -> usize;
-
-    /// # Safety
-    ///
-    /// `index` must be below the lowest.
-    unsafe fn assume_above(self, index: usize);
-}
-
-impl Limits for () {
-    const IS_EMPTY: bool = true;
-
-    #[inline(always)]
-    fn lowest(self) -> usize {
-        usize::MAX
-    }
-
-    #[inline(always)]
-    unsafe fn assume_above(self, _: usize) {}
-}
-
-impl<Rest: Limits> Limits for (usize, Rest) {
-    #[inline(always)]
-    fn lowest(self) -> usize {
-        self.0.min(self.1.lowest())
-    }
-
-    #[inline(always)]
-    unsafe fn assume_above(self, index: usize) {
-        // SAFETY: what is below the lowest is below each.
-        unsafe {
-            std::hint::assert_unchecked(index < self.0);
-            self.1.assume_above(index);
-        }
-    }
-}
-
-/// Whether threads that differ in `z()` may run at once.
+/// The threads of a launch that have one y and one z.
 #[derive(Clone, Copy)]
-pub enum Planes {
-    Together,
-    InOrder,
+struct Row {
+    first: usize,
+    count: usize,
+    y: usize,
+    z: usize,
+    block: [NonZeroUsize; 3],
 }
 
-/// The `limits` are of a thread's index, and of its x, y and z. The threads below all of them get a loop of
-/// their own, where those comparisons fold away.
+/// Runs the call's part of the launch.
 #[inline(always)]
-pub fn run_threads<A: Copy + Sync, I: Limits, X: Limits, Y: Limits, Z: Limits>(
-    call: &mut HostCall<'_>,
-    effort: Effort,
+pub fn run_threads<A: Copy>(
+    Call { call, has_atoms }: Call<'_, '_>,
     arguments: A,
-    planes: Planes,
-    limits: impl Fn(A) -> (I, X, Y, Z) + Sync,
-    body: impl Fn(Thread, A) -> Outcome + Sync,
+    body: impl Fn(Mode, Thread, A) -> Outcome,
 ) {
-    let geometry = call.geometry();
-    let [width, height, depth] = geometry.threads();
+    let (geometry, part) = (call.geometry(), call.part.clone());
+    let ([width, height, _], [columns, rows]) = (geometry.threads(), part.within);
     let block = geometry.block().map(|size| NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN));
-    let outcome = thread_count([width, height, depth]).and_then(|count| {
-        let run = |Range { mut start, end }: Range<usize>| {
-            // Copies, which the compiler knows that the body's stores cannot change.
-            let (arguments, block, count) = (arguments, block, count);
-            let (of_index, of_x, of_y, of_z) = limits(arguments);
-            while start < end {
-                let row = start / width;
-                let (first, y, z) = (row * width, row % height, row / height);
-                let (left, right) = (start - first, width.min(end - first));
-                let mut middle = left;
-                if y < of_y.lowest() && z < of_z.lowest() {
-                    let lowest = of_x.lowest().min(of_index.lowest().saturating_sub(first));
-                    middle = lowest.clamp(left, right);
-                    for x in left..middle {
-                        // SAFETY: the range is empty unless `middle` is at most the lowest limit, and the
-                        // sum is at most `end`. The row has been compared.
-                        let index = unsafe {
-                            let index = first.unchecked_add(x);
-                            of_index.assume_above(index);
-                            of_x.assume_above(x);
-                            of_y.assume_above(y);
-                            of_z.assume_above(z);
-                            index
-                        };
-                        body(thread(index, count, [x, y, z], block), arguments)?;
-                    }
+    let outcome = thread_count(geometry).and_then(|count| {
+        let is_fast = (part.is_alone || !has_atoms) && count <= FAST_THREADS && has_fast_loop();
+        let Range { start, end } = part.units;
+        let (mut left, mut x) = (end - start, start % columns);
+        let (mut y, mut z) = (start / columns % rows, start / columns / rows);
+        while left > 0 {
+            let row = Row { first: (z * height + y) * width, count, y, z, block };
+            let (end, mut slow) = (columns.min(x + left), 1_usize);
+            left -= end - x;
+            while x < end {
+                let mut stop = end;
+                if is_fast {
+                    // SAFETY: `is_fast` says so, and a part lies within its launch.
+                    let reached = unsafe { fast_loop(&row, x..end, &arguments, &body) }?;
+                    // Where the guesses keep failing, they are tried less and less often.
+                    slow = if reached > x { 1 } else { slow };
+                    (x, stop, slow) = (reached, end.min(reached + slow), slow * 4);
                 }
-                for x in middle..right {
-                    body(thread(first + x, count, [x, y, z], block), arguments)?;
+                for x in x..stop {
+                    body(Mode::ATOMIC, row.thread(x), arguments)?;
                 }
-                start = first + right;
+                x = stop;
             }
-            Ok(())
-        };
-        let passes = if let Planes::InOrder = planes { depth } else { 1 };
-        (0..passes).try_for_each(|pass| {
-            let (units, before) = (count / passes, count / passes * pass);
-            spread(units, 1, effort, &|part| run(before + part.start..before + part.end))
-        })
+            (x, y, z) = if y + 1 < rows { (0, y + 1, z) } else { (0, 0, z + 1) };
+        }
+        Ok(())
     });
     if let Err(site) = outcome {
         call.__fail(*site);
@@ -118,16 +63,46 @@ pub fn run_threads<A: Copy + Sync, I: Limits, X: Limits, Y: Limits, Z: Limits>(
 }
 
 #[inline(always)]
-fn thread(index: usize, count: usize, in_grid: [usize; 3], block: [NonZeroUsize; 3]) -> Thread {
-    let [x, y, z] = [in_grid[0] % block[0], in_grid[1] % block[1], in_grid[2] % block[2]];
-    let local = x + block[0].get() * (y + block[1].get() * z);
-    Thread { index, count, in_grid, local, in_block: [x, y, z], not_send: PhantomData }
+fn has_fast_loop() -> bool {
+    cfg_select! {
+        target_arch = "x86_64" => { is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") }
+        _ => { true }
+    }
 }
 
-/// An integer parameter as a limit. For any other value it is arbitrary, which only costs speed.
-#[inline(always)]
-pub fn limit(value: impl Value) -> usize {
-    let mut limit = usize::MAX;
-    value.each_bits(&mut |bits| limit = bits as usize);
-    limit
+/// Runs threads until the probe of one ends early, and returns that one's x.
+///
+/// # Safety
+///
+/// The processor must have the fast loop, the threads must be below [`FAST_THREADS`], and the body must be
+/// fit for [`Mode::plain`].
+#[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+unsafe fn fast_loop<A: Copy>(
+    &row: &Row,
+    xs: Range<usize>,
+    &arguments: &A,
+    body: &impl Fn(Mode, Thread, A) -> Outcome,
+) -> Outcome<usize> {
+    // SAFETY: the caller gives these promises.
+    let plain = unsafe {
+        std::hint::assert_unchecked(xs.end <= FAST_THREADS);
+        std::hint::assert_unchecked(row.first < FAST_THREADS);
+        Mode::plain()
+    };
+    let mut x = xs.start;
+    while x < xs.end && body(Mode::PROBE, row.thread(x), arguments).is_ok() {
+        body(plain, row.thread(x), arguments)?;
+        x += 1;
+    }
+    Ok(x)
+}
+
+impl Row {
+    #[inline(always)]
+    fn thread(self, x: usize) -> Thread {
+        let Self { first, count, y, z, block } = self;
+        let in_block = [x % block[0], y % block[1], z % block[2]];
+        let local = in_block[0] + block[0].get() * (in_block[1] + block[1].get() * in_block[2]);
+        Thread { index: first + x, count, in_grid: [x, y, z], local, in_block, not_send: PhantomData }
+    }
 }

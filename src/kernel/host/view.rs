@@ -1,8 +1,9 @@
 //! The elements of views, and how views reach helpers.
 
 use super::number::methods;
-use super::{Load, Outcome, Stored, fail};
+use super::{Load, Mode, Outcome, Stored, fail};
 use crate::__kernel::syntax::Site;
+use crate::__kernel::value::Slot;
 use crate::{HostView, HostViewMut, Thread};
 
 #[inline(always)]
@@ -17,14 +18,16 @@ pub fn at_in_view<'a, A, const N: usize>(
 
 /// # Safety
 ///
-/// The index must be in range.
+/// The index must be in range, except in a probe.
 #[inline(always)]
 pub unsafe fn at_in_view_unchecked<A, const N: usize>(
     view: HostView<'_, A, N>,
     index: [usize; N],
-) -> &A {
+    mode: Mode,
+) -> Outcome<&A> {
+    mode.expect(view.holds(index))?;
     // SAFETY: the caller's promise.
-    unsafe { view.get_unchecked(index) }
+    Ok(unsafe { view.get_unchecked(index) })
 }
 
 #[inline(always)]
@@ -37,20 +40,16 @@ pub fn view_atoms<'a, T: Stored, const N: usize>(
 
 /// The view's form of [`Partitioned`](super::Partitioned): each thread can reach only the element at its own coordinates.
 #[derive(Clone, Copy)]
-pub struct PartitionedView<'a, T, const N: usize>(HostView<'a, T, N>);
-
-// SAFETY: an element is reached only with its `Thread`, which one thread of the host holds at a time.
-unsafe impl<T: Send, const N: usize> Sync for PartitionedView<'_, T, N> {}
+pub struct PartitionedView<'a, T: Stored, const N: usize>(HostView<'a, T::Atoms, N>);
 
 impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
     /// # Safety
     ///
     /// All the [`Thread`]s that it is used with must come from one run of one launch. With two axes, that must
-    /// take its planes [in order](super::Planes::InOrder).
+    /// take its planes one after another.
     #[inline(always)]
-    pub unsafe fn new(view: &'a mut HostViewMut<'_, T, N>) -> Self {
-        // SAFETY: the type stays the same.
-        Self(unsafe { view.share_as() })
+    pub unsafe fn new(_: Slot<T>, view: HostView<'a, T::Atoms, N>) -> Self {
+        Self(view)
     }
 
     #[inline(always)]
@@ -68,7 +67,7 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
     ) -> Outcome<&'a T::Cells> {
         if self.0.holds(own_place::<N>(thread)) {
             // SAFETY: just checked.
-            Ok(unsafe { self.at_unchecked(thread, index) })
+            unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {
             fail(site)
         }
@@ -76,13 +75,14 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
 
     /// # Safety
     ///
-    /// The thread's coordinates must be in range.
+    /// The thread's coordinates must be in range, except in a probe.
     #[inline(always)]
-    pub unsafe fn at_unchecked(self, thread: Thread, index: [usize; N]) -> &'a T::Cells {
+    pub unsafe fn at_unchecked(self, thread: Thread, index: [usize; N], mode: Mode) -> Outcome<&'a T::Cells> {
         debug_assert_eq!(index, own_place(thread));
+        mode.expect(self.0.holds(own_place::<N>(thread)))?;
         // SAFETY: it is in range and `Stored` promises the layout. No thread that runs meanwhile has these
         // coordinates, and a reference to cells cannot leave this thread of the host.
-        unsafe { &*self.0.address_of(own_place(thread)).cast() }
+        Ok(unsafe { &*self.0.address_of(own_place(thread)).cast() })
     }
 }
 

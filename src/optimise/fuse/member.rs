@@ -27,7 +27,7 @@ pub(super) struct Member {
 }
 
 pub(super) fn needs(kernel: &Kernel) -> Option<&Needs> {
-    kernel.0.prepared()?.needs.as_ref()
+    kernel.needs()
 }
 
 /// Returns the time that a task takes, as a number of one thread's instructions.

@@ -50,7 +50,7 @@ impl Fusing {
     pub fn granted(&self, wanted: Option<Fusion>) -> Fusion {
         let chosen = *self.chosen.lock();
         let capabilities = &self.driver.capabilities;
-        let can_fuse = capabilities.fusion.is_some() || capabilities.precompiler.is_some();
+        let can_fuse = capabilities.fusion.is_some() || capabilities.precompiler.is_some() || self.driver.info().target.divides_tasks;
         match !can_fuse || chosen == Some(Fusion::OFF) {
             true => Fusion::OFF,
             false => wanted.or(chosen).unwrap_or(Fusion::AUTO),

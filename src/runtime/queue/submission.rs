@@ -243,7 +243,7 @@ impl<'a> BatchSubmission<'a> {
         );
         let barriers = self.history.ahead_of_barriers().map(|mark| mark.outcome.clone());
         let mut work = Work::new(program.clone(), mark.outcome.clone(), self.upstream(number));
-        work.leeway = Leeway::After(barriers.collect());
+        (work.leeway, work.may_tile) = (Leeway::After(barriers.collect()), schedule.may_tile);
         mark.outcome.inherit(&work.upstream);
         mark.outcome.peek()?;
         dispatcher

@@ -67,7 +67,7 @@ pub(crate) unsafe fn run_iteration(
         outcome.watch(Watch { claim: whole.outcome.claim(), ..Watch::default() });
         let label = Label { work: outcome.queued_at(), plan: *plan, run: Some(state.count) };
         let mut work = Work::new(program.clone(), outcome.clone(), Vec::new());
-        work.leeway = Leeway::Iteration;
+        (work.leeway, work.may_tile) = (Leeway::Iteration, body.schedule.may_tile);
         let (submission, mut ring) =
             (replay.begin(dispatcher, (work, label), None)?, replay.ring());
         let recorded = replay.recorded(dispatcher, program, ring.as_deref_mut())?;

@@ -64,6 +64,7 @@ impl Replay {
         drop(state);
 
         let mut work = Work::new(program.clone(), mark.outcome.clone(), upstream);
+        work.may_tile = self.schedule.may_tile;
         if !graph.calls.is_empty() {
             work.leeway = Leeway::After(after.iter().map(|it| it.mark.outcome.clone()).collect());
         }

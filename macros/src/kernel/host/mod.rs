@@ -2,6 +2,7 @@
 //!
 //! It has no `unsafe` block but the user's own. A failure leaves by `?`.
 
+mod guess;
 mod place;
 
 use proc_macro2::{Ident, Span, TokenStream};
@@ -137,17 +138,15 @@ impl Host<'_> {
                 let (bitwise, operand) = (support("Bitwise", span), self.expr(operand));
                 code!(at span => #bitwise::not(#operand))
             }
-            Kind::Binary(operation, left, right) => {
-                operate(operation, span, &self.expr(left), &self.expr(right))
-            }
+            Kind::Binary(operation, left, right) => self.binary(operation, [left, right], span, None),
             Kind::Cast(slot, operand, ty) => {
                 let operand = self.expr(operand);
                 see(*slot, span, &code!(at span => (#operand) as #ty))
             }
             Kind::Method(call) => self.method(call, span),
             Kind::Call(slot, callee, arguments) => {
-                let arguments = self.all(arguments);
-                see(*slot, span, &code!(at span => #callee.__call(#(#arguments),*)?))
+                let (mode, arguments) = (self.helper_mode(arguments), self.all(arguments));
+                see(*slot, span, &code!(at span => #callee.__in(#mode).__call(#(#arguments),*)?))
             }
             Kind::Array(slot, items) => {
                 let items = self.all(items);
@@ -174,10 +173,11 @@ impl Host<'_> {
             }
             Kind::While(label, condition, body) => {
                 let (label, body) = (label.iter(), self.block(body));
-                match condition.as_ref().map(|condition| self.expr(condition)) {
+                let repeated = match condition.as_ref().map(|condition| self.expr(condition)) {
                     Some(condition) => code!(at span => #(#label:)* while (#condition) #body),
                     None => code!(at span => #(#label:)* loop #body),
-                }
+                };
+                code!(at span => { __mode.expect(false)?; #repeated })
             }
             Kind::Break(jump) => {
                 let label = &jump.label;
@@ -214,14 +214,17 @@ impl Host<'_> {
 
     fn method(&self, call: &MethodCall, span: Span) -> TokenStream {
         let MethodCall { slot, name, method, owner, arguments, site } = call;
+        let guess = self.method_guess(call);
         let (host_trait, arguments) = (support(method.host_trait, span), self.all(arguments));
+        let site = method.problem.map(|_| code!(at span => &#site));
         let function = match owner {
             Some(owner) => code!(at span => <#owner as #host_trait>::#name),
             None => code!(at span => #host_trait::#name),
         };
-        let value = match method.problem {
-            Some(_) => code!(at span => #function(#(#arguments,)* &#site)?),
-            None => code!(at span => #function(#(#arguments),*)),
+        let value = match (guess, &site) {
+            (Some(guess), _) => code!(at span => #guess.#name(#(#arguments,)* #site)?),
+            (None, Some(_)) => code!(at span => #function(#(#arguments,)* #site)?),
+            (None, None) => code!(at span => #function(#(#arguments),*)),
         };
         see(*slot, span, &value)
     }
@@ -238,7 +241,8 @@ impl Host<'_> {
             let (check, step) = (support("step", span), self.expr(step));
             iterator = code!(at span => ::core::iter::Iterator::step_by(#iterator, #check(#step, &#site)?));
         }
-        iterator
+        let length = self.body.variables[range.variable].trend;
+        code!(at span => __mode.iterate(#length, #iterator)?)
     }
 
     fn parallel(&self, parallel: &Parallel, span: Span) -> TokenStream {

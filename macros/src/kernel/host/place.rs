@@ -15,14 +15,14 @@ impl Host<'_> {
         if let Some((_, name)) = self.plain_variable(place) {
             return code!(#name);
         }
-        let (operands, load) = (self.operands(place), support("Load", span));
+        let operands = self.operands(place);
         let levels = self.storage(place).slice_levels();
         if levels == 0 {
             let reference = self.reference(place, place.indices.len(), false);
             code!(at span => { #operands *#reference })
         } else {
             let reference = self.element_part(place);
-            code!(at span => { #operands #load::load(#reference) })
+            code!(at span => { #operands __mode.load(#reference) })
         }
     }
 
@@ -61,9 +61,8 @@ impl Host<'_> {
         let (operands, reference) =
             (self.operands(place), self.reference(place, place.indices.len(), !is_in_slice));
         let write = if is_in_slice {
-            let (load, store) = (support("Load", span), support("Store", span));
-            let new = new(code!(at place.span => #load::load(__place)));
-            code!(at span => #store::store(__place, #new))
+            let new = new(code!(at place.span => __mode.load(__place)));
+            code!(at span => __mode.store(__place, #new))
         } else {
             let new = new(code!(at place.span => *__place));
             code!(at span => *__place = #new)
@@ -91,7 +90,7 @@ impl Host<'_> {
             let function = support(&format!("atomic_{}", combine.verb()), span);
             code!(at span => #function(#reference, #given))
         };
-        code!(at span => { #operands let __value = #operand; #update })
+        code!(at span => { __mode.expect(false)?; #operands let __value = #operand; #update })
     }
 
     fn is_partitioned(&self, id: VariableId) -> bool {
@@ -139,8 +138,8 @@ impl Host<'_> {
             return self.reference(place, depth, false);
         }
         let levels = self.axes(place).max(1);
-        let (load, element) = (support("Load", span), self.reference(place, levels, false));
-        (levels..depth).fold(code!(at span => &#load::load(#element)), |outer, level| {
+        let element = self.reference(place, levels, false);
+        (levels..depth).fold(code!(at span => &__mode.load(#element)), |outer, level| {
             index_into(&outer, place, level, false)
         })
     }
@@ -163,7 +162,7 @@ impl Host<'_> {
                         code!(at span => #name.at(__position, [#(#indices),*], &#site)?)
                     }
                     None if self.is_partitioned(id) => {
-                        code!(at span => #name.at_unchecked(__position, [#(#indices),*]))
+                        code!(at span => #name.at_unchecked(__position, [#(#indices),*], __mode)?)
                     }
                     Some(site) => {
                         let at = support("at_in_view", span);
@@ -171,7 +170,7 @@ impl Host<'_> {
                     }
                     None => {
                         let at = support("at_in_view_unchecked", span);
-                        code!(at span => #at(#name, [#(#indices),*]))
+                        code!(at span => #at(#name, [#(#indices),*], __mode)?)
                     }
                 };
                 (element, axes)
@@ -180,7 +179,7 @@ impl Host<'_> {
                 let (name, index) = (self.name(id, span), numbered("index", 0, span));
                 match &place.indices[0].check {
                     Some(site) => (code!(at span => #name.at(__position, #index, &#site)?), 1),
-                    None => (code!(at span => #name.at_unchecked(__position, #index)), 1),
+                    None => (code!(at span => #name.at_unchecked(__position, #index, __mode)?), 1),
                 }
             }
             Root::Variable(id) => {
@@ -203,7 +202,7 @@ fn index_into(outer: &TokenStream, place: &Place, level: usize, is_mutable: bool
         }
         None => {
             let at = support(&format!("at_unchecked{suffix}"), span);
-            code!(at span => #at(#outer, #index))
+            code!(at span => #at(#outer, #index, __mode)?)
         }
     }
 }

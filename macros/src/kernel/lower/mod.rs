@@ -16,6 +16,7 @@ use syn::{Lifetime, Path, Result, Type};
 
 use super::ast::{Binding, Body, Limits, Slot, SlotType, Storage, Variable, VariableId};
 use super::signature::{Form, Signature};
+use super::trend::Trend;
 
 pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     refusal::check_for_attributes(quote::ToTokens::to_token_stream(block))?;
@@ -25,7 +26,6 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         slots: Vec::new(),
         callees: Vec::new(),
         constants: Vec::new(),
-        has_loops: false,
         names: Vec::new(),
         enclosing: Vec::new(),
         limits: Limits::default(),
@@ -42,13 +42,18 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
             lowering.slot(if is_value { SlotType::Value(ty) } else { SlotType::Element(ty) });
         let id = lowering.declare(parameter.binding.clone(), parameter.storage, slot);
         lowering.variables[id].axes = parameter.axes;
+        lowering.variables[id].trend = match signature.position {
+            _ if !is_value => Trend::UNKNOWN,
+            Some(_) => Trend::SIZE,
+            None => Trend::of_helper_parameter(id),
+        };
         // Blocks of different planes run at once, and their threads have the same `x()` and `y()`.
         lowering.variables[id].is_contended = parameter.axes > 0 && has_blocks;
     }
     let output = lowering.slot_of(Some(&signature.output));
     let block = lowering.block(block)?;
-    let Lowering { variables, slots, callees, constants, has_loops, .. } = lowering;
-    Ok(Body { variables, slots, callees, constants, has_loops, output, block })
+    let Lowering { variables, slots, callees, constants, .. } = lowering;
+    Ok(Body { variables, slots, callees, constants, output, block })
 }
 
 struct Lowering<'a> {
@@ -57,7 +62,6 @@ struct Lowering<'a> {
     slots: Vec<SlotType>,
     callees: Vec<Path>,
     constants: Vec<syn::ExprPath>,
-    has_loops: bool,
     /// Those in scope, with the innermost last.
     names: Vec<(Ident, Meaning)>,
     /// Likewise.
@@ -110,7 +114,7 @@ impl Lowering<'_> {
             own: None,
             origin: None,
             is_contended: false,
-            limits: Vec::new(),
+            trend: Trend::UNKNOWN,
         });
         id
     }

@@ -38,7 +38,7 @@ impl Lowering<'_> {
     }
 
     /// A closure keeps the limits of the first index that it meets.
-    fn note_limit_in_closure(&mut self, index: &Expr, limit: VariableId) {
+    fn note_limit(&mut self, index: &Expr, limit: VariableId) {
         if let Some(origin) = self.origin(index)
             && self.closure_start().is_some_and(|first| limit < first)
             && *self.limits.origin.get_or_insert(origin) == origin
@@ -48,31 +48,19 @@ impl Lowering<'_> {
         }
     }
 
-    /// `axis` is 0 unless the `limit` is a view.
-    fn note_limit(&mut self, index: &Expr, (limit, axis): (VariableId, usize)) {
-        if let Some(own) = self.own(index)
-            && !self.variables[limit].limits.contains(&(own, axis))
-        {
-            self.variables[limit].limits.push((own, axis));
-        }
-        if self.variables[limit].axes == 0 {
-            self.note_limit_in_closure(index, limit);
-        }
-    }
-
     pub(super) fn note_access(&mut self, place: &Place, usage: Usage) {
         let Root::Variable(id) = place.root else { return };
         let own_place = Own::place(self.variables[id].axes);
-        for (axis, (index, &own)) in place.indices.iter().zip(own_place).enumerate() {
-            if self.variables[id].storage.slice_levels() > 0 {
-                self.note_limit(&index.value, (id, axis));
+        for (index, &own) in place.indices.iter().zip(own_place) {
+            if self.variables[id].storage.slice_levels() > 0 && self.variables[id].axes == 0 {
+                self.note_limit(&index.value, id);
             }
             let is_own = self.own(&index.value) == Some(own);
             self.variables[id].is_contended |= !is_own || usage == Usage::Atomic;
         }
     }
 
-    /// Notes guards such as `i < n`, `i >= x.len()` and `j < a.columns()`.
+    /// Notes guards such as `i < n` and `i >= x.len()`.
     pub(super) fn note_comparison(&mut self, operator: BinOp, left: &Expr, right: &Expr) {
         let (index, limit) = match operator {
             BinOp::Lt(_) | BinOp::Ge(_) => (left, right),
@@ -84,13 +72,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn limit(&self, expr: &Expr) -> Option<(VariableId, usize)> {
+    fn limit(&self, expr: &Expr) -> Option<VariableId> {
         let is_slice = |&id: &VariableId| self.variables[id].storage.slice_levels() > 0;
         match &expr.kind {
             Kind::Cast(_, operand, _) => self.limit(operand),
-            Kind::Read(place) => Some((whole(place)?, 0)),
-            Kind::Len(place) => Some((whole(place).filter(is_slice)?, 0)),
-            &Kind::Extent(id, axis) => Some((id, axis)),
+            Kind::Read(place) => whole(place),
+            Kind::Len(place) => whole(place).filter(is_slice),
             _ => None,
         }
     }

@@ -6,6 +6,7 @@ mod linear;
 mod mistakes;
 mod polynomial;
 mod reach;
+mod strips;
 mod threads;
 mod touch;
 
@@ -17,6 +18,7 @@ pub(crate) use linear::MAX_LOOP_DEPTH;
 pub(crate) use mistakes::LaunchChecks;
 pub(crate) use polynomial::Polynomial;
 pub(crate) use reach::{Launched, uncovered};
+pub(crate) use strips::{Strip, absorb, common};
 pub(crate) use touch::{Affine, Term, Touch};
 
 /// One access of a `#[kernel]` to a slice or a view.

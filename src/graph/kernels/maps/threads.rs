@@ -140,7 +140,7 @@ impl<'a> Grid<'a> {
             .and(Some(linear))
     }
 
-    fn symbol(&self, symbol: Symbol, within: &ThreadBox) -> Option<Linear> {
+    pub fn symbol(&self, symbol: Symbol, within: &ThreadBox) -> Option<Linear> {
         match symbol {
             Symbol::Argument { word, is_signed } => {
                 self.launch.integer(word, is_signed).map(Linear::from)
@@ -189,8 +189,13 @@ impl<'a> Grid<'a> {
         }
     }
 
-    pub fn select(&self, condition: &Condition, side: Side) -> Boxes {
+    /// Gives the next question all of its steps.
+    pub fn restart(&self) {
         self.steps.set(0);
+    }
+
+    pub fn select(&self, condition: &Condition, side: Side) -> Boxes {
+        self.restart();
         let mut boxes: Boxes = smallvec![self.hull()];
         for axis in (0..3).filter(|&axis| self.threads[axis] % self.group[axis] != 0) {
             let room = Linear::from(self.threads[axis] - 1).plus(&self.thread(axis), -1);

@@ -118,6 +118,15 @@ impl<'a, T, const N: usize> HostView<'a, T, N> {
         self.first.wrapping_add(self.offset(at))
     }
 
+    /// # Safety
+    ///
+    /// `U` must have the layout of `T`. It may let valid values be written only where nothing else forbids that.
+    #[inline(always)]
+    pub(crate) unsafe fn cast<U>(self) -> HostView<'a, U, N> {
+        let Self { first, shape, pitches, .. } = self;
+        HostView { first: first.cast(), shape, pitches, borrow: PhantomData }
+    }
+
     /// `at` may leave out the innermost axis.
     #[inline(always)]
     pub(crate) fn holds<const M: usize>(&self, at: [usize; M]) -> bool {
@@ -173,8 +182,8 @@ impl<T, const N: usize> HostViewMut<'_, T, N> {
     /// `U` must have the layout of `T`, and let only valid values of it be written.
     #[inline(always)]
     pub(crate) unsafe fn share_as<U>(&mut self) -> HostView<'_, U, N> {
-        let HostView { first, shape, pitches, .. } = self.0;
-        HostView { first: first.cast(), shape, pitches, borrow: PhantomData }
+        // SAFETY: the caller's promise, and `self` stays borrowed.
+        unsafe { self.0.cast() }
     }
 }
 
