@@ -10,9 +10,9 @@ use crate::program::{Program, State};
 
 const STEPS: usize = 96;
 /// These two are in units of a cell, and keep the scheme monotone for speeds up to 2.
-const DT: f32 = 0.2;
-const VISCOSITY: f32 = 0.05;
-const INFLOW: f32 = 1.0;
+pub const DT: f32 = 0.2;
+pub const VISCOSITY: f32 = 0.05;
+pub const INFLOW: f32 = 1.0;
 
 /// Both speeds are positive, so the upwind neighbours are those to the left and above.
 #[kernel]

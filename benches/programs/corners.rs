@@ -7,7 +7,7 @@ use crate::common::Result;
 use crate::comparison::random_fractions;
 use crate::program::{Program, State};
 
-const FRAMES: usize = 4;
+pub const FRAMES: usize = 4;
 
 #[helper]
 fn pixel(image: &[f32], width: i32, height: i32, x: i32, y: i32) -> f32 {

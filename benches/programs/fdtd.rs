@@ -40,7 +40,7 @@ fn excite(at: Thread, row: usize, column: usize, value: f32, hz: &mut View<f32>)
     }
 }
 
-fn source(step: usize) -> f32 {
+pub fn source(step: usize) -> f32 {
     (0.3 * step as f32).sin()
 }
 

@@ -9,7 +9,7 @@ use crate::program::{Program, State};
 
 const STEPS: usize = 32;
 /// The scheme is stable up to a sixth.
-const RATE: f32 = 0.125;
+pub const RATE: f32 = 0.125;
 /// A thread of `conduct` in `stencils.cu` takes so many planes.
 const PLANES_BY_HAND: usize = 8;
 

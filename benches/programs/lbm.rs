@@ -8,18 +8,18 @@ use crate::comparison::random_fractions;
 use crate::program::{Program, State};
 
 const STEPS: usize = 32;
-const OMEGA: f32 = 1.2;
+pub const OMEGA: f32 = 1.2;
 
-const CX: [i32; 9] = [0, 1, 0, -1, 0, 1, -1, -1, 1];
-const CY: [i32; 9] = [0, 0, 1, 0, -1, 1, 1, -1, -1];
-const OPPOSITE: [usize; 9] = [0, 3, 4, 1, 2, 7, 8, 5, 6];
+pub const CX: [i32; 9] = [0, 1, 0, -1, 0, 1, -1, -1, 1];
+pub const CY: [i32; 9] = [0, 0, 1, 0, -1, 1, 1, -1, -1];
+pub const OPPOSITE: [usize; 9] = [0, 3, 4, 1, 2, 7, 8, 5, 6];
 const AXIS: f32 = 1.0 / 9.0;
 const DIAGONAL: f32 = 1.0 / 36.0;
 const WEIGHTS: [f32; 9] =
     [4.0 / 9.0, AXIS, AXIS, AXIS, AXIS, DIAGONAL, DIAGONAL, DIAGONAL, DIAGONAL];
 
 #[helper]
-fn equilibrium(k: usize, density: f32, ux: f32, uy: f32) -> f32 {
+pub fn equilibrium(k: usize, density: f32, ux: f32, uy: f32) -> f32 {
     let along = CX[k] as f32 * ux + CY[k] as f32 * uy;
     WEIGHTS[k] * density * (1.0 + 3.0 * along + 4.5 * along * along - 1.5 * (ux * ux + uy * uy))
 }
@@ -68,6 +68,18 @@ fn bounce_back(at: Thread, solid: &View<u8>, f: &mut View<f32, 3>) {
     }
 }
 
+/// Returns which cells are solid, and the first distributions.
+pub fn start(n: usize) -> (Vec<u8>, Vec<f32>) {
+        let is_solid = |c: usize| {
+            (c / n).abs_diff(n / 2).pow(2) + (c % n).abs_diff(n / 4).pow(2) < (n / 10).pow(2)
+        };
+        let solid = Vec::from_iter((0..n * n).map(|c| u8::from(is_solid(c))));
+        let noise = random_fractions(n * n);
+        let plane = |k| noise.iter().map(move |it| equilibrium(k, 1.0 + 0.1 * it, 0.1, 0.0));
+        let f = Vec::from_iter((0..9).flat_map(plane));
+(solid, f)
+}
+
 pub struct Lbm {
     n: usize,
     solid: Buffer<u8>,
@@ -76,13 +88,7 @@ pub struct Lbm {
 
 impl Lbm {
     pub fn new(device: &Device, n: usize) -> Result<Self> {
-        let is_solid = |c: usize| {
-            (c / n).abs_diff(n / 2).pow(2) + (c % n).abs_diff(n / 4).pow(2) < (n / 10).pow(2)
-        };
-        let solid = Vec::from_iter((0..n * n).map(|c| u8::from(is_solid(c))));
-        let noise = random_fractions(n * n);
-        let plane = |k| noise.iter().map(move |it| equilibrium(k, 1.0 + 0.1 * it, 0.1, 0.0));
-        let f = Vec::from_iter((0..9).flat_map(plane));
+        let (solid, f) = start(n);
         Ok(Self { n, solid: device.upload(&solid)?, f: State::new(device, &f)? })
     }
 }

@@ -9,9 +9,9 @@ use crate::comparison::random_fractions;
 use crate::program::{Program, State};
 
 const CYCLES: usize = 4;
-const COARSEST: usize = 4;
+pub const COARSEST: usize = 4;
 /// The coarsest grid is solved by so many pairs of sweeps.
-const COARSEST_PAIRS: usize = 4;
+pub const COARSEST_PAIRS: usize = 4;
 
 /// Differences come first, since a sum of the neighbours would lose most of its digits.
 #[helper]

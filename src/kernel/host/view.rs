@@ -40,7 +40,7 @@ pub fn view_atoms<'a, T: Stored, const N: usize>(
 
 /// The view's form of [`Partitioned`](super::Partitioned): each thread can reach only the element at its own coordinates.
 #[derive(Clone, Copy)]
-pub struct PartitionedView<'a, T: Stored, const N: usize>(HostView<'a, T::Atoms, N>);
+pub struct PartitionedView<'a, T, const N: usize>(HostView<'a, T, N>);
 
 impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
     /// # Safety
@@ -49,7 +49,8 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
     /// take its planes one after another.
     #[inline(always)]
     pub unsafe fn new(_: Slot<T>, view: HostView<'a, T::Atoms, N>) -> Self {
-        Self(view)
+        // SAFETY: `Stored` promises the layout, and only cells are made of it.
+        Self(unsafe { view.cast() })
     }
 
     #[inline(always)]
