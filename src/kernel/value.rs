@@ -20,6 +20,9 @@ pub trait Value: sealed::Sealed + Copy + Send + Sync + 'static {
     /// `Self`. Where the trait is missing rustc cannot tell, and so reports no further errors.
     type Checked;
 
+    /// It holds no float.
+    const IS_DISCRETE: bool = false;
+
     fn checked(self) -> Self::Checked;
 
     fn ty() -> Type;
@@ -35,6 +38,8 @@ macro_rules! primitives {
         #[diagnostic::do_not_recommend]
         impl Value for $ty {
             type Checked = Self;
+
+            const IS_DISCRETE: bool = !matches!(Primitive::$name, Primitive::F16 | Primitive::Bf16 | Primitive::F32 | Primitive::F64);
 
             #[inline(always)]
             fn checked(self) -> Self {
@@ -91,6 +96,8 @@ impl<T: Value, const N: usize> sealed::Sealed for [T; N] {}
 #[diagnostic::do_not_recommend]
 impl<T: Value, const N: usize> Value for [T; N] {
     type Checked = Self;
+
+    const IS_DISCRETE: bool = T::IS_DISCRETE;
 
     #[inline(always)]
     fn checked(self) -> Self {

@@ -46,4 +46,5 @@ mod results;
 mod snapshots;
 mod specialised;
 mod syntax;
+mod tiled;
 mod views;

@@ -5,7 +5,6 @@ use quote::{ToTokens, quote_spanned};
 use syn::{Lifetime, Path, Token, Type};
 
 use super::operation::{Combine, Method, Operator};
-use super::trend::Trend;
 use crate::text::readable;
 use crate::tokens::code;
 
@@ -58,8 +57,6 @@ pub struct Variable {
     pub origin: Option<Origin>,
     /// A slice or view that some thread may touch at another place than its own.
     pub is_contended: bool,
-    /// For a variable that changes, this is of its first value.
-    pub trend: Trend,
 }
 
 /// A number that tells a thread from others.

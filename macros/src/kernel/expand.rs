@@ -199,7 +199,7 @@ fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
         Form::Block => (code!(run_blocks), code!(__shape, &[#(#support::stream(#streams)),*],)),
     };
     let bindings = parameters.iter().map(|parameter| &parameter.binding);
-    let (binding, ty, statements) = (&position.binding, position.ty, host::body(body, true));
+    let (binding, ty, statements) = (&position.binding, position.ty, host::body(signature, body));
     code! {
         move |__call| {
             #(let #locals = #values;)*

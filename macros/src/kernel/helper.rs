@@ -45,7 +45,7 @@ pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
     let (written_unsafety, unsafety) =
         (signature.unsafety, signature.unsafety.map(|_| code!(unsafe)));
     let (attributes, lints) = (signature.outer_attributes(), signature.lints().map(outer));
-    let (shared_locals, statements) = (tree::shared_locals(body), host::body(body, false));
+    let (shared_locals, statements) = (tree::shared_locals(body), host::body(signature, body));
     let function = tree::function(signature, body, &code!(__syntax::Form::Helper));
     let callees = body
         .callees

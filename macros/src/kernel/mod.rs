@@ -13,7 +13,6 @@ mod operation;
 mod reduction;
 mod signature;
 mod tree;
-mod trend;
 
 use proc_macro2::TokenStream;
 use syn::parse::Parser;

@@ -271,11 +271,12 @@ impl Chain<'_> {
             // SAFETY: no tile conflicts with another, and a task whose slabs conflict lies in one gap.
             unsafe { self.run_part(first + position, units, true) };
         };
-        let (seats, tasks) = (tiling.tiles, || tiling.tasks.iter().zip(first..));
+        let (seats, tasks) = (self.seats, || tiling.tasks.iter().zip(first..));
+        let pieces_per_seat = tiling.tiles / seats;
         let expected = tasks().map(|(_, step)| self.division(step).time()).sum::<f32>();
         let is_long = expected / seats as f32 >= PIECE_TIME;
         let run = &|tile| tiling.sweep(tile, run_slabs);
-        if let Some(time) = team.run(&Job { seats, pieces_per_seat: 1, is_long, run }) {
+        if let Some(time) = team.run(&Job { seats, pieces_per_seat, is_long, run }) {
             let pace = microseconds(time) / tiling.tasks.iter().map(|it| it.work).sum::<f32>();
             tasks().for_each(|(task, step)| self.division(step).note_time(task.work * pace));
         }
@@ -288,12 +289,12 @@ impl Chain<'_> {
             } else if division.time() * slabs as f32 / (division.slabs as f32) < 2.0 * SHARE_TIME {
                 task.gaps.iter().for_each(run_gap);
             } else {
-                // Each seat takes the gap after its tile, and the last also the one before all.
-                let run = &|seat: usize| {
-                    run_gap(&task.gaps[seat + 1]);
-                    task.gaps[..1].iter().filter(|_| seat + 1 == seats).for_each(run_gap);
+                // Each tile's seat takes the gap after it, and the last also the one before all.
+                let run = &|tile: usize| {
+                    run_gap(&task.gaps[tile + 1]);
+                    task.gaps[..1].iter().filter(|_| tile + 1 == tiling.tiles).for_each(run_gap);
                 };
-                team.run(&Job { seats, pieces_per_seat: 1, is_long, run });
+                team.run(&Job { seats, pieces_per_seat, is_long, run });
             }
         }
     }

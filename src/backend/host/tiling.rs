@@ -107,31 +107,32 @@ impl Pending {
 
 impl Tiling {
     /// Tiles as many of the first `members` as gain from it, if that is several.
-    pub fn new<'a>(members: impl Iterator<Item = Member<'a>>, tiles: usize) -> Option<Self> {
+    pub fn new<'a>(members: impl Iterator<Item = Member<'a>>, seats: usize) -> Option<Self> {
+        // In a single tile, a task that joins the two ends of a grid would hold up all the bands after it.
+        let tiles = seats.max(2);
         let (mut tasks, mut pending) = (Vec::<Tiled>::new(), vec![Pending::default(); tiles]);
-        // A tile that ends in the middle shows how far each task trails the first.
-        let (mut half, mut memory) = (Pending::default(), Ranges::new());
+        let mut memory = Ranges::new();
         let (mut large, mut kept, mut kept_bytes) = (0, 0, 0.0);
         for member in members.take(MAX_TASKS) {
             let (division, work) = (member.division, member.division.work?);
             let (all, first_work) = (0..division.slabs as i64, tasks.first().map_or(work, |it| it.work));
             let is_large = work * SMALL > first_work;
-            let offer = |number, shares, taken: i64| match is_large {
+            let offer = |number, taken: i64| match is_large {
                 true => {
-                    let share = division.share(&(0..division.slabs), number, shares);
+                    let share = division.share(&(0..division.slabs), number, tiles);
                     share.start as i64..share.end as i64
                 }
                 false => taken..all.end,
             };
             let (mut slabs, mut gaps, mut taken) = (Vec::new(), Vec::new(), 0);
             for (number, pending) in pending.iter_mut().enumerate() {
-                let own = pending.take(&member, offer(number, tiles, taken));
+                let own = pending.take(&member, offer(number, taken));
                 gaps.push(unsigned(taken..own.start));
                 taken = own.end;
                 slabs.push(own);
             }
             gaps.push(unsigned(taken..all.end));
-            let lag = offer(0, 2, 0).end - half.take(&member, offer(0, 2, 0)).end;
+            let lag = offer(0, 0).end - slabs[0].end;
             member.strips.iter().filter_map(|it| it.reach(&all)).for_each(|it| insert(&mut memory, it));
             let bytes = memory.iter().map(|it| len(it) as f32).sum::<f32>();
             if is_large {
@@ -148,7 +149,7 @@ impl Tiling {
         }
         tasks.truncate(kept);
         let bands = if kept_bytes > CACHED_BYTES { (kept_bytes / BAND_BYTES) as i64 } else { 1 };
-        (large > 1 && (tiles > 1 || bands > 1)).then_some(Self { tasks, tiles, bands })
+        (large > 1 && (seats > 1 || bands > 1)).then_some(Self { tasks, tiles, bands })
     }
 
     /// Gives `run` all of the tile's slabs, with the position of their task, in an order that keeps their meaning.

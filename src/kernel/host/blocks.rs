@@ -2,6 +2,7 @@
 //! parallel part is a loop, and the end of the loop is the barrier.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use super::{Call, Limits, Mode, Number, Outcome, Stream, thread_count};
 use crate::__kernel::value::Value;
@@ -42,8 +43,19 @@ pub fn run_blocks<A: Copy>(
 /// The body gets `first` back. If it used its own copy, the optimiser would not see that the two
 /// indices are the same.
 #[inline(always)]
-pub fn threads<L: Limits>(
+pub fn threads(
     block: Block,
+    limits: (Option<usize>, impl Limits),
+    body: impl FnMut(Thread, usize) -> Outcome,
+) -> Outcome {
+    some_threads(block, None, limits, body)
+}
+
+/// Works like [`threads`], for those with these `locals` if it is given any.
+#[inline(always)]
+fn some_threads<L: Limits>(
+    block: Block,
+    locals: Option<Range<usize>>,
     (first, limits): (Option<usize>, L),
     mut body: impl FnMut(Thread, usize) -> Outcome,
 ) -> Outcome {
@@ -52,6 +64,7 @@ pub fn threads<L: Limits>(
     if !L::IS_EMPTY && highest < limits.lowest() {
         return each_thread(
             block,
+            locals,
             #[inline(always)]
             |thread| {
                 let index = first.map_or(thread.index, |first| first + thread.local);
@@ -63,13 +76,23 @@ pub fn threads<L: Limits>(
     }
     each_thread(
         block,
+        locals,
         #[inline(always)]
         |thread| body(thread, first.unwrap_or(0)),
     )
 }
 
 #[inline(always)]
-fn each_thread(block: Block, mut body: impl FnMut(Thread) -> Outcome) -> Outcome {
+fn each_thread(block: Block, locals: Option<Range<usize>>, mut body: impl FnMut(Thread) -> Outcome) -> Outcome {
+    if let Some(locals) = locals {
+        let [width, height, depth] = block.shape;
+        for local in locals {
+            let row = local / width;
+            let is_line = height * depth == 1;
+            body(thread(block, if is_line { [local, 0, 0] } else { [local % width, row % height, row / height] }))?;
+        }
+        return Ok(());
+    }
     for z in 0..block.shape[2] {
         for y in 0..block.shape[1] {
             for x in 0..block.shape[0] {
@@ -125,29 +148,29 @@ fn reduce<T: Copy>(
     mut body: impl FnMut(Thread, usize) -> Outcome<T>,
 ) -> Outcome<T> {
     const RUN: usize = 32;
-    let (mut total, mut run) = (neutral, [neutral; RUN]);
-    threads(
-        block,
-        limits,
-        #[inline(always)]
-        |thread, first| {
-            let lane = thread.local() % RUN;
-            run[lane] = body(thread, first)?;
-            if lane + 1 == RUN || thread.local() + 1 == block.size() {
-                for stream in block.upcoming {
-                    stream.prefetch_part(thread.local() / RUN, block.size().div_ceil(RUN));
-                }
-                let mut values = std::mem::replace(&mut run, [neutral; RUN]);
-                for distance in [16, 8, 4, 2, 1] {
-                    for low in 0..distance {
-                        values[low] = combine(values[low], values[low + distance]);
-                    }
-                }
-                total = combine(total, values[0]);
+    let (mut total, runs) = (neutral, block.size().div_ceil(RUN));
+    for run in 0..runs {
+        let (mut values, start) = ([neutral; RUN], run * RUN);
+        some_threads(
+            block,
+            Some(start..Ord::min(block.size(), start + RUN)),
+            limits,
+            #[inline(always)]
+            |thread, first| {
+                values[thread.local() - start] = body(thread, first)?;
+                Ok(())
+            },
+        )?;
+        for stream in block.upcoming {
+            stream.prefetch_part(run, runs);
+        }
+        for distance in [16, 8, 4, 2, 1] {
+            for low in 0..distance {
+                values[low] = combine(values[low], values[low + distance]);
             }
-            Ok(())
-        },
-    )?;
+        }
+        total = combine(total, values[0]);
+    }
     Ok(total)
 }
 

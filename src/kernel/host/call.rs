@@ -12,7 +12,7 @@ pub struct Call<'a, 'b> {
 impl<'a, 'b> Call<'a, 'b> {
     /// # Safety
     ///
-    /// The body must be that of the call's kernel. It may use no atoms but the call's arguments, and none
+    /// The body must be what the macro wrote for the call's kernel. It may use no atoms but the call's arguments, and none
     /// at all unless it `has_atoms`.
     #[inline(always)]
     pub unsafe fn new(call: &'a mut HostCall<'b>, has_atoms: bool) -> Self {

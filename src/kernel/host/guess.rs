@@ -1,46 +1,17 @@
 //! Operators that choose, with a guess at what they choose in the interior of a grid.
 //!
 //! There a thread's position is above any small constant and below any size. A wrong guess ends a
-//! [probe](super::Mode), which costs only speed.
+//! [probe](super::Mode), which costs only speed. Each operator here must guess whenever one of its operands
+//! moves and all are known, because the [`Trend`] of its result counts on that.
 
-use super::{Comparable, Integer, Mode, Number, Outcome, limit};
+use super::{Comparable, Integer, Mode, Number, Outcome, Trend, limit};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::Value;
 
 /// A larger constant is taken for a size, and not for the width of a border.
-const WIDEST_BORDER: isize = 16;
+const WIDEST_BORDER: usize = 16;
 
-/// What a number is made of besides constants, as a set of the flags below.
-#[derive(Clone, Copy, Debug)]
-pub struct Trend(pub(super) u8);
-
-impl Trend {
-    pub(super) const BITS: u32 = 3;
-
-    pub const CONSTANT: Self = Self(0);
-    /// It is the same for all threads of a launch.
-    pub const SIZE: Self = Self(1);
-    pub const POSITION: Self = Self(2);
-    pub const SIZE_AND_POSITION: Self = Self(3);
-    pub const UNKNOWN: Self = Self(7);
-
-    #[inline(always)]
-    pub(super) fn is_constant(self) -> bool {
-        self.0 == Self::CONSTANT.0
-    }
-
-    #[inline(always)]
-    fn is_uniform(self) -> bool {
-        self.0 <= Self::SIZE.0
-    }
-
-    #[inline(always)]
-    fn is_position(self) -> bool {
-        self.0 | Self::SIZE.0 == Self::SIZE_AND_POSITION.0
-    }
-}
-
-/// What is known of an operator's two operands.
+/// What is known of an operator's operands.
 #[derive(Clone, Copy, Debug)]
 pub struct Guess {
     pub(super) mode: Mode,
@@ -61,38 +32,45 @@ impl Guess {
         Self { likely: if let Some(likely) = self.likely { Some(!likely) } else { None }, ..self }
     }
 
-    /// Returns whether it is a probe that meets a position and its bound.
     #[inline(always)]
-    fn applies(self) -> bool {
-        let Self { mode, left, right, .. } = self;
-        mode.is_probe()
-            && (left.is_position() && right.is_uniform() || right.is_position() && left.is_uniform())
+    fn left_moves(self) -> bool {
+        self.mode.trusts(self.left) && self.left.moves()
     }
 
-    /// Ends a probe unless the operands are in the order that they have in the interior.
+    /// Returns whether the left operand is a position, and the right one its bound.
     #[inline(always)]
-    fn expect_order<T: Value + PartialOrd>(self, left: T, right: T) -> Outcome {
-        if !self.applies() {
-            return Ok(());
+    fn is_bounded(self) -> bool {
+        let is_across = self.left.has_position() && !self.right.has_position();
+        self.left_moves() || (self.mode.trusts(self.left) && is_across)
+    }
+
+    /// Makes sure that `left < right` has the `expected` value in the whole run.
+    #[inline(always)]
+    fn expect_less<T: Value + PartialOrd>(self, left: T, right: T, expected: bool) -> Outcome<bool> {
+        self.mode.expect((left < right) == expected)?;
+        if expected {
+            self.mode.stop_at(self.left, left, right);
+            self.mode.unwrapped(self.right, right);
+        } else {
+            self.mode.unwrapped(self.left, left);
+            self.mode.stop_at(self.right, right, left);
         }
-        let is_left = self.left.is_position();
-        let (bound, trend) = if is_left { (right, self.right) } else { (left, self.left) };
-        let is_less = match self.likely {
-            Some(likely) if !trend.is_constant() => likely,
-            _ => is_left != (trend.is_constant() && limit(bound) as isize <= WIDEST_BORDER),
-        };
-        // The compiler cannot count the iterations up to and including a bound that may be the type's last.
-        self.mode.expect(match is_less {
-            true => left < right,
-            false if is_left => left >= right,
-            false => left > right,
-        })
+        Ok(expected)
     }
 
     #[inline(always)]
     pub fn less<T: Comparable>(self, left: T, right: T) -> Outcome<bool> {
-        self.expect_order(left, right)?;
-        Ok(left.less(right))
+        let is_left = self.is_bounded();
+        if !is_left && !self.swapped().is_bounded() {
+            return Ok(left.less(right));
+        }
+        let (bound, trend) = if is_left { (right, self.right) } else { (left, self.left) };
+        let is_border = limit(bound) <= WIDEST_BORDER || limit(bound) as i32 == -1;
+        let expected = match self.likely {
+            Some(likely) if !trend.is_constant() => likely,
+            _ => is_left != (trend.is_constant() && is_border),
+        };
+        self.expect_less(left, right, expected)
     }
 
     #[inline(always)]
@@ -102,8 +80,7 @@ impl Guess {
 
     #[inline(always)]
     pub fn greater_or_equal<T: Comparable>(self, left: T, right: T) -> Outcome<bool> {
-        self.negated().expect_order(left, right)?;
-        Ok(left.greater_or_equal(right))
+        Ok(if T::IS_DISCRETE { !self.negated().less(left, right)? } else { left >= right })
     }
 
     #[inline(always)]
@@ -113,9 +90,13 @@ impl Guess {
 
     #[inline(always)]
     pub fn not_equal<T: Comparable>(self, left: T, right: T) -> Outcome<bool> {
-        let differ = left.not_equal(right);
-        self.mode.expect(differ || !self.applies())?;
-        Ok(differ)
+        if !self.is_bounded() && !self.swapped().is_bounded() {
+            return Ok(left.not_equal(right));
+        }
+        self.mode.expect(left != right)?;
+        self.mode.stop_at(self.left, left, right);
+        self.mode.stop_at(self.right, right, left);
+        Ok(true)
     }
 
     #[inline(always)]
@@ -123,52 +104,93 @@ impl Guess {
         Ok(!self.not_equal(left, right)?)
     }
 
+    /// Takes the condition of an `if` whose arms are the operands, and expects it to pick the one that moves.
+    #[inline(always)]
+    pub fn pick(self, condition: bool) -> Outcome<bool> {
+        if !self.left_moves() && !self.swapped().left_moves() {
+            return Ok(condition);
+        }
+        self.mode.expect(condition == self.left_moves())?;
+        Ok(self.left_moves())
+    }
+
     #[inline(always)]
     pub fn min<T: Number>(self, left: T, right: T) -> Outcome<T> {
-        self.expect_order(left, right)?;
-        Ok(left.min(right))
+        if !self.left_moves() && !self.swapped().left_moves() {
+            return Ok(left.min(right));
+        }
+        let (it, moving, bound) =
+            if self.left_moves() { (self, left, right) } else { (self.swapped(), right, left) };
+        it.expect_less(moving, bound, true)?;
+        Ok(moving)
     }
 
     #[inline(always)]
     pub fn max<T: Number>(self, left: T, right: T) -> Outcome<T> {
-        self.expect_order(left, right)?;
-        Ok(left.max(right))
+        if !self.left_moves() && !self.swapped().left_moves() {
+            return Ok(left.max(right));
+        }
+        let (it, moving, bound) =
+            if self.left_moves() { (self, left, right) } else { (self.swapped(), right, left) };
+        it.expect_less(moving, bound, false)?;
+        Ok(moving)
     }
 
+    /// The right operand's trend is that of both bounds.
     #[inline(always)]
     pub fn clamp<T: Number>(self, value: T, min: T, max: T, site: &'static Site) -> Outcome<T> {
-        self.mode.expect(!self.applies() || (min <= value && value < max))?;
-        value.clamp(min, max, site)
+        if self.left_moves() {
+            return self.min(self.max(value, min)?, max);
+        }
+        self.passed(value.clamp(min, max, site))
     }
 
     #[inline(always)]
     pub fn saturating_sub<T: Integer>(self, left: T, right: T) -> Outcome<T> {
-        self.mode.expect(!self.applies() || left >= right)?;
-        Ok(left.saturating_sub(right))
+        let difference = left.saturating_sub(right);
+        if !self.left_moves() {
+            return Ok(difference);
+        }
+        self.expect_less(left, right, false)?;
+        self.mode.expect(difference == left.subtract(right))?;
+        Ok(self.mode.unwrapped(self.left, left.subtract(right)))
     }
 
     #[inline(always)]
     pub fn remainder<T: Number>(self, left: T, right: T, site: &'static Site) -> Outcome<T> {
-        if let Some(it) = self.wrapped(left, right)? { Ok(it) } else { left.remainder(right, site) }
+        if self.is_periodic() { self.wrap(left, right) } else { self.passed(left.remainder(right, site)) }
     }
 
     #[inline(always)]
     pub fn rem_euclid<T: Integer>(self, left: T, right: T, site: &'static Site) -> Outcome<T> {
-        if let Some(it) = self.wrapped(left, right)? { Ok(it) } else { left.rem_euclid(right, site) }
+        if self.is_periodic() { self.wrap(left, right) } else { self.passed(left.rem_euclid(right, site)) }
     }
 
-    /// Finds a periodic index such as `(j + 1) % n` or `(j + n - 1) % n` without a division, if it can.
+    /// Drops the check of an operation whose operands are those that the probe had.
     #[inline(always)]
-    fn wrapped<T: Number>(self, index: T, period: T) -> Outcome<Option<T>> {
-        if !self.left.is_position() || self.right.0 != Trend::SIZE.0 {
-            return Ok(None);
+    fn passed<T>(self, outcome: Outcome<T>) -> Outcome<T> {
+        if self.mode.is_plain() && self.mode.trusts(self.left.plus(self.right).fixed()) {
+            // SAFETY: the probe has been here with the same operands, and did not fail.
+            return Ok(unsafe { outcome.unwrap_unchecked() });
         }
-        let has_period = self.left.0 == Trend::SIZE_AND_POSITION.0;
-        let within = if has_period { index.subtract(period) } else { index };
-        // The first comparison rules out that the subtraction has wrapped into range.
-        let is_right =
-            period < period.add(period) && T::NEUTRAL_FOR_ADD <= within && within < period;
-        self.mode.expect(is_right)?;
-        Ok(if is_right { Some(within) } else { None })
+        outcome
+    }
+
+    #[inline(always)]
+    fn is_periodic(self) -> bool {
+        self.left_moves() && self.right.has_size()
+    }
+
+    /// Finds an index such as `(j + 1) % n` or `(j + n - 1) % n` without a division.
+    #[inline(always)]
+    fn wrap<T: Number>(self, index: T, period: T) -> Outcome<T> {
+        let mut within = index;
+        if self.left.has_size() {
+            self.expect_less(index, period, false)?;
+            within = index.subtract(period);
+        }
+        self.mode.expect(T::NEUTRAL_FOR_ADD <= within)?;
+        self.expect_less(within, period, true)?;
+        Ok(within)
     }
 }

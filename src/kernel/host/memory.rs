@@ -15,7 +15,7 @@ use bytemuck::{Zeroable, cast};
 use half::{bf16, f16};
 
 use super::number::methods;
-use super::{Mode, Number, Outcome, fail};
+use super::{Mode, Number, Outcome, Trend, fail};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::{Slot, Value};
 use crate::Thread;
@@ -64,6 +64,13 @@ pub fn len(items: &impl Indexed) -> usize {
 pub fn at<'a, A: Indexed>(items: &'a A, index: usize, site: &'static Site) -> Outcome<&'a A::Item> {
     let items = items.items();
     if index < items.len() { Ok(&items[index]) } else { fail(site) }
+}
+
+/// The slice must be a parameter, so that its length is the same in all threads.
+#[inline(always)]
+pub fn at_in_slice<'a, A>(items: &'a [A], index: usize, mode: Mode, trend: Trend, site: &'static Site) -> Outcome<&'a A> {
+    // SAFETY: just checked.
+    if mode.holds(trend, index, items.len()) { Ok(unsafe { items.get_unchecked(index) }) } else { fail(site) }
 }
 
 #[inline(always)]
@@ -255,8 +262,8 @@ impl<'a, T: Stored> Partitioned<'a, T> {
 
     /// `index` is what the kernel wrote. Only the thread is trusted.
     #[inline(always)]
-    pub fn at(self, thread: Thread, index: usize, site: &'static Site) -> Outcome<&'a T::Cells> {
-        if thread.index() < self.len {
+    pub fn at(self, thread: Thread, index: usize, mode: Mode, site: &'static Site) -> Outcome<&'a T::Cells> {
+        if mode.holds(Trend::ALONG, thread.index(), self.len) {
             // SAFETY: just checked.
             unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {

@@ -13,6 +13,7 @@ mod mode;
 mod number;
 mod prefetch;
 mod threads;
+mod trend;
 mod view;
 
 pub use blocks::*;
@@ -26,6 +27,7 @@ pub use mode::Mode;
 pub use number::*;
 pub use prefetch::{Stream, stream};
 pub use threads::*;
+pub use trend::Trend;
 pub use view::*;
 
 use super::syntax::Site;

@@ -1,12 +1,19 @@
 //! The three ways in which a body runs.
 //!
-//! A compiler vectorises a loop only if it can tell beforehand where the loop ends, and a stencil's guards
-//! hide that. So the fast loop first **probes** each thread: it goes through the body without touching memory,
-//! and ends at a check that fails or a [guess](Guess) that is wrong. The optimiser reduces the probe to the
-//! loop's bounds, and drops from the real run whatever the probe has decided. No result depends on a probe.
+//! A stencil's guards and checks keep a compiler from vectorising it, though in the interior they all go one way. So one
+//! thread is **probed**: it goes through the body without touching memory. At each check and [guess](Guess) whose
+//! operands have a known [`Trend`], the probe ends if that goes the wrong way, and else works out for how many threads it will
+//! not. That **run** of threads then goes through a **plain** copy of the body, which has none of those.
+//!
+//! A thread of the run must not trust what the probe has not seen. So nothing is trusted under a condition of unknown
+//! trend, and a probe ends at any jump, and at any loop but a short one of constant length.
 
-use super::{Guess, Load, Outcome, Store, Trend, fail};
+use std::cell::Cell;
+use std::ptr;
+
+use super::{Guess, Load, Outcome, Store, Trend, fail, limit};
 use crate::__kernel::syntax::Site;
+use crate::__kernel::value::Value;
 
 /// A longer loop is not unrolled, and so keeps the loop around it from being vectorised.
 const LONGEST_UNROLLED: usize = 32;
@@ -15,9 +22,18 @@ const LONGEST_UNROLLED: usize = 32;
 #[derive(Clone, Copy, Debug)]
 pub struct Mode {
     kind: Kind,
+    /// The probe has been here if any thread of its run gets here.
+    is_steady: bool,
     /// A helper finds the [`Trend`] of each argument here.
     arguments: u64,
+    /// A probe keeps the length of its run here.
+    run: *const Cell<usize>,
 }
+
+// SAFETY: only a probe has a pointer, and only generated code has a probe, which it passes to nothing but helpers.
+unsafe impl Send for Mode {}
+// SAFETY: as above.
+unsafe impl Sync for Mode {}
 
 #[derive(Clone, Copy, Debug)]
 enum Kind {
@@ -27,16 +43,25 @@ enum Kind {
 }
 
 impl Mode {
-    /// Other threads of the host may use the same atoms.
-    pub const ATOMIC: Self = Self { kind: Kind::Atomic, arguments: 0 };
-    pub(super) const PROBE: Self = Self { kind: Kind::Probe, ..Self::ATOMIC };
+    /// It trusts nothing, and other threads of the host may use the same atoms.
+    pub const ATOMIC: Self =
+        Self { kind: Kind::Atomic, is_steady: false, arguments: 0, run: ptr::null() };
 
     /// # Safety
     ///
-    /// No other thread of the host may write an atom that is read in this mode, or use one that is written.
+    /// `run` must outlast the mode.
+    #[inline(always)]
+    pub(super) unsafe fn probe(run: &Cell<usize>) -> Self {
+        Self { kind: Kind::Probe, is_steady: true, arguments: 0, run }
+    }
+
+    /// # Safety
+    ///
+    /// The thread must be in the run of a probe that has not ended early. No other thread of the host may write
+    /// an atom that it reads, or use one that it writes.
     #[inline(always)]
     pub(super) unsafe fn plain() -> Self {
-        Self { kind: Kind::Plain, ..Self::ATOMIC }
+        Self { kind: Kind::Plain, is_steady: true, ..Self::ATOMIC }
     }
 
     #[inline(always)]
@@ -45,8 +70,19 @@ impl Mode {
     }
 
     #[inline(always)]
-    pub(super) fn is_probe(self) -> bool {
+    fn is_probe(self) -> bool {
         matches!(self.kind, Kind::Probe)
+    }
+
+    /// Gives the mode of code that runs only under a condition.
+    #[inline(always)]
+    pub fn under(self, condition: Trend) -> Self {
+        Self { is_steady: self.trusts(condition), ..self }
+    }
+
+    #[inline(always)]
+    pub(super) fn trusts(self, trend: Trend) -> bool {
+        self.is_steady && trend.is_known()
     }
 
     /// A probe sees zeros.
@@ -71,14 +107,42 @@ impl Mode {
 
     /// Ends a probe at a loop that is long, or whose length the compiler cannot know.
     #[inline(always)]
-    pub fn iterate<I: Iterator>(self, length: Trend, range: I) -> Outcome<I> {
-        self.expect(length.is_constant() && range.size_hint().0 <= LONGEST_UNROLLED)?;
-        Ok(range)
+    pub fn iterate(self, length: Trend, range: &impl Iterator) -> Outcome {
+        self.expect(length.is_constant() && range.size_hint().0 <= LONGEST_UNROLLED)
+    }
+
+    /// Ends a probe's run before a `value` that moves gets to the `bound`.
+    #[inline(always)]
+    pub(super) fn stop_at<T: Value>(self, trend: Trend, value: T, bound: T) {
+        self.shorten(trend, limit(bound).wrapping_sub(limit(value)) & mask::<T>());
+    }
+
+    /// Ends a probe's run before a `value` that moves wraps, whether or not it has a sign.
+    #[inline(always)]
+    pub fn unwrapped<T: Value>(self, trend: Trend, value: T) -> T {
+        self.shorten(trend, (!limit(value) & mask::<T>() >> 1) + 1);
+        value
+    }
+
+    #[inline(always)]
+    fn shorten(self, trend: Trend, threads: usize) {
+        if self.is_probe() && self.is_steady && trend.moves() {
+            // SAFETY: a probe's cell outlasts it.
+            let run = unsafe { &*self.run };
+            run.set(Ord::min(run.get(), threads));
+        }
+    }
+
+    /// Returns whether the index is in range. `len` must be the same in all threads, unless the `trend` is unknown.
+    #[inline(always)]
+    pub(super) fn holds(self, trend: Trend, index: usize, len: usize) -> bool {
+        self.stop_at(trend, index, len);
+        (self.is_plain() && self.trusts(trend)) || index < len
     }
 
     #[inline(always)]
     pub fn guess(self, left: Trend, right: Trend, likely: Option<bool>) -> Guess {
-        Guess { mode: self, left, right, likely }
+        Guess { mode: self.under(left.plus(right)), left, right, likely }
     }
 
     /// Starts a helper's mode, to which the arguments are added from the last to the first.
@@ -92,9 +156,17 @@ impl Mode {
         Self { arguments: self.arguments << Trend::BITS | u64::from(argument.0), ..self }
     }
 
-    /// Mixes `trend` with that of the helper's argument at `position`.
     #[inline(always)]
-    pub fn and_argument(self, trend: Trend, position: u32) -> Trend {
-        Trend(trend.0 | (self.arguments >> (position * Trend::BITS)) as u8 % (1 << Trend::BITS))
+    pub fn argument(self, position: u32) -> Trend {
+        match self.arguments.checked_shr(position * Trend::BITS) {
+            Some(bits) => Trend(bits as u8 % (1 << Trend::BITS)),
+            None => Trend::UNKNOWN,
+        }
     }
+}
+
+/// Has as many ones as an integer of this type has bits.
+#[inline(always)]
+fn mask<T>() -> usize {
+    const { usize::MAX.unbounded_shr(usize::BITS.saturating_sub(8 * size_of::<T>() as u32)) }
 }

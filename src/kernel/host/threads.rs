@@ -1,14 +1,12 @@
 //! Runs a kernel whose body is one thread's.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 
 use super::{Call, Mode, Outcome, thread_count};
 use crate::Thread;
-
-/// The fast loop takes only threads below this, so that the optimiser sees that a neighbour's index cannot wrap.
-const FAST_THREADS: usize = 1 << (usize::BITS * 3 / 4);
 
 /// The threads of a launch that have one y and one z.
 #[derive(Clone, Copy)]
@@ -31,7 +29,7 @@ pub fn run_threads<A: Copy>(
     let ([width, height, _], [columns, rows]) = (geometry.threads(), part.within);
     let block = geometry.block().map(|size| NonZeroUsize::new(size).unwrap_or(NonZeroUsize::MIN));
     let outcome = thread_count(geometry).and_then(|count| {
-        let is_fast = (part.is_alone || !has_atoms) && count <= FAST_THREADS && has_fast_loop();
+        let is_fast = (part.is_alone || !has_atoms) && has_fast_loop();
         let Range { start, end } = part.units;
         let (mut left, mut x) = (end - start, start % columns);
         let (mut y, mut z) = (start / columns % rows, start / columns / rows);
@@ -42,7 +40,7 @@ pub fn run_threads<A: Copy>(
             while x < end {
                 let mut stop = end;
                 if is_fast {
-                    // SAFETY: `is_fast` says so, and a part lies within its launch.
+                    // SAFETY: `is_fast` says so, and the body is the macro's.
                     let reached = unsafe { fast_loop(&row, x..end, &arguments, &body) }?;
                     // Where the guesses keep failing, they are tried less and less often.
                     slow = if reached > x { 1 } else { slow };
@@ -70,12 +68,12 @@ fn has_fast_loop() -> bool {
     }
 }
 
-/// Runs threads until the probe of one ends early, and returns that one's x.
+/// Runs the threads that a probe of the first one finds to be alike, and returns the x after them.
 ///
 /// # Safety
 ///
-/// The processor must have the fast loop, the threads must be below [`FAST_THREADS`], and the body must be
-/// fit for [`Mode::plain`].
+/// The processor must have the fast loop. The body must be one that the macro wrote, and no other thread of
+/// the host may use its atoms in conflict with these threads.
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
 unsafe fn fast_loop<A: Copy>(
     &row: &Row,
@@ -83,18 +81,17 @@ unsafe fn fast_loop<A: Copy>(
     &arguments: &A,
     body: &impl Fn(Mode, Thread, A) -> Outcome,
 ) -> Outcome<usize> {
-    // SAFETY: the caller gives these promises.
-    let plain = unsafe {
-        std::hint::assert_unchecked(xs.end <= FAST_THREADS);
-        std::hint::assert_unchecked(row.first < FAST_THREADS);
-        Mode::plain()
-    };
-    let mut x = xs.start;
-    while x < xs.end && body(Mode::PROBE, row.thread(x), arguments).is_ok() {
-        body(plain, row.thread(x), arguments)?;
-        x += 1;
+    let run = Cell::new(xs.len());
+    // SAFETY: the body keeps no mode.
+    if body(unsafe { Mode::probe(&run) }, row.thread(xs.start), arguments).is_err() {
+        return Ok(xs.start);
     }
-    Ok(x)
+    let end = xs.start + run.get();
+    for x in xs.start..end {
+        // SAFETY: the thread is in the probe's run, and the caller vouches for the atoms.
+        body(unsafe { Mode::plain() }, row.thread(x), arguments)?;
+    }
+    Ok(end)
 }
 
 impl Row {

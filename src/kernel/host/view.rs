@@ -1,7 +1,7 @@
 //! The elements of views, and how views reach helpers.
 
 use super::number::methods;
-use super::{Load, Mode, Outcome, Stored, fail};
+use super::{Load, Mode, Outcome, Stored, Trend, fail};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::Slot;
 use crate::{HostView, HostViewMut, Thread};
@@ -10,10 +10,12 @@ use crate::{HostView, HostViewMut, Thread};
 pub fn at_in_view<'a, A, const N: usize>(
     view: HostView<'a, A, N>,
     index: [usize; N],
+    mode: Mode,
+    trends: [Trend; N],
     site: &'static Site,
 ) -> Outcome<&'a A> {
     // SAFETY: just checked.
-    if view.holds(index) { Ok(unsafe { view.get_unchecked(index) }) } else { fail(site) }
+    if holds(view.shape(), index, mode, trends) { Ok(unsafe { view.get_unchecked(index) }) } else { fail(site) }
 }
 
 /// # Safety
@@ -25,7 +27,7 @@ pub unsafe fn at_in_view_unchecked<A, const N: usize>(
     index: [usize; N],
     mode: Mode,
 ) -> Outcome<&A> {
-    mode.expect(view.holds(index))?;
+    mode.expect(holds(view.shape(), index, mode, [Trend::UNKNOWN; N]))?;
     // SAFETY: the caller's promise.
     Ok(unsafe { view.get_unchecked(index) })
 }
@@ -64,9 +66,12 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
         self,
         thread: Thread,
         index: [usize; N],
+        mode: Mode,
         site: &'static Site,
     ) -> Outcome<&'a T::Cells> {
-        if self.0.holds(own_place::<N>(thread)) {
+        let mut trends = [Trend::ACROSS; N];
+        trends[N - 1] = Trend::ALONG;
+        if holds(self.shape(), own_place(thread), mode, trends) {
             // SAFETY: just checked.
             unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {
@@ -80,11 +85,20 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
     #[inline(always)]
     pub unsafe fn at_unchecked(self, thread: Thread, index: [usize; N], mode: Mode) -> Outcome<&'a T::Cells> {
         debug_assert_eq!(index, own_place(thread));
-        mode.expect(self.0.holds(own_place::<N>(thread)))?;
+        mode.expect(holds(self.shape(), own_place(thread), mode, [Trend::UNKNOWN; N]))?;
         // SAFETY: it is in range and `Stored` promises the layout. No thread that runs meanwhile has these
         // coordinates, and a reference to cells cannot leave this thread of the host.
         Ok(unsafe { &*self.0.address_of(own_place(thread)).cast() })
     }
+}
+
+/// The axes are spelt out, so that each trend is plainly a constant.
+#[inline(always)]
+fn holds<const N: usize>(shape: [usize; N], index: [usize; N], mode: Mode, trends: [Trend; N]) -> bool {
+    const { assert!(N == 2 || N == 3) };
+    mode.holds(trends[0], index[0], shape[0])
+        && mode.holds(trends[1], index[1], shape[1])
+        && (N == 2 || mode.holds(trends[N - 1], index[N - 1], shape[N - 1]))
 }
 
 #[inline(always)]

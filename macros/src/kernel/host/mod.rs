@@ -2,8 +2,10 @@
 //!
 //! It has no `unsafe` block but the user's own. A failure leaves by `?`.
 
-mod guess;
 mod place;
+mod trend;
+
+use std::cell::RefCell;
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
@@ -13,12 +15,17 @@ use super::ast::{
     Statement, Storage, VariableId, numbered,
 };
 use super::lower::located;
+use super::signature::{Form, Signature};
 use crate::tokens::{code, hygienic};
 
 /// The statements of a function that returns an `Outcome`.
-pub fn body(body: &Body, is_kernel: bool) -> TokenStream {
-    let host = Host { body, is_kernel };
-    outcome(body.output, body.block.braces, &host.block(&body.block))
+pub fn body(signature: &Signature<'_>, body: &Body) -> TokenStream {
+    let form = signature.position.as_ref().map(|it| it.form);
+    let (is_kernel, has_trends) = (form.is_some(), form != Some(Form::Block));
+    let host = Host { body, is_kernel, has_trends, known: RefCell::default() };
+    let trends = host.parameter_trends(signature.parameters.len());
+    let result = outcome(body.output, body.block.braces, &host.block(&body.block));
+    code!(#trends #result)
 }
 
 /// Whether a slice or view is handed out element by element, as opposed to being shared as atomics.
@@ -50,6 +57,10 @@ fn outcome(output: Slot, span: Span, value: &TokenStream) -> TokenStream {
 struct Host<'a> {
     body: &'a Body,
     is_kernel: bool,
+    /// The block form is never probed.
+    has_trends: bool,
+    /// These variables have a local with their trend.
+    known: RefCell<Vec<VariableId>>,
 }
 
 impl Host<'_> {
@@ -58,7 +69,7 @@ impl Host<'_> {
     }
 
     fn block(&self, block: &Block) -> TokenStream {
-        let statements = block.statements.iter().map(|statement| self.statement(statement));
+        let statements = Vec::from_iter(block.statements.iter().map(|it| self.statement(it)));
         let tail = block.tail.as_ref().map(|tail| self.expr(tail));
         match block.unsafety {
             // The user's spans, so that lints about `unsafe` apply.
@@ -72,9 +83,10 @@ impl Host<'_> {
             Statement::Let(id, value) => {
                 let variable = &self.body.variables[*id];
                 let binding = &variable.binding;
+                let trend = self.declare_trend(*id, value.as_ref().and_then(|it| self.trend(it)));
                 let value = value.as_ref().map(|it| see(variable.slot, it.span, &self.expr(it)));
                 let value = value.iter();
-                code!(let #binding #(= #value)*;)
+                code!(#trend let #binding #(= #value)*;)
             }
             Statement::Allocate { variable, block, value } => {
                 self.allocate(*variable, block, value)
@@ -140,7 +152,7 @@ impl Host<'_> {
             }
             Kind::Binary(operation, left, right) => self.binary(operation, [left, right], span, None),
             Kind::Cast(slot, operand, ty) => {
-                let operand = self.expr(operand);
+                let operand = self.cast_operand(operand);
                 see(*slot, span, &code!(at span => (#operand) as #ty))
             }
             Kind::Method(call) => self.method(call, span),
@@ -161,15 +173,19 @@ impl Host<'_> {
             Kind::Assign(place, operation, value) => {
                 self.assign(place, operation.as_ref(), value, span)
             }
-            Kind::If(condition, then, otherwise) => {
-                let (condition, then) = (self.expr(condition), self.block(then));
-                let otherwise = otherwise.iter().map(|otherwise| self.expr(otherwise));
-                code!(at span => if (#condition) #then #(else #otherwise)*)
-            }
+            Kind::If(condition, then, otherwise) => self.branch(condition, then, otherwise.as_deref(), span),
             Kind::For(label, range, body) => {
                 let binding = &self.body.variables[range.variable].binding;
+                let ends = [&range.start, &range.end].into_iter().chain(range.step.as_ref().map(|it| &it.0));
+                let length = self.fixed(ends);
+                let (trend, length) = (self.declare_trend(range.variable, length.clone()), trend::or_unknown(length));
                 let (label, range, body) = (label.iter(), self.range(range), self.block(body));
-                code!(at span => #(#label:)* for #binding in #range #body)
+                code! { at span => {
+                    #trend
+                    let __range = #range;
+                    __mode.iterate(#length, &__range)?;
+                    #(#label:)* for #binding in __range #body
+                } }
             }
             Kind::While(label, condition, body) => {
                 let (label, body) = (label.iter(), self.block(body));
@@ -181,15 +197,15 @@ impl Host<'_> {
             }
             Kind::Break(jump) => {
                 let label = &jump.label;
-                code!(at span => break #label)
+                code!(at span => { __mode.expect(false)?; break #label })
             }
             Kind::Continue(jump) => {
                 let label = &jump.label;
-                code!(at span => continue #label)
+                code!(at span => { __mode.expect(false)?; continue #label })
             }
             Kind::Return(value) => {
                 let value = value.as_ref().map_or_else(|| code!(at span => ()), |it| self.expr(it));
-                code!(at span => return ::core::result::Result::Ok(#value))
+                code!(at span => { __mode.expect(false)?; return ::core::result::Result::Ok(#value) })
             }
             Kind::Parallel(parallel) => self.parallel(parallel, span),
         }
@@ -241,8 +257,7 @@ impl Host<'_> {
             let (check, step) = (support("step", span), self.expr(step));
             iterator = code!(at span => ::core::iter::Iterator::step_by(#iterator, #check(#step, &#site)?));
         }
-        let length = self.body.variables[range.variable].trend;
-        code!(at span => __mode.iterate(#length, #iterator)?)
+        iterator
     }
 
     fn parallel(&self, parallel: &Parallel, span: Span) -> TokenStream {

@@ -4,8 +4,9 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 
+use super::trend::or_unknown;
 use super::{Host, is_partitioned, operate, see, support};
-use crate::kernel::ast::{Expr, Operation, Place, Root, Storage, VariableId, numbered};
+use crate::kernel::ast::{Expr, Index, Operation, Place, Root, Storage, VariableId, numbered};
 use crate::kernel::operation::Combine;
 use crate::tokens::{code, hygienic};
 
@@ -159,14 +160,15 @@ impl Host<'_> {
                 let indices = (0..axes).map(|level| numbered("index", level, span));
                 let element = match &place.indices[0].check {
                     Some(site) if self.is_partitioned(id) => {
-                        code!(at span => #name.at(__position, [#(#indices),*], &#site)?)
+                        code!(at span => #name.at(__position, [#(#indices),*], __mode, &#site)?)
                     }
                     None if self.is_partitioned(id) => {
                         code!(at span => #name.at_unchecked(__position, [#(#indices),*], __mode)?)
                     }
                     Some(site) => {
                         let at = support("at_in_view", span);
-                        code!(at span => #at(#name, [#(#indices),*], &#site)?)
+                        let trends = place.indices[..axes].iter().map(|it| or_unknown(self.trend(&it.value)));
+                        code!(at span => #at(#name, [#(#indices),*], __mode, [#(#trends),*], &#site)?)
                     }
                     None => {
                         let at = support("at_in_view_unchecked", span);
@@ -178,9 +180,17 @@ impl Host<'_> {
             Root::Variable(id) if self.is_partitioned(id) => {
                 let (name, index) = (self.name(id, span), numbered("index", 0, span));
                 match &place.indices[0].check {
-                    Some(site) => (code!(at span => #name.at(__position, #index, &#site)?), 1),
+                    Some(site) => (code!(at span => #name.at(__position, #index, __mode, &#site)?), 1),
                     None => (code!(at span => #name.at_unchecked(__position, #index, __mode)?), 1),
                 }
+            }
+            Root::Variable(id)
+                if self.storage(place).slice_levels() == 1
+                    && let [Index { value, check: Some(site) }, ..] = &place.indices[..depth] =>
+            {
+                let (at, name) = (support("at_in_slice", span), self.name(id, span));
+                let (index, trend) = (numbered("index", 0, span), or_unknown(self.trend(value)));
+                (code!(at span => #at(#name, #index, __mode, #trend, &#site)?), 1)
             }
             Root::Variable(id) => {
                 let unbox = (self.storage(place) == Storage::Shared).then(|| code!(at span => *));

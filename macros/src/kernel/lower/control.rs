@@ -12,7 +12,6 @@ use super::{Enclosing, Lowering, Meaning, bare};
 use crate::kernel::ast::{Block, Jump, Kind, Parallel, Range, Site, Storage};
 use crate::kernel::operation::Combine;
 use crate::kernel::signature::{Form, binding, check_type, refuse};
-use crate::kernel::trend::Trend;
 
 impl Lowering<'_> {
     pub(super) fn branch(&mut self, branch: &ExprIf) -> Result<Kind> {
@@ -52,9 +51,6 @@ impl Lowering<'_> {
         self.scoped(|this| {
             let slot = this.slot_of(None);
             let variable = this.declare(binding(&for_loop.pat)?, Storage::Value, slot);
-            let ends = [&start, &end].into_iter().chain(step.as_ref().map(|it| &it.0));
-            let trends = ends.map(|it| Trend::of(it, &this.variables));
-            this.variables[variable].trend = trends.reduce(Trend::and).expect("a range has ends");
             let is_inclusive = matches!(limits, RangeLimits::Closed(_));
             let range =
                 Range { variable, start, end, is_inclusive, is_reversed: rev.is_some(), step };

@@ -16,7 +16,6 @@ use syn::{Lifetime, Path, Result, Type};
 
 use super::ast::{Binding, Body, Limits, Slot, SlotType, Storage, Variable, VariableId};
 use super::signature::{Form, Signature};
-use super::trend::Trend;
 
 pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     refusal::check_for_attributes(quote::ToTokens::to_token_stream(block))?;
@@ -42,11 +41,6 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
             lowering.slot(if is_value { SlotType::Value(ty) } else { SlotType::Element(ty) });
         let id = lowering.declare(parameter.binding.clone(), parameter.storage, slot);
         lowering.variables[id].axes = parameter.axes;
-        lowering.variables[id].trend = match signature.position {
-            _ if !is_value => Trend::UNKNOWN,
-            Some(_) => Trend::SIZE,
-            None => Trend::of_helper_parameter(id),
-        };
         // Blocks of different planes run at once, and their threads have the same `x()` and `y()`.
         lowering.variables[id].is_contended = parameter.axes > 0 && has_blocks;
     }
@@ -114,7 +108,6 @@ impl Lowering<'_> {
             own: None,
             origin: None,
             is_contended: false,
-            trend: Trend::UNKNOWN,
         });
         id
     }

@@ -7,7 +7,6 @@ use super::refusal::NO_MACROS;
 use super::{Lowering, Meaning, bare};
 use crate::kernel::ast::{Binding, Block, Expr, Slot, Statement, Storage, VariableId};
 use crate::kernel::signature::{Form, binding, check_type, refuse};
-use crate::kernel::trend::Trend;
 
 impl Lowering<'_> {
     pub(super) fn block(&mut self, block: &syn::Block) -> Result<Block> {
@@ -82,7 +81,6 @@ impl Lowering<'_> {
         let variable = self.declare(binding, Storage::Value, slot);
         self.variables[variable].origin = origin;
         self.variables[variable].own = own;
-        self.variables[variable].trend = Trend::of(value, &self.variables);
         variable
     }
 }

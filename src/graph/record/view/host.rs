@@ -129,14 +129,20 @@ impl<'a, T, const N: usize> HostView<'a, T, N> {
 
     /// `at` may leave out the innermost axis.
     #[inline(always)]
-    pub(crate) fn holds<const M: usize>(&self, at: [usize; M]) -> bool {
+    fn holds<const M: usize>(&self, at: [usize; M]) -> bool {
         (0..M).all(|axis| at[axis] < self.shape[axis])
     }
 
     /// The innermost pitch is spelt out, so that loops along a row vectorise.
     #[inline(always)]
     fn offset<const M: usize>(&self, at: [usize; M]) -> usize {
-        (0..M).map(|axis| at[axis] * if axis + 1 < N { self.pitches[axis] } else { 1 }).sum()
+        let (mut offset, mut axis) = (0, 0);
+        // An iterator would not be inlined into a large kernel.
+        while axis < M {
+            offset += at[axis] * if axis + 1 < N { self.pitches[axis] } else { 1 };
+            axis += 1;
+        }
+        offset
     }
 
     /// # Safety
