@@ -105,7 +105,10 @@ fn main() -> ExitCode {
     };
     let cases = options.select(cases.into_iter());
     if !options.json && !cases.is_empty() {
-        println!("{:<16} {:>7} {:>14} {:>12} {:>8}", "case", "threads", "kernweave (µs)", "rayon (µs)", "speed-up");
+        println!(
+            "{:<16} {:>7} {:>14} {:>12} {:>8}",
+            "case", "threads", "kernweave (µs)", "rayon (µs)", "speed-up"
+        );
     }
     common::exit_code(common::run_each(&cases, |case| {
         for &threads in &threads {
@@ -114,7 +117,10 @@ fn main() -> ExitCode {
                 let line = serde_json::json!({ "case": name, "threads": threads, "kernweave_us": ours, "rayon_us": rayon });
                 println!("{line}");
             } else {
-                println!("{name:<16} {threads:>7} {ours:>14.1} {rayon:>12.1} {:>8.2}", rayon / ours);
+                println!(
+                    "{name:<16} {threads:>7} {ours:>14.1} {rayon:>12.1} {:>8.2}",
+                    rayon / ours
+                );
             }
         }
         Ok(())

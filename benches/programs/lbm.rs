@@ -70,14 +70,14 @@ fn bounce_back(at: Thread, solid: &View<u8>, f: &mut View<f32, 3>) {
 
 /// Returns which cells are solid, and the first distributions.
 pub fn start(n: usize) -> (Vec<u8>, Vec<f32>) {
-        let is_solid = |c: usize| {
-            (c / n).abs_diff(n / 2).pow(2) + (c % n).abs_diff(n / 4).pow(2) < (n / 10).pow(2)
-        };
-        let solid = Vec::from_iter((0..n * n).map(|c| u8::from(is_solid(c))));
-        let noise = random_fractions(n * n);
-        let plane = |k| noise.iter().map(move |it| equilibrium(k, 1.0 + 0.1 * it, 0.1, 0.0));
-        let f = Vec::from_iter((0..9).flat_map(plane));
-(solid, f)
+    let is_solid = |c: usize| {
+        (c / n).abs_diff(n / 2).pow(2) + (c % n).abs_diff(n / 4).pow(2) < (n / 10).pow(2)
+    };
+    let solid = Vec::from_iter((0..n * n).map(|c| u8::from(is_solid(c))));
+    let noise = random_fractions(n * n);
+    let plane = |k| noise.iter().map(move |it| equilibrium(k, 1.0 + 0.1 * it, 0.1, 0.0));
+    let f = Vec::from_iter((0..9).flat_map(plane));
+    (solid, f)
 }
 
 pub struct Lbm {

@@ -50,7 +50,14 @@ pub(crate) struct Work {
 impl Work {
     #[inline]
     pub fn new(program: Arc<Program>, outcome: Arc<Outcome>, upstream: Vec<Arc<Outcome>>) -> Self {
-        Self { program, outcome, upstream, leeway: Leeway::None, may_tile: false, borrowed: <_>::default() }
+        Self {
+            program,
+            outcome,
+            upstream,
+            leeway: Leeway::None,
+            may_tile: false,
+            borrowed: <_>::default(),
+        }
     }
 }
 

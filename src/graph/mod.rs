@@ -38,8 +38,8 @@ pub(crate) use kernels::code::{CudaForm, CudaImage, LevelZeroImage, LoadedFuncti
 pub(crate) use kernels::effort::{DecidedBy, Effort};
 pub(crate) use kernels::formula::{Arithmetic, Formula};
 pub use kernels::geometry::{Extent, Geometry};
-pub(crate) use kernels::host_call::{HostArg, Part};
 pub use kernels::host_call::HostCall;
+pub(crate) use kernels::host_call::{HostArg, Part};
 pub(crate) use kernels::kernel::Reductions;
 pub use kernels::kernel::{Kernel, KernelBuilder, Parameter};
 pub use kernels::launch::Launch;

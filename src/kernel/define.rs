@@ -55,20 +55,25 @@ pub(crate) struct Needs {
 }
 
 fn mapped_words<'a>(maps: impl IntoIterator<Item = &'a AccessMap>) -> Vec<usize> {
-        let mut mapped_words = Vec::new();
-        for map in maps {
-            map.each_symbol(&mut |symbol| match symbol {
-                Symbol::Argument { word, .. } if !mapped_words.contains(&word) => {
-                    mapped_words.push(word)
-                }
-                _ => {}
-            });
-        }
-mapped_words
+    let mut mapped_words = Vec::new();
+    for map in maps {
+        map.each_symbol(&mut |symbol| match symbol {
+            Symbol::Argument { word, .. } if !mapped_words.contains(&word) => {
+                mapped_words.push(word)
+            }
+            _ => {}
+        });
+    }
+    mapped_words
 }
 
 impl Needs {
-    fn of(function: &Function, maps: &[AccessMap], active: AccessMap, written_maps: Vec<AccessMap>) -> Self {
+    fn of(
+        function: &Function,
+        maps: &[AccessMap],
+        active: AccessMap,
+        written_maps: Vec<AccessMap>,
+    ) -> Self {
         let uses = function.use_counts();
         let positions = function.leaves().filter_map(|id| match function[id].op {
             Op::Position(position) if uses[id] > 0 => Some(position),

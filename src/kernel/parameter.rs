@@ -36,7 +36,10 @@ pub fn take_scalar<T: Scalar>(_: Slot<T>, call: &mut HostCall<'_>) -> T {
 ///
 /// The cells may only be read, and only by the body of the call's kernel.
 #[inline(always)]
-pub unsafe fn take_slice<'a, T: Element + Stored>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a [T::Cells] {
+pub unsafe fn take_slice<'a, T: Element + Stored>(
+    _: Slot<T>,
+    call: &mut HostCall<'a>,
+) -> &'a [T::Cells] {
     // SAFETY: `Stored` promises the layout, and the caller the rest.
     unsafe { call.shared_slice::<T, _>() }
 }
@@ -45,7 +48,10 @@ pub unsafe fn take_slice<'a, T: Element + Stored>(_: Slot<T>, call: &mut HostCal
 ///
 /// The argument must be writable, and only the body of the call's kernel may use it.
 #[inline(always)]
-pub unsafe fn take_slice_mut<'a, T: Element + Stored>(_: Slot<T>, call: &mut HostCall<'a>) -> &'a [T::Atoms] {
+pub unsafe fn take_slice_mut<'a, T: Element + Stored>(
+    _: Slot<T>,
+    call: &mut HostCall<'a>,
+) -> &'a [T::Atoms] {
     // SAFETY: `Stored` promises the layout, and the caller the rest.
     unsafe { call.shared_slice::<T, _>() }
 }

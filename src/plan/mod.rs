@@ -168,6 +168,12 @@ impl Plan {
         }
     }
 
+    /// Lets the host tile its tasks, and those of its bodies.
+    pub(crate) fn allow_tiling(&mut self) {
+        Arc::make_mut(&mut self.schedule).may_tile = true;
+        self.bodies.iter_mut().for_each(Self::allow_tiling);
+    }
+
     /// Shows `look` the dependencies, less those that others imply.
     pub(crate) fn with_needed_edges(&self, look: impl FnOnce(&Dag)) {
         let has_others = self.counts.needed_edges < self.counts.edges;

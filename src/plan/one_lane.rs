@@ -6,6 +6,8 @@ use super::critical_path::CriticalPath;
 use crate::graph::{Graph, Operation, Task};
 use crate::optimise::instructions;
 
+/// A shallower graph is a fork and a join, which lanes serve as well.
+const SHORTEST_CHAIN: usize = 4;
 /// With so many tasks side by side, lanes keep the cores busier than a team does.
 const WIDE: f64 = 4.0;
 /// A thread that runs fewer instructions ends before another lane could start.
@@ -20,5 +22,7 @@ pub(super) fn serves(graph: &Graph, path: &CriticalPath) -> bool {
         (operation, None) => !matches!(operation, Operation::Call(_)),
     };
     let work = path.costs.iter().map(|&cost| f64::from(cost)).sum::<f64>();
-    work < WIDE * path.length && graph.tasks.iter().all(is_divisible_or_brief)
+    path.depth >= SHORTEST_CHAIN
+        && work < WIDE * path.length
+        && graph.tasks.iter().all(is_divisible_or_brief)
 }

@@ -260,10 +260,12 @@ fn random_stencils_match_plain_rust() -> Result<()> {
     for seed in seeds() {
         let program = Program::new(seed);
         let (expected, start) = (program.expected(), program.start());
-        let names = Vec::from_iter(program.steps.iter().map(|it| it.stencil.map_or("copy", |it| it.name)));
+        let names =
+            Vec::from_iter(program.steps.iter().map(|it| it.stencil.map_or("copy", |it| it.name)));
         for (device, fusion) in choices.map(|(number, fusion)| (&devices[number], fusion)) {
             let what = format!("seed {seed}, {:?}, {names:?}, {fusion}, {device:?}", program.size);
-            let mut buffers = start.iter().map(|it| device.upload(it)).collect::<Result<Vec<_>>>()?;
+            let mut buffers =
+                start.iter().map(|it| device.upload(it)).collect::<Result<Vec<_>>>()?;
             let options = CompileOptions::default().fusion(fusion);
             let mut exe = device.compile_with(options, || program.record(&mut buffers))?;
             match (exe.run().and_then(|run| run.wait()), &expected) {
@@ -274,7 +276,10 @@ fn random_stencils_match_plain_rust() -> Result<()> {
                     }
                 }
                 (Err(error @ Error::KernelFailed { .. }), Err(step)) => {
-                    assert!(error.to_string().contains(&format!("step {step}.")), "{what}: {error}");
+                    assert!(
+                        error.to_string().contains(&format!("step {step}.")),
+                        "{what}: {error}"
+                    );
                 }
                 (found, _) => panic!("{what}: it gives {found:?}"),
             }

@@ -25,7 +25,8 @@ impl Burgers {
 #[inline(never)]
 fn advance(u: [&[f32]; 5], v: [&[f32]; 5], u_new: &mut [f32], v_new: &mut [f32]) {
     let len = u_new.len();
-    let ([u, ul, ur, ua, ub], [v, vl, vr, va, vb]) = (u.map(|it| &it[..len]), v.map(|it| &it[..len]));
+    let ([u, ul, ur, ua, ub], [v, vl, vr, va, vb]) =
+        (u.map(|it| &it[..len]), v.map(|it| &it[..len]));
     let v_new = &mut v_new[..len];
     for j in 0..len {
         let u_carried = u[j] * (u[j] - ul[j]) + v[j] * (u[j] - ua[j]);
@@ -45,14 +46,17 @@ impl Plain for Burgers {
             let interior = rows(u_new, n).zip(v_new.par_chunks_mut(n)).take(n - 1).skip(1);
             interior.for_each(|((i, u_new), v_new)| {
                 let c = i * n + 1;
-                let [u, v] = now.each_ref().map(|all| [c, c - 1, c + 1, c - n, c + n].map(|at| &all[at..]));
+                let [u, v] =
+                    now.each_ref().map(|all| [c, c - 1, c + 1, c - n, c + n].map(|at| &all[at..]));
                 advance(u, v, &mut u_new[1..n - 1], &mut v_new[1..n - 1]);
             });
             for (new, now) in new.iter_mut().zip(&mut *now) {
                 new[..n].fill(INFLOW);
                 new.copy_within((n - 2) * n..(n - 1) * n, (n - 1) * n);
                 new.chunks_mut(n).for_each(|row| (row[0], row[n - 1]) = (INFLOW, row[n - 2]));
-                now.par_chunks_mut(CHUNK).zip(new.par_chunks(CHUNK)).for_each(|(to, from)| to.copy_from_slice(from));
+                now.par_chunks_mut(CHUNK)
+                    .zip(new.par_chunks(CHUNK))
+                    .for_each(|(to, from)| to.copy_from_slice(from));
             }
         }
     }

@@ -27,7 +27,8 @@ impl Plain for Fdtd {
                 }
             });
             rows(ex, n).for_each(|(i, ex)| {
-                for ((ex, here), left) in ex[1..].iter_mut().zip(&hz[i * n + 1..]).zip(&hz[i * n..]) {
+                for ((ex, here), left) in ex[1..].iter_mut().zip(&hz[i * n + 1..]).zip(&hz[i * n..])
+                {
                     *ex -= 0.5 * (here - left);
                 }
             });

@@ -28,7 +28,8 @@ impl Plain for Heat {
             rows(next, n).filter(|it| is_inside(it.0)).for_each(|(row, next)| {
                 let (c, next) = (row * n + 1, &mut next[1..n - 1]);
                 let [here, front, back, above, below, left, right] =
-                    [c, c - n * n, c + n * n, c - n, c + n, c - 1, c + 1].map(|at| &t[at..][..next.len()]);
+                    [c, c - n * n, c + n * n, c - n, c + n, c - 1, c + 1]
+                        .map(|at| &t[at..][..next.len()]);
                 for j in 0..next.len() {
                     let around = front[j] + back[j] + above[j] + below[j] + left[j] + right[j];
                     next[j] = here[j] + RATE * (around - 6.0 * here[j]);

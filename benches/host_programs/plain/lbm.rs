@@ -23,10 +23,17 @@ impl Lbm {
 }
 
 /// Gives `change` the nine values of each cell that `is_solid`, or of each that is not.
-fn cells(f: &mut [f32], solid: &[u8], is_solid: bool, change: impl Fn([f32; 9]) -> [f32; 9] + Sync) {
+fn cells(
+    f: &mut [f32],
+    solid: &[u8],
+    is_solid: bool,
+    change: impl Fn([f32; 9]) -> [f32; 9] + Sync,
+) {
     let mut planes = f.chunks_mut(solid.len()).map(|plane| plane.chunks_mut(CHUNK / 8));
     let mut planes: [_; 9] = from_fn(|_| planes.next().expect("there are nine"));
-    let chunks = solid.chunks(CHUNK / 8).map(|solid| (solid, planes.each_mut().map(|it| it.next().expect("it is as long"))));
+    let chunks = solid
+        .chunks(CHUNK / 8)
+        .map(|solid| (solid, planes.each_mut().map(|it| it.next().expect("it is as long"))));
     Vec::from_iter(chunks).into_par_iter().for_each(|(solid, planes)| {
         let planes = planes.map(|it| &mut it[..solid.len()]);
         for c in (0..solid.len()).filter(|&c| (solid[c] != 0) == is_solid) {
@@ -42,14 +49,16 @@ impl Plain for Lbm {
         let behind = |at: usize, speed: i32| (at as i32 - speed).rem_euclid(n as i32) as usize;
         for _ in 0..steps {
             cells(f, solid, false, |f| {
-                let moment = |weights: [i32; 9]| (0..9).fold(0.0, |sum, k| sum + weights[k] as f32 * f[k]);
+                let moment =
+                    |weights: [i32; 9]| (0..9).fold(0.0, |sum, k| sum + weights[k] as f32 * f[k]);
                 let density = moment([1; 9]);
                 let (ux, uy) = (moment(CX) / density, moment(CY) / density);
                 from_fn(|k| f[k] + OMEGA * (equilibrium(k, density, ux, uy) - f[k]))
             });
             rows(next, n).for_each(|(row, to)| {
                 let (k, y) = (row / n, row % n);
-                let (last, first) = f[(k * n + behind(y, CY[k])) * n..][..n].split_at(behind(0, CX[k]));
+                let (last, first) =
+                    f[(k * n + behind(y, CY[k])) * n..][..n].split_at(behind(0, CX[k]));
                 to[..first.len()].copy_from_slice(first);
                 to[first.len()..].copy_from_slice(last);
             });

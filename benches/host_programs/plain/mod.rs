@@ -10,7 +10,10 @@ mod solve;
 
 use rayon::prelude::*;
 
-pub use {burgers::Burgers, corners::Corners, fdtd::Fdtd, heat::Heat, lbm::Lbm, multigrid::Multigrid, solve::Solve};
+pub use {
+    burgers::Burgers, corners::Corners, fdtd::Fdtd, heat::Heat, lbm::Lbm, multigrid::Multigrid,
+    solve::Solve,
+};
 
 /// Rayon hands at least so many elements to one sequential loop.
 const CHUNK: usize = 8 << 10;
@@ -25,7 +28,10 @@ fn has_bits<'a>(values: impl IntoIterator<Item = &'a f32>, result: &[f64]) -> bo
     values.into_iter().map(|&it| f64::from(it).to_bits()).eq(result.iter().map(|it| it.to_bits()))
 }
 
-fn rows<T: Send>(all: &mut [T], width: usize) -> impl IndexedParallelIterator<Item = (usize, &mut [T])> {
+fn rows<T: Send>(
+    all: &mut [T],
+    width: usize,
+) -> impl IndexedParallelIterator<Item = (usize, &mut [T])> {
     all.par_chunks_mut(width).with_min_len(CHUNK.div_ceil(width)).enumerate()
 }
 

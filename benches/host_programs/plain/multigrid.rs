@@ -42,11 +42,13 @@ fn set_ghosts(n: usize, u: &mut [f32]) {
 /// Sets row `i` of the cells from each one's `u`, its Laplacian and its `f`.
 fn stencil(u: &[f32], f: &[f32], i: usize, to: &mut [f32], value: impl Fn(f32, f32, f32) -> f32) {
     let (n, c) = (to.len(), (i + 1) * (to.len() + 2) + 1);
-    let [here, above, below, left, right] = [c, c - n - 2, c + n + 2, c - 1, c + 1].map(|at| &u[at..][..n]);
+    let [here, above, below, left, right] =
+        [c, c - n - 2, c + n + 2, c - 1, c + 1].map(|at| &u[at..][..n]);
     let f = &f[i * n..][..n];
     for j in 0..n {
         let centre = here[j];
-        let laplacian = (above[j] - centre) + (below[j] - centre) + (left[j] - centre) + (right[j] - centre);
+        let laplacian =
+            (above[j] - centre) + (below[j] - centre) + (left[j] - centre) + (right[j] - centre);
         to[j] = value(centre, laplacian, f[j]);
     }
 }
@@ -54,7 +56,9 @@ fn stencil(u: &[f32], f: &[f32], i: usize, to: &mut [f32], value: impl Fn(f32, f
 fn smooth_twice(area: f32, &mut Level { n, ref f, ref mut u, ref mut spare, .. }: &mut Level) {
     for _ in 0..2 {
         rows(&mut spare[n + 2..], n + 2).take(n).for_each(|(i, next)| {
-            stencil(u, f, i, &mut next[1..=n], move |u, laplacian, f| u + 0.2 * (laplacian - area * f));
+            stencil(u, f, i, &mut next[1..=n], move |u, laplacian, f| {
+                u + 0.2 * (laplacian - area * f)
+            });
         });
         set_ghosts(n, spare);
         std::mem::swap(u, spare);
@@ -79,7 +83,8 @@ fn cycle(area: f32, levels: &mut [Level]) {
     coarser[0].u.fill(0.0);
     cycle(4.0 * area, coarser);
     rows(&mut u[n + 2..], n + 2).take(n).for_each(|(y, fine)| {
-        let [own, near] = [y / 2 + 1, y / 2 + y % 2 * 2].map(|i| &coarser[0].u[i * (half + 2)..][..half + 2]);
+        let [own, near] =
+            [y / 2 + 1, y / 2 + y % 2 * 2].map(|i| &coarser[0].u[i * (half + 2)..][..half + 2]);
         let pairs = fine[1..=n].as_chunks_mut::<2>().0.iter_mut();
         for ((pair, [left, here, right]), near) in pairs.zip(own.array_windows()).zip(&near[1..]) {
             pair[0] += 0.5 * here + 0.25 * (near + left);

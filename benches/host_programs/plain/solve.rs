@@ -39,7 +39,8 @@ impl Solve {
 
 impl Plain for Solve {
     fn run(&mut self, steps: usize) {
-        let (Matrix { row_starts, columns, values }, [x, r, p, q, z]) = (&self.a, &mut self.vectors);
+        let (Matrix { row_starts, columns, values }, [x, r, p, q, z]) =
+            (&self.a, &mut self.vectors);
         for _ in 0..steps {
             rows(q, 1).for_each(|(row, q)| {
                 let entries = row_starts[row] as usize..row_starts[row + 1] as usize;
@@ -60,6 +61,9 @@ impl Plain for Solve {
     }
 
     fn agrees_with(&self, result: &[f64]) -> bool {
-        self.vectors[0].iter().zip(result).all(|(x, other)| (x - other).abs() <= AGREEMENT * x.abs())
+        self.vectors[0]
+            .iter()
+            .zip(result)
+            .all(|(x, other)| (x - other).abs() <= AGREEMENT * x.abs())
     }
 }

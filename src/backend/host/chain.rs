@@ -78,7 +78,9 @@ impl Runner {
         work.outcome.inherit(&work.upstream);
         let program = &*work.program;
         let tasks = tasks.iter().map(|&task| &program.graph.tasks[task as usize]);
-        let steps = Vec::from_iter(tasks.map(|task| Step { task, division: self.divisions.of(program, task) }));
+        let steps = Vec::from_iter(
+            tasks.map(|task| Step { task, division: self.divisions.of(program, task) }),
+        );
         let divisible = || steps.iter().filter_map(Step::divisible).map(Division::time);
         let shared = divisible().filter(|&time| time >= 2.0 * SHARE_TIME).sum();
         let seats = seats(&self.team, divisible().fold(0.0, f32::max), shared);
@@ -86,7 +88,10 @@ impl Runner {
         let tilings = work.may_tile.then(|| self.tilings(&chain)).flatten();
         let mut tilings = tilings.iter().flat_map(|it| &it.all).peekable();
         let mut next = 0;
-        while next < chain.steps.len() && !work.outcome.has_failed() && !chain.has_failed.load(Relaxed) {
+        while next < chain.steps.len()
+            && !work.outcome.has_failed()
+            && !chain.has_failed.load(Relaxed)
+        {
             // SAFETY: the caller keeps other work away, and the earlier steps have ended.
             next += unsafe {
                 if let Some((_, tiling)) = tilings.next_if(|it| it.0 == next) {
@@ -109,19 +114,27 @@ impl Runner {
         let mut key = vec![*seats];
         for Step { task, division } in steps {
             key.push(division.as_ref().map_or(0, |it| Arc::as_ptr(it).addr()));
-            let accesses = program.graph.accesses_of(task).iter().filter(|_| division.as_ref().is_some_and(|it| it.may_tile));
+            let accesses = program
+                .graph
+                .accesses_of(task)
+                .iter()
+                .filter(|_| division.as_ref().is_some_and(|it| it.may_tile));
             key.extend(accesses.map(|access| program.address(access) as usize));
         }
         let find = || {
             let (mut all, mut next) = (Vec::new(), 0);
             while next < steps.len() {
                 let members = steps[next..].iter().map_while(|step| step.member(program));
-                let tiling = chain.may_begin_tiling(next).then(|| Tiling::new(members, *seats)).flatten();
+                let tiling =
+                    chain.may_begin_tiling(next).then(|| Tiling::new(members, *seats)).flatten();
                 let len = tiling.as_ref().map_or(1, |it| it.tasks.len());
                 all.extend(tiling.map(|it| (next, it)));
                 next += len;
             }
-            Arc::new(Tilings { all, _divisions: steps.iter().map(|it| it.division.clone()).collect() })
+            Arc::new(Tilings {
+                all,
+                _divisions: steps.iter().map(|it| it.division.clone()).collect(),
+            })
         };
         Some(self.tilings.get_or_insert(key, find).clone())
     }
@@ -175,7 +188,8 @@ impl Chain<'_> {
     unsafe fn run_part(&self, step: usize, units: Range<usize>, is_alone: bool) {
         let (Step { task, division }, place) = (&self.steps[step], (step, units.start));
         let is_earlier = |failure: &Option<(_, _)>| failure.as_ref().is_none_or(|it| place < it.0);
-        if units.is_empty() || (self.has_failed.load(Relaxed) && !is_earlier(&self.failure.lock())) {
+        if units.is_empty() || (self.has_failed.load(Relaxed) && !is_earlier(&self.failure.lock()))
+        {
             return;
         }
         let part = division.as_ref().map(|it| it.part(units, is_alone));
@@ -203,7 +217,8 @@ impl Chain<'_> {
         for pass in (0..passes).take_while(|_| !self.has_failed.load(Relaxed)) {
             let expected = division.time() / passes as f32;
             // SAFETY: the caller gives the same promise, and these units may run at once.
-            time += unsafe { self.run_units(team, step, pass * units..(pass + 1) * units, expected) };
+            time +=
+                unsafe { self.run_units(team, step, pass * units..(pass + 1) * units, expected) };
         }
         division.note_time(time);
     }
@@ -213,7 +228,13 @@ impl Chain<'_> {
     /// # Safety
     ///
     /// Nothing else that conflicts with the step may run meanwhile, and its division must let the `units` run at once.
-    unsafe fn run_units(&self, team: &mut Team, step: usize, units: Range<usize>, expected: f32) -> f32 {
+    unsafe fn run_units(
+        &self,
+        team: &mut Team,
+        step: usize,
+        units: Range<usize>,
+        expected: f32,
+    ) -> f32 {
         let division = self.division(step);
         if self.seats > 1 && expected >= 2.0 * SHARE_TIME {
             // SAFETY: the caller gives the same promise.
@@ -232,7 +253,9 @@ impl Chain<'_> {
             let left = time * (units.end - next) as f32 / (next - units.start) as f32;
             if next == units.end {
                 return time;
-            } else if time >= PIECE_TIME && let seats @ 2.. = seats(team, left, left) {
+            } else if time >= PIECE_TIME
+                && let seats @ 2.. = seats(team, left, left)
+            {
                 // SAFETY: the caller gives the same promise.
                 return time + unsafe { self.divide(team, step, next..units.end, seats, left) };
             }
@@ -242,7 +265,14 @@ impl Chain<'_> {
     /// # Safety
     ///
     /// The caller must keep the contract of [`Self::run_units`].
-    unsafe fn divide(&self, team: &mut Team, step: usize, units: Range<usize>, seats: usize, expected: f32) -> f32 {
+    unsafe fn divide(
+        &self,
+        team: &mut Team,
+        step: usize,
+        units: Range<usize>,
+        seats: usize,
+        expected: f32,
+    ) -> f32 {
         let division = self.division(step);
         let per_slab = division.units_per_slab;
         let slabs = units.start / per_slab..units.end / per_slab;
@@ -251,7 +281,8 @@ impl Chain<'_> {
         let reach = || division.reach(&self.program.graph, self.steps[step].task);
         let is_alone = by_slabs && reach().is_some_and(|it| it.is_separable);
         let share = expected / seats as f32;
-        let pieces_per_seat = ((share / PIECE_TIME) as usize).min(all.len() / seats).clamp(1, MOST_PIECES_PER_SEAT);
+        let pieces_per_seat =
+            ((share / PIECE_TIME) as usize).min(all.len() / seats).clamp(1, MOST_PIECES_PER_SEAT);
         let run = &|piece| {
             let own = division.share(&all, piece, seats * pieces_per_seat);
             let units = if by_slabs { division.units_of(&own) } else { own };
@@ -281,7 +312,8 @@ impl Chain<'_> {
             tasks().for_each(|(task, step)| self.division(step).note_time(task.work * pace));
         }
         for (task, step) in tasks() {
-            let (division, slabs) = (self.division(step), task.gaps.iter().map(Range::len).sum::<usize>());
+            let (division, slabs) =
+                (self.division(step), task.gaps.iter().map(Range::len).sum::<usize>());
             let run_gap = |gap: &Range<usize>| run_slabs(step - first, gap.clone());
             if slabs == division.slabs {
                 // SAFETY: the tiles and the earlier gaps have ended.

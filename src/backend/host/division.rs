@@ -73,7 +73,12 @@ impl Divisions {
         if let Some((kernel, needs)) = kernel {
             let (abi, arguments) = (&kernel.0.abi, graph.device_arguments(task));
             key.push(kernel.id() as u64);
-            key.extend([task.geometry.grid, task.geometry.block].as_flattened().iter().map(|&it| u64::from(it)));
+            key.extend(
+                [task.geometry.grid, task.geometry.block]
+                    .as_flattened()
+                    .iter()
+                    .map(|&it| u64::from(it)),
+            );
             for (number, word) in abi.words.iter().enumerate() {
                 if is_in_key(kernel, needs, number) {
                     key.extend(arguments.fixed(word.source).map_or([0, 0], |bits| [1, bits]));
@@ -81,7 +86,10 @@ impl Divisions {
             }
         } else {
             let Transfer { from, to, element } = Transfer::of(program, task);
-            let sides = from.into_iter().chain([to]).flat_map(|it| [it.width, it.layer_count(), it.period(), it.hull().len()]);
+            let sides = from
+                .into_iter()
+                .chain([to])
+                .flat_map(|it| [it.width, it.layer_count(), it.period(), it.hull().len()]);
             key.extend([0, element].into_iter().chain(sides).map(|it| it as u64));
         }
         if let Some(known) = self.known.get(&key[..]) {
@@ -100,8 +108,14 @@ impl Divisions {
 fn is_in_key(kernel: &Kernel, needs: &Needs, number: usize) -> bool {
     let word = kernel.0.abi.words[number];
     match word.source {
-        Source::Scalar { .. } if word.declared.is_some_and(|it| kernel.parameters()[it].axes > 0) => true,
-        Source::Scalar { .. } => [&needs.mapped_words, &needs.written_words].iter().any(|it| it.contains(&number)),
+        Source::Scalar { .. }
+            if word.declared.is_some_and(|it| kernel.parameters()[it].axes > 0) =>
+        {
+            true
+        }
+        Source::Scalar { .. } => {
+            [&needs.mapped_words, &needs.written_words].iter().any(|it| it.contains(&number))
+        }
         source => matches!(source, Source::Length { .. }),
     }
 }
@@ -150,12 +164,16 @@ impl Division {
         let instructions = effort.filter(|it| it.decided_by != DecidedBy::Data).map(|effort| {
             let argument = |word: usize| {
                 let bits = graph.device_arguments(task).fixed(kernel.0.abi.words[word].source);
-                bits.filter(|_| is_in_key(kernel, needs, word)).map_or(f32::INFINITY, |it| it as f32)
+                bits.filter(|_| is_in_key(kernel, needs, word))
+                    .map_or(f32::INFINITY, |it| it as f32)
             };
             effort.instructions.value(&geometry, &argument)
         });
         let work = instructions.map(|it| it * threads).filter(|it| it.is_finite());
-        let writes_plane = kernel.parameters().iter().any(|it| it.axes == 2 && it.mode.is_some_and(|mode| mode.contains(Mode::WRITE)));
+        let writes_plane = kernel
+            .parameters()
+            .iter()
+            .any(|it| it.axes == 2 && it.mode.is_some_and(|mode| mode.contains(Mode::WRITE)));
         // Threads that differ only in z have the same own element in such a view.
         let is_in_order = axis == 2 && writes_plane && !needs.is_block_form;
         let grain = if axis == 0 && !needs.is_block_form { THREAD_GRAIN } else { 1 };
@@ -164,7 +182,10 @@ impl Division {
             within: [extent[0], extent[1]],
             axis,
             is_in_order,
-            may_tile: work.is_some() && !is_in_order && !kernel.0.is_unfused && !kernel.parameters().iter().any(|it| it.is_table),
+            may_tile: work.is_some()
+                && !is_in_order
+                && !kernel.0.is_unfused
+                && !kernel.parameters().iter().any(|it| it.is_table),
             _kernel: Some(kernel.clone()),
             ..Self::new(extent[axis], grain, work)
         }
@@ -179,7 +200,13 @@ impl Division {
                 true => (*element, *element),
                 false => (side.layers(0..1).hull().len(), side.period()),
             };
-            Strip { access, writes, slabs: 0..slabs as i64, bytes: 0..len as i64, stride: stride as i64 }
+            Strip {
+                access,
+                writes,
+                slabs: 0..slabs as i64,
+                bytes: 0..len as i64,
+                stride: stride as i64,
+            }
         });
         let grain = if is_range { BYTE_GRAIN.div_ceil(*element) } else { 1 };
         Self {
@@ -193,7 +220,8 @@ impl Division {
         let find = || {
             let kernel = graph.kernel_of(task)?;
             let Needs { written_maps, is_block_form, .. } = kernel.needs()?;
-            let strips = launched(graph, task, kernel).strips(written_maps, self.axis, *is_block_form)?;
+            let strips =
+                launched(graph, task, kernel).strips(written_maps, self.axis, *is_block_form)?;
             let is_separable = !strips.iter().any(|a| strips.iter().any(|b| a.crosses(b)));
             Some(Reach { strips, is_separable })
         };
@@ -229,7 +257,7 @@ impl Division {
 
     /// A thread may have lost its core meanwhile, so one slow run of known work counts for little.
     pub fn note_time(&self, time: f32) {
-        let most = if self.work.is_some() { 2.0 * self.time() } else { f32::INFINITY };
+        let most = if self.work.is_some() { 2.0 * self.time() + 1.0 } else { f32::INFINITY };
         self.time.store(time.min(most).to_bits(), Relaxed);
     }
 }

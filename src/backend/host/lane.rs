@@ -126,7 +126,9 @@ impl Lane {
                         &Command::Task(task) => Some(task),
                         _ => None,
                     });
-                    let tasks = SmallVec::<[_; 16]>::from_iter(once(first).chain(following).take(MAX_TASKS));
+                    let tasks = SmallVec::<[_; 16]>::from_iter(
+                        once(first).chain(following).take(MAX_TASKS),
+                    );
                     list.commands.by_ref().take(tasks.len() - 1).for_each(drop);
                     // SAFETY: `push` was promised that the list's waits, now passed, order these tasks
                     // after all work that they conflict with.

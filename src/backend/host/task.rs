@@ -21,7 +21,9 @@ pub(in crate::backend) unsafe fn run(work: &Work, task: u32) {
     work.outcome.inherit(&work.upstream);
     let task = &work.program.graph.tasks[task as usize];
     // SAFETY: the caller gives the same promise.
-    if !work.outcome.has_failed() && let Err(error) = unsafe { run_part(&work.program, task, None) } {
+    if !work.outcome.has_failed()
+        && let Err(error) = unsafe { run_part(&work.program, task, None) }
+    {
         work.outcome.fail(error);
     }
 }
@@ -50,7 +52,9 @@ pub(super) unsafe fn run_part(program: &Program, task: &Task, part: Option<Part>
     match catch_unwind(AssertUnwindSafe(execute)) {
         Ok(None) => Ok(()),
         Ok(Some(site)) => Err(Error::KernelFailed { task: task(), problem: site.to_string() }),
-        Err(payload) => Err(Error::TaskPanicked { task: task(), message: panic_message(&*payload) }),
+        Err(payload) => {
+            Err(Error::TaskPanicked { task: task(), message: panic_message(&*payload) })
+        }
     }
 }
 
@@ -76,7 +80,9 @@ unsafe fn launch(program: &Program, task: &Task, number: u32, part: Option<Part>
         Value::Scalar(value) => HostArg::Scalar(value),
         Value::Buffer(access) if access.is_absent() => HostArg::Absent,
         Value::Buffer(access) if needs.is_some() => HostArg::Shared(program.region(access), &[]),
-        Value::View(access, layout) if needs.is_some() => HostArg::Shared(program.region(access), layout),
+        Value::View(access, layout) if needs.is_some() => {
+            HostArg::Shared(program.region(access), layout)
+        }
         Value::Buffer(access) if access.writes() => {
             // SAFETY: see above.
             HostArg::Write(unsafe { bytes_mut(program.address(access), access.range().len()) })

@@ -152,7 +152,8 @@ impl Shared {
         let (mut done, mut visited) = (0, 0);
         while visited < seats {
             let seat = (first + visited) % seats.max(first + 1);
-            let claim = self.seats[seat].unclaimed.try_update(Acquire, Relaxed, |it| it.checked_sub(1));
+            let claim =
+                self.seats[seat].unclaimed.try_update(Acquire, Relaxed, |it| it.checked_sub(1));
             let Ok(left) = claim else {
                 visited += 1;
                 continue;

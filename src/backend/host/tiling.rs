@@ -115,7 +115,8 @@ impl Tiling {
         let (mut large, mut kept, mut kept_bytes) = (0, 0, 0.0);
         for member in members.take(MAX_TASKS) {
             let (division, work) = (member.division, member.division.work?);
-            let (all, first_work) = (0..division.slabs as i64, tasks.first().map_or(work, |it| it.work));
+            let (all, first_work) =
+                (0..division.slabs as i64, tasks.first().map_or(work, |it| it.work));
             let is_large = work * SMALL > first_work;
             let offer = |number, taken: i64| match is_large {
                 true => {
@@ -133,7 +134,11 @@ impl Tiling {
             }
             gaps.push(unsigned(taken..all.end));
             let lag = offer(0, 0).end - slabs[0].end;
-            member.strips.iter().filter_map(|it| it.reach(&all)).for_each(|it| insert(&mut memory, it));
+            member
+                .strips
+                .iter()
+                .filter_map(|it| it.reach(&all))
+                .for_each(|it| insert(&mut memory, it));
             let bytes = memory.iter().map(|it| len(it) as f32).sum::<f32>();
             if is_large {
                 let in_gaps = gaps.iter().map(Range::len).sum::<usize>() as f32 / all.end as f32;
@@ -154,13 +159,17 @@ impl Tiling {
 
     /// Gives `run` all of the tile's slabs, with the position of their task, in an order that keeps their meaning.
     pub fn sweep(&self, tile: usize, mut run: impl FnMut(usize, Range<usize>)) {
-        let mut rests = SmallVec::<[_; MAX_TASKS]>::from_iter(self.tasks.iter().map(|it| it.slabs[tile].clone()));
+        let mut rests = SmallVec::<[_; MAX_TASKS]>::from_iter(
+            self.tasks.iter().map(|it| it.slabs[tile].clone()),
+        );
         for bands_left in (0..self.bands).rev() {
             let mut pending = Pending::default();
             for (position, (task, rest)) in self.tasks.iter().zip(&mut rests).enumerate() {
-                let later = i128::from(len(&task.slabs[tile])) * i128::from(bands_left) / i128::from(self.bands);
+                let later = i128::from(len(&task.slabs[tile])) * i128::from(bands_left)
+                    / i128::from(self.bands);
                 let due = rest.start..rest.end - later as i64;
-                let end = pending.blocked(&task.strips, &due).map(|it| it.start).min().unwrap_or(due.end);
+                let end =
+                    pending.blocked(&task.strips, &due).map(|it| it.start).min().unwrap_or(due.end);
                 if end > rest.start {
                     run(position, unsigned(rest.start..end));
                     rest.start = end;

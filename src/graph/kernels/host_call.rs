@@ -50,7 +50,11 @@ pub struct HostCall<'a> {
 }
 
 impl<'a> HostCall<'a> {
-    pub(crate) fn new(geometry: Geometry, part: Part, arguments: impl Iterator<Item = HostArg<'a>>) -> Self {
+    pub(crate) fn new(
+        geometry: Geometry,
+        part: Part,
+        arguments: impl Iterator<Item = HostArg<'a>>,
+    ) -> Self {
         let arguments = arguments.collect::<SmallVec<_>>().into_iter();
         Self { geometry, arguments, part, failure: None }
     }
@@ -108,6 +112,7 @@ impl<'a> HostCall<'a> {
     pub(crate) unsafe fn shared_slice<T: Element, U>(&mut self) -> &'a [U] {
         let region = self.shared().0;
         let first = ptr::with_exposed_provenance::<U>(region.start);
+        assert!(first.is_aligned(), "the next argument is not such a slice");
         match region.width.checked_div(size_of::<T>()) {
             None | Some(0) => &[],
             // SAFETY: the run owns the memory, and a reference to cells or atoms lets others write it.

@@ -83,13 +83,20 @@ fn some_threads<L: Limits>(
 }
 
 #[inline(always)]
-fn each_thread(block: Block, locals: Option<Range<usize>>, mut body: impl FnMut(Thread) -> Outcome) -> Outcome {
+fn each_thread(
+    block: Block,
+    locals: Option<Range<usize>>,
+    mut body: impl FnMut(Thread) -> Outcome,
+) -> Outcome {
     if let Some(locals) = locals {
         let [width, height, depth] = block.shape;
         for local in locals {
             let row = local / width;
             let is_line = height * depth == 1;
-            body(thread(block, if is_line { [local, 0, 0] } else { [local % width, row % height, row / height] }))?;
+            body(thread(
+                block,
+                if is_line { [local, 0, 0] } else { [local % width, row % height, row / height] },
+            ))?;
         }
         return Ok(());
     }

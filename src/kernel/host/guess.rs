@@ -46,7 +46,12 @@ impl Guess {
 
     /// Makes sure that `left < right` has the `expected` value in the whole run.
     #[inline(always)]
-    fn expect_less<T: Value + PartialOrd>(self, left: T, right: T, expected: bool) -> Outcome<bool> {
+    fn expect_less<T: Value + PartialOrd>(
+        self,
+        left: T,
+        right: T,
+        expected: bool,
+    ) -> Outcome<bool> {
         self.mode.expect((left < right) == expected)?;
         if expected {
             self.mode.stop_at(self.left, left, right);
@@ -158,12 +163,20 @@ impl Guess {
 
     #[inline(always)]
     pub fn remainder<T: Number>(self, left: T, right: T, site: &'static Site) -> Outcome<T> {
-        if self.is_periodic() { self.wrap(left, right) } else { self.passed(left.remainder(right, site)) }
+        if self.is_periodic() {
+            self.wrap(left, right)
+        } else {
+            self.passed(left.remainder(right, site))
+        }
     }
 
     #[inline(always)]
     pub fn rem_euclid<T: Integer>(self, left: T, right: T, site: &'static Site) -> Outcome<T> {
-        if self.is_periodic() { self.wrap(left, right) } else { self.passed(left.rem_euclid(right, site)) }
+        if self.is_periodic() {
+            self.wrap(left, right)
+        } else {
+            self.passed(left.rem_euclid(right, site))
+        }
     }
 
     /// Drops the check of an operation whose operands are those that the probe had.

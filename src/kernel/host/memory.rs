@@ -68,9 +68,19 @@ pub fn at<'a, A: Indexed>(items: &'a A, index: usize, site: &'static Site) -> Ou
 
 /// The slice must be a parameter, so that its length is the same in all threads.
 #[inline(always)]
-pub fn at_in_slice<'a, A>(items: &'a [A], index: usize, mode: Mode, trend: Trend, site: &'static Site) -> Outcome<&'a A> {
+pub fn at_in_slice<'a, A>(
+    items: &'a [A],
+    index: usize,
+    mode: Mode,
+    trend: Trend,
+    site: &'static Site,
+) -> Outcome<&'a A> {
     // SAFETY: just checked.
-    if mode.holds(trend, index, items.len()) { Ok(unsafe { items.get_unchecked(index) }) } else { fail(site) }
+    if mode.holds(trend, index, items.len()) {
+        Ok(unsafe { items.get_unchecked(index) })
+    } else {
+        fail(site)
+    }
 }
 
 #[inline(always)]
@@ -96,7 +106,11 @@ pub unsafe fn at_unchecked<A: Indexed>(items: &A, index: usize, mode: Mode) -> O
 ///
 /// The index must be in range, except in a probe.
 #[inline(always)]
-pub unsafe fn at_unchecked_mut<T, const N: usize>(items: &mut [T; N], index: usize, mode: Mode) -> Outcome<&mut T> {
+pub unsafe fn at_unchecked_mut<T, const N: usize>(
+    items: &mut [T; N],
+    index: usize,
+    mode: Mode,
+) -> Outcome<&mut T> {
     mode.expect(index < N)?;
     // SAFETY: the caller's promise.
     Ok(unsafe { items.get_unchecked_mut(index) })
@@ -262,7 +276,13 @@ impl<'a, T: Stored> Partitioned<'a, T> {
 
     /// `index` is what the kernel wrote. Only the thread is trusted.
     #[inline(always)]
-    pub fn at(self, thread: Thread, index: usize, mode: Mode, site: &'static Site) -> Outcome<&'a T::Cells> {
+    pub fn at(
+        self,
+        thread: Thread,
+        index: usize,
+        mode: Mode,
+        site: &'static Site,
+    ) -> Outcome<&'a T::Cells> {
         if mode.holds(Trend::ALONG, thread.index(), self.len) {
             // SAFETY: just checked.
             unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
@@ -275,7 +295,12 @@ impl<'a, T: Stored> Partitioned<'a, T> {
     ///
     /// The thread's index must be in range, except in a probe.
     #[inline(always)]
-    pub unsafe fn at_unchecked(self, thread: Thread, index: usize, mode: Mode) -> Outcome<&'a T::Cells> {
+    pub unsafe fn at_unchecked(
+        self,
+        thread: Thread,
+        index: usize,
+        mode: Mode,
+    ) -> Outcome<&'a T::Cells> {
         debug_assert_eq!(index, thread.index());
         mode.expect(thread.index() < self.len)?;
         // SAFETY: it is in range and `Stored` promises the layout. No other thread of the launch has

@@ -1,7 +1,5 @@
 //! Operators and integer methods, with the meaning that they have in a release build.
 
-use std::ops::{Range, RangeInclusive};
-
 use super::{Outcome, fail};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::Value;
@@ -90,6 +88,8 @@ pub trait Bitwise: Value {
 pub trait Integer: Number {
     type Unsigned;
 
+    fn widen(self) -> i128;
+    fn narrow(wide: i128) -> Self;
     fn low_bits(self) -> u32;
     fn shift_left(self, count: impl Integer) -> Self;
     fn shift_right(self, count: impl Integer) -> Self;
@@ -173,6 +173,8 @@ macro_rules! integer {
             type Unsigned = $unsigned;
 
             methods! {
+                fn widen(self) -> i128 = self as i128;
+                fn narrow(wide: i128) -> Self = wide as Self;
                 fn low_bits(self) -> u32 = self as u32;
                 fn shift_left(self, count: impl Integer) -> Self = self.wrapping_shl(count.low_bits());
                 fn shift_right(self, count: impl Integer) -> Self = self.wrapping_shr(count.low_bits());
@@ -227,20 +229,4 @@ integers! {
     i32, u32;
     i64, u64;
     isize, usize;
-}
-
-#[inline(always)]
-pub fn range<T: Integer>(start: T, end: T) -> Range<T> {
-    start..end
-}
-
-#[inline(always)]
-pub fn inclusive_range<T: Integer>(start: T, end: T) -> RangeInclusive<T> {
-    start..=end
-}
-
-/// The argument of `step_by`.
-#[inline(always)]
-pub fn step(step: usize, site: &'static Site) -> Outcome<usize> {
-    if step == 0 { fail(site) } else { Ok(step) }
 }

@@ -100,6 +100,13 @@ impl Row {
         let Self { first, count, y, z, block } = self;
         let in_block = [x % block[0], y % block[1], z % block[2]];
         let local = in_block[0] + block[0].get() * (in_block[1] + block[1].get() * in_block[2]);
-        Thread { index: first + x, count, in_grid: [x, y, z], local, in_block, not_send: PhantomData }
+        Thread {
+            index: first + x,
+            count,
+            in_grid: [x, y, z],
+            local,
+            in_block,
+            not_send: PhantomData,
+        }
     }
 }

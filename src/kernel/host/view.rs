@@ -15,7 +15,11 @@ pub fn at_in_view<'a, A, const N: usize>(
     site: &'static Site,
 ) -> Outcome<&'a A> {
     // SAFETY: just checked.
-    if holds(view.shape(), index, mode, trends) { Ok(unsafe { view.get_unchecked(index) }) } else { fail(site) }
+    if holds(view.shape(), index, mode, trends) {
+        Ok(unsafe { view.get_unchecked(index) })
+    } else {
+        fail(site)
+    }
 }
 
 /// # Safety
@@ -83,7 +87,12 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
     ///
     /// The thread's coordinates must be in range, except in a probe.
     #[inline(always)]
-    pub unsafe fn at_unchecked(self, thread: Thread, index: [usize; N], mode: Mode) -> Outcome<&'a T::Cells> {
+    pub unsafe fn at_unchecked(
+        self,
+        thread: Thread,
+        index: [usize; N],
+        mode: Mode,
+    ) -> Outcome<&'a T::Cells> {
         debug_assert_eq!(index, own_place(thread));
         mode.expect(holds(self.shape(), own_place(thread), mode, [Trend::UNKNOWN; N]))?;
         // SAFETY: it is in range and `Stored` promises the layout. No thread that runs meanwhile has these
@@ -94,7 +103,12 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
 
 /// The axes are spelt out, so that each trend is plainly a constant.
 #[inline(always)]
-fn holds<const N: usize>(shape: [usize; N], index: [usize; N], mode: Mode, trends: [Trend; N]) -> bool {
+fn holds<const N: usize>(
+    shape: [usize; N],
+    index: [usize; N],
+    mode: Mode,
+    trends: [Trend; N],
+) -> bool {
     const { assert!(N == 2 || N == 3) };
     mode.holds(trends[0], index[0], shape[0])
         && mode.holds(trends[1], index[1], shape[1])

@@ -48,24 +48,25 @@ fn points([x, y, z]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> {
 impl Launch<'_> {
     /// Gives the site of the first thread's first failure. All threads run, as on a GPU.
     pub fn run(&self, memory: &mut Memory) -> Result<Option<usize>, OutOfFuel> {
-        points([0, 1, 2].map(|axis| self.grid[axis] * self.block[axis])).try_fold(
-            None,
-            |failure, in_grid| {
-                let (values, variables) = (Table::new(self.function, 0), HashMap::new());
-                let mut thread = Thread {
-                    launch: self,
-                    in_grid,
-                    memory,
-                    values,
-                    variables,
-                    failure: None,
-                    fuel: FUEL,
-                };
-                self.function.leaves().for_each(|leaf| thread.compute(leaf));
-                thread.block(&self.function.body)?;
-                Ok(failure.or(thread.failure))
-            },
-        )
+        self.threads()
+            .try_fold(None, |failure, in_grid| Ok(failure.or(self.run_thread(in_grid, memory)?)))
+    }
+
+    pub fn threads(&self) -> impl Iterator<Item = [usize; 3]> {
+        points([0, 1, 2].map(|axis| self.grid[axis] * self.block[axis]))
+    }
+
+    pub fn run_thread(
+        &self,
+        in_grid: [usize; 3],
+        memory: &mut Memory,
+    ) -> Result<Option<usize>, OutOfFuel> {
+        let (values, variables) = (Table::new(self.function, 0), HashMap::new());
+        let mut thread =
+            Thread { launch: self, in_grid, memory, values, variables, failure: None, fuel: FUEL };
+        self.function.leaves().for_each(|leaf| thread.compute(leaf));
+        thread.block(&self.function.body)?;
+        Ok(thread.failure)
     }
 }
 

@@ -1,6 +1,7 @@
 //! The passes keep the meaning of random kernels, and their access maps hold for what they touch.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::{TestRng, TestRunner};
@@ -10,7 +11,7 @@ use super::programs::{self, EDGES};
 use super::{Stages, observed};
 use crate::__kernel::define;
 use crate::__kernel::ir::{self, Function, Op};
-use crate::graph::{Assumptions, Launched, Passed, Region, Specialisation, uncovered};
+use crate::graph::{Assumptions, Launched, Passed, Region, Specialisation, Strip, uncovered};
 use crate::{Arg, Device, Graph, Kernel, Parameter, Slice};
 
 const LAUNCHES: usize = 4;
@@ -74,6 +75,43 @@ fn count(function: &Function, is_wanted: fn(Op) -> bool) -> u32 {
     ir::nodes(&function.body).into_iter().filter(|&id| is_wanted(function[id].op)).count() as u32
 }
 
+/// Each thread stays within its slab's strips, and two slabs conflict only if those cross.
+fn try_strips(kernel: &Kernel, launch: &Launched<'_>, written: &Launch<'_>, mut memory: Memory) {
+    let mut touches = Vec::new();
+    for thread in written.threads() {
+        _ = written.run_thread(thread, &mut memory);
+        for (writes, elements) in [(false, &mut memory.read), (true, &mut memory.written)] {
+            touches.extend(std::mem::take(elements).into_iter().map(|it| (thread, writes, it)));
+        }
+    }
+    for (axis, of_blocks) in [(0, false), (1, false), (0, true), (1, true)] {
+        let maps = &kernel.needs().unwrap().written_maps;
+        let strips = launch.strips(maps, axis, of_blocks).unwrap();
+        let slab = |thread: [usize; 3]| {
+            (thread[axis] / if of_blocks { written.block[axis] } else { 1 }) as i64
+        };
+        let is_separable = !strips.iter().any(|a| strips.iter().any(|b| a.crosses(b)));
+        let writers =
+            BTreeMap::from_iter(touches.iter().filter(|it| it.1).map(|it| (it.2, slab(it.0))));
+        for &(thread, writes, element @ (word, offset)) in &touches {
+            let (own, byte) = (slab(thread)..slab(thread) + 1, 4 * offset as i64);
+            let holds = |strip: &Strip| {
+                launch.word_of(strip.access) == Some(word)
+                    && (strip.writes || !writes)
+                    && strip.reach(&own).is_some_and(|it| it.start <= byte && byte + 4 <= it.end)
+                    && strip.meeting(&(byte..byte + 4), &own) == own
+            };
+            let is_alone = writers.get(&element).is_none_or(|&it| it == own.start);
+            assert!(
+                strips.iter().any(holds) && (is_alone || !is_separable),
+                "{thread:?} touches {element:?} with {:?}, along {axis} of {strips:?}\n{}",
+                written.words,
+                written.function
+            );
+        }
+    }
+}
+
 fn try_launch(kernel: &Kernel, generic: &Stages, graph: &Graph, rng: &mut TestRng, tally: &Tally) {
     let (task, abi) = (&graph.tasks[0], &kernel.0.abi);
     let (arguments, geometry) = (graph.device_arguments(task), task.geometry);
@@ -106,6 +144,9 @@ fn try_launch(kernel: &Kernel, generic: &Stages, graph: &Graph, rng: &mut TestRn
     let (_, special) =
         observed(|| Specialisation { generic: kernel.clone(), assumptions }.compile());
     let launch = Launched::new(kernel, arguments, geometry).unwrap();
+    let (grid, block) = (geometry.grid(), geometry.block());
+    let written = Launch { function: lowered, words: &words, grid, block, is_finished: false };
+    try_strips(kernel, &launch, &written, before.clone());
     for (_, finished) in [generic.last().unwrap(), special.last().unwrap()] {
         let context = || format!("with {words:?} and {geometry:?}\n{lowered}\nbecame\n{finished}");
         let Some((found, memory)) = run(finished, true) else { continue };

@@ -76,9 +76,6 @@ impl Plan {
         let has_no_hardware = self.target.for_bodies().hardware.is_none();
         if has_no_hardware || (fusion == Fusion::OFF && self.fusion == Fusion::OFF) {
             self.fusion = fusion;
-            if self.target.for_bodies().divides_tasks {
-                Arc::make_mut(&mut self.schedule).may_tile = fusion.depth != Depth::None;
-            }
             return self.bodies.iter_mut().for_each(|body| body.fuse_as(Role::Body, fusion, fuser));
         }
         let _span = tracing::debug_span!(target: "kernweave::plan", "fuse").entered();

@@ -7,7 +7,7 @@ use crate::backend::Compiling;
 use crate::error::{Error, Result};
 use crate::graph::{Graph, Kernel};
 use crate::plan::launches::{Code, FusedKernel, Fuser, Fusibility};
-use crate::plan::{Fusion, Plan};
+use crate::plan::{Depth, Fusion, Plan};
 use crate::runtime::device::Driver;
 use crate::sync::Mutex;
 
@@ -48,12 +48,15 @@ impl Fusing {
 
     /// Returns the fusion that is used when an executable asks for `wanted`.
     pub fn granted(&self, wanted: Option<Fusion>) -> Fusion {
-        let chosen = *self.chosen.lock();
         let capabilities = &self.driver.capabilities;
-        let can_fuse = capabilities.fusion.is_some() || capabilities.precompiler.is_some() || self.driver.info().target.divides_tasks;
-        match !can_fuse || chosen == Some(Fusion::OFF) {
-            true => Fusion::OFF,
-            false => wanted.or(chosen).unwrap_or(Fusion::AUTO),
+        let can_fuse = capabilities.fusion.is_some() || capabilities.precompiler.is_some();
+        if can_fuse { self.asked_for(wanted) } else { Fusion::OFF }
+    }
+
+    fn asked_for(&self, wanted: Option<Fusion>) -> Fusion {
+        match *self.chosen.lock() {
+            Some(Fusion::OFF) => Fusion::OFF,
+            chosen => wanted.or(chosen).unwrap_or(Fusion::AUTO),
         }
     }
 
@@ -77,6 +80,9 @@ impl Fusing {
     /// The plan's kernels must be loaded.
     pub fn fuse(&self, plan: &mut Plan, wanted: Option<Fusion>, compiling: Compiling) {
         plan.fuse(self.granted(wanted), &self.fuser(compiling));
+        if self.driver.info().target.divides_tasks && self.asked_for(wanted).depth != Depth::None {
+            plan.allow_tiling();
+        }
     }
 
     pub fn fuser(&self, compiling: Compiling) -> impl Fuser {

@@ -150,7 +150,9 @@ impl Host<'_> {
                 let (bitwise, operand) = (support("Bitwise", span), self.expr(operand));
                 code!(at span => #bitwise::not(#operand))
             }
-            Kind::Binary(operation, left, right) => self.binary(operation, [left, right], span, None),
+            Kind::Binary(operation, left, right) => {
+                self.binary(operation, [left, right], span, None)
+            }
             Kind::Cast(slot, operand, ty) => {
                 let operand = self.cast_operand(operand);
                 see(*slot, span, &code!(at span => (#operand) as #ty))
@@ -173,12 +175,17 @@ impl Host<'_> {
             Kind::Assign(place, operation, value) => {
                 self.assign(place, operation.as_ref(), value, span)
             }
-            Kind::If(condition, then, otherwise) => self.branch(condition, then, otherwise.as_deref(), span),
+            Kind::If(condition, then, otherwise) => {
+                self.branch(condition, then, otherwise.as_deref(), span)
+            }
             Kind::For(label, range, body) => {
                 let binding = &self.body.variables[range.variable].binding;
-                let ends = [&range.start, &range.end].into_iter().chain(range.step.as_ref().map(|it| &it.0));
+                let ends = [&range.start, &range.end]
+                    .into_iter()
+                    .chain(range.step.as_ref().map(|it| &it.0));
                 let length = self.fixed(ends);
-                let (trend, length) = (self.declare_trend(range.variable, length.clone()), trend::or_unknown(length));
+                let (trend, length) =
+                    (self.declare_trend(range.variable, length.clone()), trend::or_unknown(length));
                 let (label, range, body) = (label.iter(), self.range(range), self.block(body));
                 code! { at span => {
                     #trend

@@ -167,7 +167,9 @@ impl Host<'_> {
                     }
                     Some(site) => {
                         let at = support("at_in_view", span);
-                        let trends = place.indices[..axes].iter().map(|it| or_unknown(self.trend(&it.value)));
+                        let trends = place.indices[..axes]
+                            .iter()
+                            .map(|it| or_unknown(self.trend(&it.value)));
                         code!(at span => #at(#name, [#(#indices),*], __mode, [#(#trends),*], &#site)?)
                     }
                     None => {
@@ -180,7 +182,9 @@ impl Host<'_> {
             Root::Variable(id) if self.is_partitioned(id) => {
                 let (name, index) = (self.name(id, span), numbered("index", 0, span));
                 match &place.indices[0].check {
-                    Some(site) => (code!(at span => #name.at(__position, #index, __mode, &#site)?), 1),
+                    Some(site) => {
+                        (code!(at span => #name.at(__position, #index, __mode, &#site)?), 1)
+                    }
                     None => (code!(at span => #name.at_unchecked(__position, #index, __mode)?), 1),
                 }
             }

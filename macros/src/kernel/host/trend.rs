@@ -51,7 +51,11 @@ impl Host<'_> {
         let values = (0..count).filter(|&id| self.body.variables[id].storage == Storage::Value);
         let trends = values.map(|id| {
             let (size, slot, position) = (named("SIZE"), self.body.variables[id].slot, id as u32);
-            let trend = if self.is_kernel { code!(#size.typed(#slot)) } else { code!(__mode.argument(#position)) };
+            let trend = if self.is_kernel {
+                code!(#size.typed(#slot))
+            } else {
+                code!(__mode.argument(#position))
+            };
             self.declare_trend(id, Some(trend))
         });
         code!(#(#trends)*)
@@ -65,7 +69,9 @@ impl Host<'_> {
                 let (of, value) = (named("of_constant"), numbered("constant", index, expr.span));
                 code!(#of(#value()))
             }
-            Kind::Len(Place { root: Root::Variable(_), indices, .. }) if indices.is_empty() => named("SIZE"),
+            Kind::Len(Place { root: Root::Variable(_), indices, .. }) if indices.is_empty() => {
+                named("SIZE")
+            }
             Kind::Extent(..) => named("SIZE"),
             Kind::Position(position) => named(match position.own? {
                 Own::Index | Own::X => "ALONG",
@@ -73,7 +79,9 @@ impl Host<'_> {
             }),
             Kind::Read(place) => {
                 let whole = match &place.root {
-                    &Root::Variable(id) if self.known.borrow().contains(&id) => local(id).into_token_stream(),
+                    &Root::Variable(id) if self.known.borrow().contains(&id) => {
+                        local(id).into_token_stream()
+                    }
                     Root::Temporary(array) => self.trend(array)?,
                     _ => return None,
                 };
@@ -101,7 +109,9 @@ impl Host<'_> {
                 let (left, right) = (left?, right?);
                 match &*call.name.to_string() {
                     "wrapping_add" | "min" | "max" => code!(#left.plus(#right)),
-                    "wrapping_sub" | "saturating_sub" | "clamp" => code!(#left.plus(#right.fixed())),
+                    "wrapping_sub" | "saturating_sub" | "clamp" => {
+                        code!(#left.plus(#right.fixed()))
+                    }
                     "rem_euclid" => code!(#left.modulo(#right)),
                     _ => return None,
                 }
@@ -132,7 +142,9 @@ impl Host<'_> {
     fn operand_trends(&self, call: &MethodCall) -> Option<[Trend; 2]> {
         match &call.arguments[..] {
             [left, right] => Some([self.trend(left), self.trend(right)]),
-            [value, bounds @ ..] if !bounds.is_empty() => Some([self.trend(value), self.fixed(bounds)]),
+            [value, bounds @ ..] if !bounds.is_empty() => {
+                Some([self.trend(value), self.fixed(bounds)])
+            }
             _ => None,
         }
     }
@@ -169,7 +181,13 @@ impl Host<'_> {
         }
     }
 
-    pub(super) fn branch(&self, condition: &Expr, then: &Block, otherwise: Option<&Expr>, span: Span) -> TokenStream {
+    pub(super) fn branch(
+        &self,
+        condition: &Expr,
+        then: &Block,
+        otherwise: Option<&Expr>,
+        span: Span,
+    ) -> TokenStream {
         let mut taken = self.expr(condition);
         let arms = [self.tail_trend(then), otherwise.and_then(|it| self.trend(it))];
         if let Some(guess) = guess(arms, None) {
@@ -177,7 +195,8 @@ impl Host<'_> {
             taken = code!(at span => (#guess).pick(#taken)?);
         }
         let then = self.under(condition, &self.block(then), then.braces);
-        let otherwise = otherwise.into_iter().map(|it| self.under(condition, &self.expr(it), it.span));
+        let otherwise =
+            otherwise.into_iter().map(|it| self.under(condition, &self.expr(it), it.span));
         code!(at span => if (#taken) #then #(else #otherwise)*)
     }
 
@@ -192,7 +211,9 @@ impl Host<'_> {
         let value = self.expr(operand);
         match self.trend(operand) {
             // A literal takes its type from the cast.
-            Some(trend) if !matches!(operand.kind, Kind::Literal(..)) => code!(at operand.span => __mode.unwrapped(#trend, #value)),
+            Some(trend) if !matches!(operand.kind, Kind::Literal(..)) => {
+                code!(at operand.span => __mode.unwrapped(#trend, #value))
+            }
             _ => value,
         }
     }

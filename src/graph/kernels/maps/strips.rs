@@ -52,7 +52,8 @@ impl Strip {
     pub fn meeting(&self, bytes: &Range<i64>, slabs: &Range<i64>) -> Range<i64> {
         // A slab's shift must lie strictly between these.
         let (low, high) = (bytes.start - self.bytes.end, bytes.end - self.bytes.start);
-        let between = |low: i64, high: i64, step| low.div_euclid(step) + 1..(high - 1).div_euclid(step) + 1;
+        let between =
+            |low: i64, high: i64, step| low.div_euclid(step) + 1..(high - 1).div_euclid(step) + 1;
         let all = match self.stride {
             0 if low < 0 && 0 < high => return slabs.clone(),
             0 => 0..0,
@@ -135,14 +136,17 @@ impl Launched<'_> {
             let Source::Address { access } = self.abi.words[map.word].source else { continue };
             let mut grid = Grid::new(self, map);
             if of_blocks {
-                (grid.groups_are_blocks, grid.group) = (true, self.geometry.block().map(|it| it as i128));
+                (grid.groups_are_blocks, grid.group) =
+                    (true, self.geometry.block().map(|it| it as i128));
             }
             let number = if of_blocks { Linear::along(axis) } else { grid.thread(axis) };
             let (mut boxes, mut halvings) = (grid.select(&map.may, Side::Outer), 0);
             let slabs = Slabs { launch: self, map, grid, axis, number };
             while let Some(threads) = boxes.pop() {
                 let band = slabs.bytes(&threads)?;
-                if halvings < MAX_HALVINGS && let Some(halves) = slabs.halves(&threads, band) {
+                if halvings < MAX_HALVINGS
+                    && let Some(halves) = slabs.halves(&threads, band)
+                {
                     boxes.extend(halves);
                     halvings += 1;
                     continue;
@@ -184,21 +188,32 @@ impl Slabs<'_> {
 
     fn bytes(&self, within: &ThreadBox) -> Option<Band> {
         let Self { launch, map, .. } = self;
-        let (whole, size) = (launch.access(map.word).region(), launch.abi.parameters[map.word].size);
+        let (whole, size) =
+            (launch.access(map.word).region(), launch.abi.parameters[map.word].size);
         let pitches = &[whole.plane_pitch, whole.row_pitch, size][3 - map.indices.len()..];
         let mut axes = map.indices.iter().zip(launch.shape(map.word)).zip(pitches);
-        axes.try_fold(Band::level([0, size.max(1) as i128 - 1], 1)?, |sum, ((index, len), &pitch)| {
-            self.grid.restart();
-            let all = Band::level([0, (len - 1).max(0)], pitch as i128)?;
-            // An index beyond these may have wrapped back into range.
-            let known = index.as_ref().filter(|it| self.ends(it, [i64::MIN.into(), i64::MAX.into()], within).is_some());
-            let known = known.and_then(|index| self.band(index, pitch as i128, within));
-            sum.plus(known.filter(|it| it.width() <= all.width()).unwrap_or(all))
-        })
+        axes.try_fold(
+            Band::level([0, size.max(1) as i128 - 1], 1)?,
+            |sum, ((index, len), &pitch)| {
+                self.grid.restart();
+                let all = Band::level([0, (len - 1).max(0)], pitch as i128)?;
+                // An index beyond these may have wrapped back into range.
+                let known = index.as_ref().filter(|it| {
+                    self.ends(it, [i64::MIN.into(), i64::MAX.into()], within).is_some()
+                });
+                let known = known.and_then(|index| self.band(index, pitch as i128, within));
+                sum.plus(known.filter(|it| it.width() <= all.width()).unwrap_or(all))
+            },
+        )
     }
 
     /// The polynomial's least and greatest value, unless they may pass the `limits`.
-    fn ends(&self, polynomial: &Polynomial<Symbol>, limits: [i128; 2], within: &ThreadBox) -> Option<[i128; 2]> {
+    fn ends(
+        &self,
+        polynomial: &Polynomial<Symbol>,
+        limits: [i128; 2],
+        within: &ThreadBox,
+    ) -> Option<[i128; 2]> {
         let ends = match self.grid.linear(polynomial, within) {
             Some(linear) => linear.ends(within)?,
             None => self.levelled(self.band(polynomial, 1, within)?, within)?.ends,
@@ -211,7 +226,12 @@ impl Slabs<'_> {
     }
 
     /// Bounds `scale` times the polynomial.
-    fn band(&self, polynomial: &Polynomial<Symbol>, scale: i128, within: &ThreadBox) -> Option<Band> {
+    fn band(
+        &self,
+        polynomial: &Polynomial<Symbol>,
+        scale: i128,
+        within: &ThreadBox,
+    ) -> Option<Band> {
         let (mut linear, mut rest) = (Linear::from(polynomial.constant()), Band::default());
         for (symbols, mut factor) in polynomial.terms() {
             let mut varying = None;
