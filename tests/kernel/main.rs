@@ -40,6 +40,7 @@ mod loops;
 mod names;
 mod parameters;
 mod positions;
+mod probes;
 mod programs;
 mod reductions;
 mod results;

@@ -287,3 +287,37 @@ fn random_stencils_match_plain_rust() -> Result<()> {
     }
     Ok(())
 }
+
+#[kernel]
+fn total(at: Thread, x: &[f32], sum: Sum<f32>) {
+    if at.index() < x.len() {
+        sum.add(x[at.index()]);
+    }
+}
+
+#[kernel]
+fn shift(at: Thread, by: &[f32], x: &mut [f32]) {
+    if at.index() < x.len() {
+        x[at.index()] -= by[0] / x.len() as f32;
+    }
+}
+
+#[test]
+fn a_chain_with_reductions_takes_one_lane_and_has_the_same_bits_on_any_team() -> Result<()> {
+    let values = Vec::from_iter(noise(100_003).map(|it| (it >> 40) as f32));
+    let run = |threads| -> Result<Vec<u32>> {
+        let device = Device::host_with_threads(threads)?;
+        let (mut x, mut sums) = (device.upload(&values)?, device.zeros(2)?);
+        let mut exe = device.compile(|| {
+            for _ in 0..3 {
+                sums.chunks_mut(1).for_each(|sum| total(&x, sum).over(values.len()));
+                sums.chunks(1).for_each(|sum| shift(sum, &mut x).over(values.len()));
+            }
+        })?;
+        assert_eq!(exe.plan().counts().lanes, 1);
+        exe.run()?;
+        Ok(x.to_vec()?.into_iter().map(f32::to_bits).collect())
+    };
+    assert_same("the elements", &run(7)?, &run(1)?);
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! The host drops a run of threads' checks after a probe of the first. These are the places where a run must end.
+
+use kernweave::prelude::*;
+use kernweave::{Error, Result};
+
+use crate::harness::{assert_same, run_once};
+
+on_every_back_end!(
+    indices_and_guards_may_wrap_within_a_row,
+    a_check_that_memory_leads_to_is_kept,
+    a_check_fails_at_the_first_thread_beyond_it,
+);
+
+const LEN: usize = 1000;
+
+macro_rules! wrapping {
+    ($($value:expr),* $(,)?; $i:ident, $k:ident, $n:ident, $x:ident) => {
+        const CASES: usize = [$(stringify!($value)),*].len();
+
+        #[kernel]
+        fn wrapping(at: Thread, case: usize, $k: i32, $n: usize, $x: &[usize], y: &mut [usize]) {
+            let $i = at.index();
+            if $i < y.len() {
+                // Each case would end the runs of the others, so a launch takes one.
+                let first = 0;
+                $(if case == first { y[$i] = $value; } let first = first + 1;)*
+                let _ = first;
+            }
+        }
+
+        fn expected($i: usize, $k: i32, $n: usize, $x: &[usize]) -> [usize; CASES] {
+            [$($value),*]
+        }
+    };
+}
+
+wrapping! {
+    x[(i as u8).wrapping_add(k as u8) as usize],
+    x[(i as i8 as i32 + 128) as usize],
+    if (i as i32).wrapping_add(k) < 3 { 1 } else { 2 },
+    if (i as i32).wrapping_add(k) >= 3 && n > i { 1 } else { 2 },
+    if 3 < (i as u8).wrapping_add(k as u8) { x[i] } else { 2 },
+    if i as i32 == k || n <= i { 1 } else { x[i] },
+    x[(i as i32).wrapping_add(k).clamp(0, 700) as usize],
+    x[(i as i32).wrapping_add(k).rem_euclid(n as i32) as usize],
+    x[(i + n + n - 1) % n] + x[(i + 7) % n],
+    ((i as i32).wrapping_add(k) % n as i32) as usize,
+    (i as i32).saturating_sub(k) as usize / 2,
+    x[i.saturating_sub(n)] + x[n.min(i)] + x[n.max(i)],
+    x[if i < n { n } else { i }] + x[if i > 5 { i - 5 } else { 0 }];
+    i, k, n, x
+}
+
+fn indices_and_guards_may_wrap_within_a_row(device: &Device) -> Result<()> {
+    let values = Vec::from_iter((0..LEN).map(|it| it * 3));
+    let (x, mut y) = (device.upload(&values)?, device.zeros(LEN)?);
+    for (k, n) in [(0, 1), (-300, 450), (77, 999), (i32::MAX - 500, 13), (i32::MIN + 500, 256)] {
+        for case in 0..CASES {
+            run_once(device, || wrapping(case, k, n, &x, &mut y).over(LEN))?;
+            let all = Vec::from_iter((0..LEN).map(|i| expected(i, k, n, &values)[case]));
+            assert_same(&format!("case {case} of {k} and {n}"), &y.to_vec()?, &all);
+        }
+    }
+    Ok(())
+}
+
+#[helper]
+fn ahead(x: &[u32], flags: &[u32], i: usize, distance: usize) -> u32 {
+    if flags[i] == 0 {
+        return 0;
+    }
+    x[i + distance]
+}
+
+/// Each case reads `x[i + distance]` only where the flag is set.
+#[kernel]
+fn flagged(at: Thread, case: u32, distance: usize, flags: &[u32], x: &[u32], y: &mut [u32]) {
+    let i = at.index();
+    if i >= y.len() {
+        return;
+    }
+    if case == 0 && flags[i] != 0 {
+        y[i] = x[i + distance];
+    } else if case == 1 {
+        y[i] = (flags[i] != 0 && x[i + distance] > 0) as u32;
+    }
+    if case == 2 {
+        y[i] = ahead(x, flags, i, distance);
+    }
+    if case == 3 {
+        for k in 0..2 {
+            y[i] = x[i + k * distance];
+            if flags[i] == 0 {
+                break;
+            }
+        }
+    }
+    if case == 4 {
+        let mut far = i;
+        if flags[i] != 0 {
+            far += distance;
+        }
+        y[i] = x[far];
+    }
+}
+
+fn a_check_that_memory_leads_to_is_kept(device: &Device) -> Result<()> {
+    let flags = device.upload(&Vec::from_iter((0..LEN).map(|i| u32::from(i == 600))))?;
+    let x = device.zeros(LEN)?;
+    for case in 0..5 {
+        let mut y = device.zeros(LEN)?;
+        run_once(device, || flagged(case, 399, &flags, &x, &mut y).over(LEN))?;
+        let outcome = run_once(device, || flagged(case, 400, &flags, &x, &mut y).over(LEN));
+        assert!(matches!(outcome, Err(Error::KernelFailed { .. })), "case {case}: {outcome:?}");
+    }
+    Ok(())
+}
+
+#[kernel]
+fn neighbour(at: Thread, n: usize, u: &View<u32>, y: &mut [u32]) {
+    if at.x() < n && at.y() < 2 {
+        y[at.y() * n + at.x()] = u[[at.y(), at.x() + 1]];
+    }
+}
+
+fn a_check_fails_at_the_first_thread_beyond_it(device: &Device) -> Result<()> {
+    let u = device.zeros(2 * LEN)?;
+    for (n, len, is_right) in
+        [(LEN - 1, 2 * LEN - 2, true), (LEN, 2 * LEN, false), (LEN - 1, 2 * LEN - 3, false)]
+    {
+        let mut y = device.zeros(len)?;
+        let outcome = run_once(device, || neighbour(n, &u.view([2, LEN]), &mut y).over([n, 2]));
+        assert_eq!(outcome.is_ok(), is_right, "{n} and {len}: {outcome:?}");
+    }
+    Ok(())
+}
