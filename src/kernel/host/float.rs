@@ -112,7 +112,12 @@ macro_rules! floats {
                 fn min(self, other: Self) -> Self = self.min(other);
                 fn max(self, other: Self) -> Self = self.max(other);
                 fn clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self> =
-                    if min <= max { Ok(self.clamp(min, max)) } else { fail(site) };
+                    match min <= max {
+                        true if self < min => Ok(min),
+                        true if self > max => Ok(max),
+                        true => Ok(self),
+                        false => fail(site),
+                    };
             }
         }
 

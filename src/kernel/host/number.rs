@@ -163,8 +163,9 @@ macro_rules! integer {
                     self.checked_rem(other).ok_or(site);
                 fn min(self, other: Self) -> Self = Ord::min(self, other);
                 fn max(self, other: Self) -> Self = Ord::max(self, other);
+                // A function that may panic, as `Ord::clamp` may, is not inlined into code with more features.
                 fn clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self> =
-                    if min <= max { Ok(Ord::clamp(self, min, max)) } else { fail(site) };
+                    if min <= max { Ok(Ord::min(Ord::max(self, min), max)) } else { fail(site) };
             }
         }
 

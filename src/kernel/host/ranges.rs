@@ -1,5 +1,6 @@
 //! The ranges of `for` loops.
 
+use std::iter::{Fuse, StepBy};
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -37,8 +38,12 @@ pub fn inclusive_range<T: Integer>(start: T, end: T) -> Inclusive<T> {
     Inclusive(start.widen()..end.widen() + 1, PhantomData)
 }
 
-/// The argument of `step_by`.
+/// Fusing keeps `step_by` from counting its steps first, which is a division in each thread.
 #[inline(always)]
-pub fn step(step: usize, site: &'static Site) -> Outcome<usize> {
-    if step == 0 { fail(site) } else { Ok(step) }
+pub fn step_by<I: Iterator>(
+    range: I,
+    step: usize,
+    site: &'static Site,
+) -> Outcome<StepBy<Fuse<I>>> {
+    if step == 0 { fail(site) } else { Ok(range.fuse().step_by(step)) }
 }

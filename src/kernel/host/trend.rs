@@ -43,10 +43,16 @@ impl Trend {
         if self.0 & other.0 & MOVES == 0 { Self(self.0 | other.0) } else { Self::UNKNOWN }
     }
 
-    /// Gives the trend of an operand's share in any other operation.
+    /// Gives the trend of an operand that must not move, such as a factor.
     #[inline(always)]
     pub fn fixed(self) -> Self {
         if self.0 & MOVES == 0 { self } else { Self::UNKNOWN }
+    }
+
+    /// Works like [`Self::fixed`], for an operation that leaves no position to guess at, as `y & 1` does.
+    #[inline(always)]
+    pub fn mixed(self) -> Self {
+        Self(self.fixed().0 & !POSITION | if self.has_position() { SIZE } else { 0 })
     }
 
     /// Gives the trend of a comparison that is guessed, from that of its operands' sum.
@@ -58,7 +64,7 @@ impl Trend {
     /// Gives the trend of a remainder. Only a size is taken for the period of an index.
     #[inline(always)]
     pub fn modulo(self, divisor: Self) -> Self {
-        (if divisor.has_size() { self } else { self.fixed() }).plus(divisor.fixed())
+        (if divisor.has_size() { self } else { self.mixed() }).plus(divisor.fixed())
     }
 
     #[inline(always)]

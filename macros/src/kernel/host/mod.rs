@@ -261,8 +261,8 @@ impl Host<'_> {
             iterator = code!(at span => ::core::iter::Iterator::rev(#iterator));
         }
         if let Some((step, site)) = &range.step {
-            let (check, step) = (support("step", span), self.expr(step));
-            iterator = code!(at span => ::core::iter::Iterator::step_by(#iterator, #check(#step, &#site)?));
+            let (step_by, step) = (support("step_by", span), self.expr(step));
+            iterator = code!(at span => #step_by(#iterator, #step, &#site)?);
         }
         iterator
     }

@@ -101,7 +101,8 @@ impl Host<'_> {
                     ("Add", _) => code!(#left.plus(#right)),
                     ("Subtract", _) => code!(#left.plus(#right.fixed())),
                     ("Remainder", _) => code!(#left.modulo(#right)),
-                    _ => code!(#left.fixed().plus(#right.fixed())),
+                    ("Multiply", _) => code!(#left.fixed().plus(#right.fixed())),
+                    _ => code!(#left.mixed().plus(#right.mixed())),
                 }
             }
             Kind::Method(call) => {
