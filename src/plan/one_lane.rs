@@ -10,6 +10,8 @@ use crate::optimise::instructions;
 const SHORTEST_CHAIN: usize = 4;
 /// With so many tasks side by side, lanes keep the cores busier than a team does.
 const WIDE: f64 = 4.0;
+/// Tasks of this average cost each keep a whole team busy, however many could run side by side.
+const LARGE: f64 = 256.0;
 /// A thread that runs fewer instructions ends before another lane could start.
 const BRIEF: f32 = 4096.0;
 
@@ -22,7 +24,8 @@ pub(super) fn serves(graph: &Graph, path: &CriticalPath) -> bool {
         (operation, None) => !matches!(operation, Operation::Call(_)),
     };
     let work = path.costs.iter().map(|&cost| f64::from(cost)).sum::<f64>();
+    let is_narrow_or_large = work < WIDE * path.length || work > LARGE * graph.len() as f64;
     path.depth >= SHORTEST_CHAIN
-        && work < WIDE * path.length
+        && is_narrow_or_large
         && graph.tasks.iter().all(is_divisible_or_brief)
 }

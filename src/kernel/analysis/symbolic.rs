@@ -100,7 +100,15 @@ impl Walk<'_> {
     }
 
     fn derive(&mut self, derivation: Derivation, operands: [Id; 2]) -> Value {
-        let ([first, second], ty) = (operands.map(|id| self.value(id)), self.ty(operands[0]));
+        self.derive_from(derivation, operands.map(|id| self.value(id)), self.ty(operands[0]))
+    }
+
+    fn derive_from(
+        &mut self,
+        derivation: Derivation,
+        [first, second]: [Value; 2],
+        ty: Primitive,
+    ) -> Value {
         let derived = Derived {
             derivation,
             operands: [first?, second?],
@@ -159,6 +167,13 @@ impl Walk<'_> {
                     if name == "min" { [a, b] } else { [b, a] },
                 );
                 self.derive(Derivation::Choice(is_first), [a, b])
+            }
+            (Op::Method("clamp"), &[a, low, high]) => {
+                let is_below = self.compare(Binary::Less, true, [a, low]);
+                let is_above = self.compare(Binary::Less, true, [high, a]);
+                let otherwise = self.derive(Derivation::Choice(is_above), [high, a]);
+                let operands = [self.value(low), otherwise];
+                self.derive_from(Derivation::Choice(is_below), operands, self.ty(a))
             }
             _ => None,
         }
