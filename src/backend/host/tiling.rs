@@ -15,11 +15,13 @@ use crate::graph::{Strip, absorb, common};
 const CACHED_BYTES: f32 = (768 << 10) as f32;
 /// A band covers about so much of all the tasks' memory.
 const BAND_BYTES: f32 = (256 << 10) as f32;
+/// It covers at least so much of an average array, since memory is slow to begin a stream.
+const STREAM_BYTES: f32 = (64 << 10) as f32;
 /// The last task trails the first by no more than this.
 const MOST_LAG_BYTES: f32 = (1536 << 10) as f32;
 /// The gaps take no more than this part of a large task.
 const MOST_IN_GAPS: f32 = 1.0 / 3.0;
-/// A task is small, like one on a boundary, if the first has so many times its work.
+/// A task is small, like one on a boundary, if the first has so many times its work, or if it cannot be divided.
 const SMALL: f32 = 24.0;
 pub(super) const MAX_TASKS: usize = 48;
 
@@ -112,12 +114,12 @@ impl Tiling {
         let tiles = seats.max(2);
         let (mut tasks, mut pending) = (Vec::<Tiled>::new(), vec![Pending::default(); tiles]);
         let mut memory = Ranges::new();
-        let (mut large, mut kept, mut kept_bytes) = (0, 0, 0.0);
+        let (mut large, mut kept, mut kept_bytes, mut streams) = (0, 0, 0.0, 0.0);
         for member in members.take(MAX_TASKS) {
             let (division, work) = (member.division, member.division.work?);
             let (all, first_work) =
                 (0..division.slabs as i64, tasks.first().map_or(work, |it| it.work));
-            let is_large = work * SMALL > first_work;
+            let is_large = work * SMALL > first_work && division.units() > 1;
             let offer = |number, taken: i64| match is_large {
                 true => {
                     let share = division.share(&(0..division.slabs), number, tiles);
@@ -148,12 +150,15 @@ impl Tiling {
                 if in_gaps > most || trails || division.slabs < tiles {
                     break;
                 }
+                let reaches = member.strips.iter().filter_map(|it| it.reach(&all));
+                streams += reaches.map(|it| len(&it)).max().unwrap_or(0) as f32 / tiles as f32;
                 (large, kept, kept_bytes) = (large + 1, tasks.len() + 1, bytes / tiles as f32);
             }
             tasks.push(Tiled { strips: member.strips, slabs, gaps, work });
         }
         tasks.truncate(kept);
-        let bands = if kept_bytes > CACHED_BYTES { (kept_bytes / BAND_BYTES) as i64 } else { 1 };
+        let bands = (kept_bytes / BAND_BYTES).min(streams / large as f32 / STREAM_BYTES);
+        let bands = if kept_bytes > CACHED_BYTES { (bands as i64).max(1) } else { 1 };
         (large > 1 && (seats > 1 || bands > 1)).then_some(Self { tasks, tiles, bands })
     }
 

@@ -262,7 +262,7 @@ impl Slabs<'_> {
     fn derived(&self, derived: &Derived, scale: i128, within: &ThreadBox) -> Option<Band> {
         let ends = |number: usize| self.ends(&derived.operands[number], derived.within, within);
         let divisor = || ends(1).filter(|&[low, high]| 0 < low && low == high).map(|it| it[0]);
-        match derived.derivation {
+        match &derived.derivation {
             Derivation::Quotient => {
                 let divisor = divisor()?;
                 Band::level(ends(0)?.map(|end| end / divisor), scale)
@@ -272,13 +272,16 @@ impl Slabs<'_> {
                 let may_be_negative = derived.within[0] < 0 && ends(0).is_none_or(|it| it[0] < 0);
                 Band::level([if may_be_negative { -most } else { 0 }, most], scale)
             }
-            Derivation::Choice(_) => {
+            Derivation::Choice(when) => {
                 // An index is only right modulo 2⁶⁴ anyway, so an operand of that size may wrap.
                 let is_wide = derived.within[1] - derived.within[0] == u64::MAX.into();
                 let operand = |number: usize| {
                     (is_wide || ends(number).is_some()).then_some(())?;
                     self.band(&derived.operands[number], scale, within)
                 };
+                if let Some(number) = self.grid.chosen(when, within) {
+                    return operand(number);
+                }
                 let [mut a, mut b] = [operand(0)?, operand(1)?];
                 if a.stride != b.stride {
                     [a, b] = [self.levelled(a, within)?, self.levelled(b, within)?];

@@ -179,13 +179,16 @@ impl<'a> Grid<'a> {
         match &derived.derivation {
             Derivation::Quotient => division().map(|[quotient, _]| quotient),
             Derivation::Remainder => division().map(|[_, remainder]| remainder),
-            Derivation::Choice(when) => {
-                let passing = |side| self.select_within(when, within.clone(), side);
-                match passing(Side::Inner).contains(within) {
-                    true => operand(0),
-                    false => passing(Side::Outer).is_empty().then(|| operand(1))?,
-                }
-            }
+            Derivation::Choice(when) => operand(self.chosen(when, within)?),
+        }
+    }
+
+    /// The operand that a choice takes throughout the box, if there is one.
+    pub fn chosen(&self, when: &Condition, within: &ThreadBox) -> Option<usize> {
+        let passing = |side| self.select_within(when, within.clone(), side);
+        match passing(Side::Inner).contains(within) {
+            true => Some(0),
+            false => passing(Side::Outer).is_empty().then_some(1),
         }
     }
 
