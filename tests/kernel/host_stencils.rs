@@ -59,12 +59,15 @@ fn clamped(w: i32, h: i32, x: i32, y: i32) -> usize {
     (y.clamp(0, h - 1) * w + x.clamp(0, w - 1)) as usize
 }
 
+type Launcher =
+    fn([usize; 2], [i32; 2], &Slice<Cell>, &mut Slice<Cell>) -> kernweave::Launch<'static>;
+
 /// Each gets the grid's size, two offsets, a buffer to read and one to write.
 struct Stencil {
     name: &'static str,
     /// Gives the launch's size from the grid's.
     size: fn([usize; 2]) -> [usize; 2],
-    launch: fn([usize; 2], [i32; 2], &Slice<Cell>, &mut Slice<Cell>) -> kernweave::Launch<'static>,
+    launch: Launcher,
     plain: fn(Place, [usize; 2], [i32; 2], &Plain, &mut Plain),
 }
 
@@ -200,7 +203,7 @@ impl Program {
             1 => [1 + below(90), 1 + below(90)],
             _ => [17 + below(16), 300 + below(200)],
         };
-        let kinds = STENCILS.len() - usize::from(seed % 3 != 0);
+        let kinds = STENCILS.len() - usize::from(!seed.is_multiple_of(3));
         let steps = (0..6 + below(12)).map(|_| {
             let (stencil, from) = (STENCILS[..kinds].get(below(kinds + 1)), below(BUFFERS));
             let offsets = [below(9) as i32 - 5, below(7) as i32 - 2];

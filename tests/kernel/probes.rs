@@ -47,7 +47,7 @@ wrapping! {
     ((i as i32).wrapping_add(k) % n as i32) as usize,
     (i as i32).saturating_sub(k) as usize / 2,
     x[i.saturating_sub(n)] + x[n.min(i)] + x[n.max(i)],
-    x[if i < n { n } else { i }] + x[if i > 5 { i - 5 } else { 0 }];
+    x[if i < n { n } else { i }] + x[if i > 5 { i - 5 } else { 9 }];
     i, k, n, x
 }
 

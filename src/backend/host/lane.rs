@@ -21,7 +21,7 @@ pub(super) struct Pool {
     threads: ThreadPool,
     demand: Arc<Demand>,
     /// The last to be put back is taken first, since its team may still be awake.
-    runners: parking_lot::Mutex<Vec<Box<Runner>>>,
+    runners: parking_lot::Mutex<Vec<Runner>>,
 }
 
 impl Pool {
@@ -35,7 +35,7 @@ impl Pool {
     /// The caller must keep the contract of [`Runner::run`].
     unsafe fn run(&self, work: &Work, tasks: &[u32]) {
         let spare = self.runners.lock().pop();
-        let mut runner = spare.unwrap_or_else(|| Box::new(Runner::new(self.demand.clone())));
+        let mut runner = spare.unwrap_or_else(|| Runner::new(self.demand.clone()));
         // SAFETY: the caller gives the same promise.
         unsafe { runner.run(work, tasks) };
         self.runners.lock().push(runner);

@@ -20,10 +20,11 @@ use crate::panics::panic_message;
 pub(in crate::backend) unsafe fn run(work: &Work, task: u32) {
     work.outcome.inherit(&work.upstream);
     let task = &work.program.graph.tasks[task as usize];
+    if work.outcome.has_failed() {
+        return;
+    }
     // SAFETY: the caller gives the same promise.
-    if !work.outcome.has_failed()
-        && let Err(error) = unsafe { run_part(&work.program, task, None) }
-    {
+    if let Err(error) = unsafe { run_part(&work.program, task, None) } {
         work.outcome.fail(error);
     }
 }

@@ -29,7 +29,7 @@ impl Guess {
 
     #[inline(always)]
     fn negated(self) -> Self {
-        Self { likely: if let Some(likely) = self.likely { Some(!likely) } else { None }, ..self }
+        Self { likely: self.likely.map(|likely| !likely), ..self }
     }
 
     #[inline(always)]

@@ -75,8 +75,8 @@ pub fn at_in_slice<'a, A>(
     trend: Trend,
     site: &'static Site,
 ) -> Outcome<&'a A> {
-    // SAFETY: just checked.
     if mode.holds(trend, index, items.len()) {
+        // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
         Ok(unsafe { items.get_unchecked(index) })
     } else {
         fail(site)
@@ -284,7 +284,7 @@ impl<'a, T: Stored> Partitioned<'a, T> {
         site: &'static Site,
     ) -> Outcome<&'a T::Cells> {
         if mode.holds(Trend::ALONG, thread.index(), self.len) {
-            // SAFETY: just checked.
+            // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
             unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {
             fail(site)

@@ -14,8 +14,8 @@ pub fn at_in_view<'a, A, const N: usize>(
     trends: [Trend; N],
     site: &'static Site,
 ) -> Outcome<&'a A> {
-    // SAFETY: just checked.
     if holds(view.shape(), index, mode, trends) {
+        // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
         Ok(unsafe { view.get_unchecked(index) })
     } else {
         fail(site)
@@ -76,7 +76,7 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
         let mut trends = [Trend::ACROSS; N];
         trends[N - 1] = Trend::ALONG;
         if holds(self.shape(), own_place(thread), mode, trends) {
-            // SAFETY: just checked.
+            // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
             unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {
             fail(site)
