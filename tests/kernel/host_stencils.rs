@@ -12,6 +12,8 @@ use kernweave::{CompileOptions, Error, Fusion, Result};
 
 use crate::harness::{assert_same, noise};
 
+compiles_under_nvrtc!(total, shift);
+
 /// Wide elements make a grid outgrow the cache with few threads, which a debug build can afford.
 type Cell = [u64; 32];
 

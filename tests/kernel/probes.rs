@@ -11,6 +11,8 @@ on_every_back_end!(
     a_check_fails_at_the_first_thread_beyond_it,
 );
 
+compiles_under_nvrtc!(wrapping, flagged, neighbour);
+
 const LEN: usize = 1000;
 
 macro_rules! wrapping {

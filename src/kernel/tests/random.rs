@@ -86,7 +86,8 @@ fn try_strips(kernel: &Kernel, launch: &Launched<'_>, written: &Launch<'_>, mut 
     }
     for (axis, of_blocks) in [(0, false), (1, false), (0, true), (1, true)] {
         let maps = &kernel.needs().unwrap().written_maps;
-        let strips = launch.strips(maps, axis, of_blocks).unwrap();
+        // A launch with vast strides has none, and is neither tiled nor trusted.
+        let Some(strips) = launch.strips(maps, axis, of_blocks) else { continue };
         let slab = |thread: [usize; 3]| {
             (thread[axis] / if of_blocks { written.block[axis] } else { 1 }) as i64
         };
