@@ -4,21 +4,32 @@
 //! a kernel inside the language, and a failure is returned, never unwound.
 
 mod blocks;
+mod call;
 mod float;
+mod guess;
+mod limits;
 mod memory;
+mod mode;
 mod number;
 mod prefetch;
-mod spread;
+mod ranges;
 mod threads;
+mod trend;
 mod view;
 
 pub use blocks::*;
+pub use call::Call;
+use call::thread_count;
 pub use float::*;
+pub use guess::*;
+pub use limits::*;
 pub use memory::*;
+pub use mode::Mode;
 pub use number::*;
 pub use prefetch::{Stream, stream};
-pub use spread::Effort;
+pub use ranges::*;
 pub use threads::*;
+pub use trend::Trend;
 pub use view::*;
 
 use super::syntax::Site;

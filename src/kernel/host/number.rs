@@ -1,7 +1,5 @@
 //! Operators and integer methods, with the meaning that they have in a release build.
 
-use std::ops::{Range, RangeInclusive};
-
 use super::{Outcome, fail};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::Value;
@@ -47,7 +45,7 @@ pub trait Comparable: Value + PartialOrd {
     note = "`f16` and `bf16` are only stored: compute with `.to_f32()`, and convert back with `from_f32`",
     note = "cast a `bool` with `as`, and work on an array element by element"
 )]
-pub trait Number: Value {
+pub trait Number: Value + PartialOrd {
     /// What `add`, `min` and `max` leave any value unchanged by.
     const NEUTRAL_FOR_ADD: Self;
     const NEUTRAL_FOR_MIN: Self;
@@ -87,9 +85,11 @@ pub trait Bitwise: Value {
     message = "this needs an integer, not `{Self}`",
     note = "cast with `as`; floats have `powi` and `powf`"
 )]
-pub trait Integer: Value {
+pub trait Integer: Number {
     type Unsigned;
 
+    fn widen(self) -> i128;
+    fn narrow(wide: i128) -> Self;
     fn low_bits(self) -> u32;
     fn shift_left(self, count: impl Integer) -> Self;
     fn shift_right(self, count: impl Integer) -> Self;
@@ -163,8 +163,9 @@ macro_rules! integer {
                     self.checked_rem(other).ok_or(site);
                 fn min(self, other: Self) -> Self = Ord::min(self, other);
                 fn max(self, other: Self) -> Self = Ord::max(self, other);
+                // A function that may panic, as `Ord::clamp` may, is not inlined into code with more features.
                 fn clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self> =
-                    if min <= max { Ok(Ord::clamp(self, min, max)) } else { fail(site) };
+                    if min <= max { Ok(Ord::min(Ord::max(self, min), max)) } else { fail(site) };
             }
         }
 
@@ -173,6 +174,8 @@ macro_rules! integer {
             type Unsigned = $unsigned;
 
             methods! {
+                fn widen(self) -> i128 = self as i128;
+                fn narrow(wide: i128) -> Self = wide as Self;
                 fn low_bits(self) -> u32 = self as u32;
                 fn shift_left(self, count: impl Integer) -> Self = self.wrapping_shl(count.low_bits());
                 fn shift_right(self, count: impl Integer) -> Self = self.wrapping_shr(count.low_bits());
@@ -227,20 +230,4 @@ integers! {
     i32, u32;
     i64, u64;
     isize, usize;
-}
-
-#[inline(always)]
-pub fn range<T: Integer>(start: T, end: T) -> Range<T> {
-    start..end
-}
-
-#[inline(always)]
-pub fn inclusive_range<T: Integer>(start: T, end: T) -> RangeInclusive<T> {
-    start..=end
-}
-
-/// The argument of `step_by`.
-#[inline(always)]
-pub fn step(step: usize, site: &'static Site) -> Outcome<usize> {
-    if step == 0 { fail(site) } else { Ok(step) }
 }

@@ -1,30 +1,39 @@
 //! The elements of views, and how views reach helpers.
 
 use super::number::methods;
-use super::{Load, Outcome, Stored, fail};
+use super::{Load, Mode, Outcome, Stored, Trend, fail};
 use crate::__kernel::syntax::Site;
+use crate::__kernel::value::Slot;
 use crate::{HostView, HostViewMut, Thread};
 
 #[inline(always)]
 pub fn at_in_view<'a, A, const N: usize>(
     view: HostView<'a, A, N>,
     index: [usize; N],
+    mode: Mode,
+    trends: [Trend; N],
     site: &'static Site,
 ) -> Outcome<&'a A> {
-    // SAFETY: just checked.
-    if view.holds(index) { Ok(unsafe { view.get_unchecked(index) }) } else { fail(site) }
+    if holds(view.shape(), index, mode, trends) {
+        // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
+        Ok(unsafe { view.get_unchecked(index) })
+    } else {
+        fail(site)
+    }
 }
 
 /// # Safety
 ///
-/// The index must be in range.
+/// The index must be in range, except in a probe.
 #[inline(always)]
 pub unsafe fn at_in_view_unchecked<A, const N: usize>(
     view: HostView<'_, A, N>,
     index: [usize; N],
-) -> &A {
+    mode: Mode,
+) -> Outcome<&A> {
+    mode.expect(holds(view.shape(), index, mode, [Trend::UNKNOWN; N]))?;
     // SAFETY: the caller's promise.
-    unsafe { view.get_unchecked(index) }
+    Ok(unsafe { view.get_unchecked(index) })
 }
 
 #[inline(always)]
@@ -39,18 +48,15 @@ pub fn view_atoms<'a, T: Stored, const N: usize>(
 #[derive(Clone, Copy)]
 pub struct PartitionedView<'a, T, const N: usize>(HostView<'a, T, N>);
 
-// SAFETY: an element is reached only with its `Thread`, which one thread of the host holds at a time.
-unsafe impl<T: Send, const N: usize> Sync for PartitionedView<'_, T, N> {}
-
 impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
     /// # Safety
     ///
     /// All the [`Thread`]s that it is used with must come from one run of one launch. With two axes, that must
-    /// take its planes [in order](super::Planes::InOrder).
+    /// take its planes one after another.
     #[inline(always)]
-    pub unsafe fn new(view: &'a mut HostViewMut<'_, T, N>) -> Self {
-        // SAFETY: the type stays the same.
-        Self(unsafe { view.share_as() })
+    pub unsafe fn new(_: Slot<T>, view: HostView<'a, T::Atoms, N>) -> Self {
+        // SAFETY: `Stored` promises the layout, and only cells are made of it.
+        Self(unsafe { view.cast() })
     }
 
     #[inline(always)]
@@ -64,11 +70,14 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
         self,
         thread: Thread,
         index: [usize; N],
+        mode: Mode,
         site: &'static Site,
     ) -> Outcome<&'a T::Cells> {
-        if self.0.holds(own_place::<N>(thread)) {
-            // SAFETY: just checked.
-            Ok(unsafe { self.at_unchecked(thread, index) })
+        let mut trends = [Trend::ACROSS; N];
+        trends[N - 1] = Trend::ALONG;
+        if holds(self.shape(), own_place(thread), mode, trends) {
+            // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
+            unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {
             fail(site)
         }
@@ -76,14 +85,34 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
 
     /// # Safety
     ///
-    /// The thread's coordinates must be in range.
+    /// The thread's coordinates must be in range, except in a probe.
     #[inline(always)]
-    pub unsafe fn at_unchecked(self, thread: Thread, index: [usize; N]) -> &'a T::Cells {
+    pub unsafe fn at_unchecked(
+        self,
+        thread: Thread,
+        index: [usize; N],
+        mode: Mode,
+    ) -> Outcome<&'a T::Cells> {
         debug_assert_eq!(index, own_place(thread));
+        mode.expect(holds(self.shape(), own_place(thread), mode, [Trend::UNKNOWN; N]))?;
         // SAFETY: it is in range and `Stored` promises the layout. No thread that runs meanwhile has these
         // coordinates, and a reference to cells cannot leave this thread of the host.
-        unsafe { &*self.0.address_of(own_place(thread)).cast() }
+        Ok(unsafe { &*self.0.address_of(own_place(thread)).cast() })
     }
+}
+
+/// The axes are spelt out, so that each trend is plainly a constant.
+#[inline(always)]
+fn holds<const N: usize>(
+    shape: [usize; N],
+    index: [usize; N],
+    mode: Mode,
+    trends: [Trend; N],
+) -> bool {
+    const { assert!(N == 2 || N == 3) };
+    mode.holds(trends[0], index[0], shape[0])
+        && mode.holds(trends[1], index[1], shape[1])
+        && (N == 2 || mode.holds(trends[N - 1], index[N - 1], shape[N - 1]))
 }
 
 #[inline(always)]

@@ -4,8 +4,9 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 
+use super::trend::or_unknown;
 use super::{Host, is_partitioned, operate, see, support};
-use crate::kernel::ast::{Expr, Operation, Place, Root, Storage, VariableId, numbered};
+use crate::kernel::ast::{Expr, Index, Operation, Place, Root, Storage, VariableId, numbered};
 use crate::kernel::operation::Combine;
 use crate::tokens::{code, hygienic};
 
@@ -15,14 +16,14 @@ impl Host<'_> {
         if let Some((_, name)) = self.plain_variable(place) {
             return code!(#name);
         }
-        let (operands, load) = (self.operands(place), support("Load", span));
+        let operands = self.operands(place);
         let levels = self.storage(place).slice_levels();
         if levels == 0 {
             let reference = self.reference(place, place.indices.len(), false);
             code!(at span => { #operands *#reference })
         } else {
             let reference = self.element_part(place);
-            code!(at span => { #operands #load::load(#reference) })
+            code!(at span => { #operands __mode.load(#reference) })
         }
     }
 
@@ -61,9 +62,8 @@ impl Host<'_> {
         let (operands, reference) =
             (self.operands(place), self.reference(place, place.indices.len(), !is_in_slice));
         let write = if is_in_slice {
-            let (load, store) = (support("Load", span), support("Store", span));
-            let new = new(code!(at place.span => #load::load(__place)));
-            code!(at span => #store::store(__place, #new))
+            let new = new(code!(at place.span => __mode.load(__place)));
+            code!(at span => __mode.store(__place, #new))
         } else {
             let new = new(code!(at place.span => *__place));
             code!(at span => *__place = #new)
@@ -91,7 +91,7 @@ impl Host<'_> {
             let function = support(&format!("atomic_{}", combine.verb()), span);
             code!(at span => #function(#reference, #given))
         };
-        code!(at span => { #operands let __value = #operand; #update })
+        code!(at span => { __mode.expect(false)?; #operands let __value = #operand; #update })
     }
 
     fn is_partitioned(&self, id: VariableId) -> bool {
@@ -139,8 +139,8 @@ impl Host<'_> {
             return self.reference(place, depth, false);
         }
         let levels = self.axes(place).max(1);
-        let (load, element) = (support("Load", span), self.reference(place, levels, false));
-        (levels..depth).fold(code!(at span => &#load::load(#element)), |outer, level| {
+        let element = self.reference(place, levels, false);
+        (levels..depth).fold(code!(at span => &__mode.load(#element)), |outer, level| {
             index_into(&outer, place, level, false)
         })
     }
@@ -160,18 +160,21 @@ impl Host<'_> {
                 let indices = (0..axes).map(|level| numbered("index", level, span));
                 let element = match &place.indices[0].check {
                     Some(site) if self.is_partitioned(id) => {
-                        code!(at span => #name.at(__position, [#(#indices),*], &#site)?)
+                        code!(at span => #name.at(__position, [#(#indices),*], __mode, &#site)?)
                     }
                     None if self.is_partitioned(id) => {
-                        code!(at span => #name.at_unchecked(__position, [#(#indices),*]))
+                        code!(at span => #name.at_unchecked(__position, [#(#indices),*], __mode)?)
                     }
                     Some(site) => {
                         let at = support("at_in_view", span);
-                        code!(at span => #at(#name, [#(#indices),*], &#site)?)
+                        let trends = place.indices[..axes]
+                            .iter()
+                            .map(|it| or_unknown(self.trend(&it.value)));
+                        code!(at span => #at(#name, [#(#indices),*], __mode, [#(#trends),*], &#site)?)
                     }
                     None => {
                         let at = support("at_in_view_unchecked", span);
-                        code!(at span => #at(#name, [#(#indices),*]))
+                        code!(at span => #at(#name, [#(#indices),*], __mode)?)
                     }
                 };
                 (element, axes)
@@ -179,9 +182,19 @@ impl Host<'_> {
             Root::Variable(id) if self.is_partitioned(id) => {
                 let (name, index) = (self.name(id, span), numbered("index", 0, span));
                 match &place.indices[0].check {
-                    Some(site) => (code!(at span => #name.at(__position, #index, &#site)?), 1),
-                    None => (code!(at span => #name.at_unchecked(__position, #index)), 1),
+                    Some(site) => {
+                        (code!(at span => #name.at(__position, #index, __mode, &#site)?), 1)
+                    }
+                    None => (code!(at span => #name.at_unchecked(__position, #index, __mode)?), 1),
                 }
+            }
+            Root::Variable(id)
+                if self.storage(place).slice_levels() == 1
+                    && let [Index { value, check: Some(site) }, ..] = &place.indices[..depth] =>
+            {
+                let (at, name) = (support("at_in_slice", span), self.name(id, span));
+                let (index, trend) = (numbered("index", 0, span), or_unknown(self.trend(value)));
+                (code!(at span => #at(#name, #index, __mode, #trend, &#site)?), 1)
             }
             Root::Variable(id) => {
                 let unbox = (self.storage(place) == Storage::Shared).then(|| code!(at span => *));
@@ -203,7 +216,7 @@ fn index_into(outer: &TokenStream, place: &Place, level: usize, is_mutable: bool
         }
         None => {
             let at = support(&format!("at_unchecked{suffix}"), span);
-            code!(at span => #at(#outer, #index))
+            code!(at span => #at(#outer, #index, __mode)?)
         }
     }
 }

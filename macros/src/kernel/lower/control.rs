@@ -74,7 +74,6 @@ impl Lowering<'_> {
     }
 
     fn loop_body(&mut self, label: Option<Lifetime>, body: &syn::Block) -> Result<Block> {
-        self.has_loops = true;
         self.scoped(|this| {
             this.enclosing.push(Enclosing::Loop(label));
             this.block(body)

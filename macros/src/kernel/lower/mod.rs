@@ -25,7 +25,6 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         slots: Vec::new(),
         callees: Vec::new(),
         constants: Vec::new(),
-        has_loops: false,
         names: Vec::new(),
         enclosing: Vec::new(),
         limits: Limits::default(),
@@ -47,8 +46,8 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     }
     let output = lowering.slot_of(Some(&signature.output));
     let block = lowering.block(block)?;
-    let Lowering { variables, slots, callees, constants, has_loops, .. } = lowering;
-    Ok(Body { variables, slots, callees, constants, has_loops, output, block })
+    let Lowering { variables, slots, callees, constants, .. } = lowering;
+    Ok(Body { variables, slots, callees, constants, output, block })
 }
 
 struct Lowering<'a> {
@@ -57,7 +56,6 @@ struct Lowering<'a> {
     slots: Vec<SlotType>,
     callees: Vec<Path>,
     constants: Vec<syn::ExprPath>,
-    has_loops: bool,
     /// Those in scope, with the innermost last.
     names: Vec<(Ident, Meaning)>,
     /// Likewise.
@@ -110,7 +108,6 @@ impl Lowering<'_> {
             own: None,
             origin: None,
             is_contended: false,
-            limits: Vec::new(),
         });
         id
     }

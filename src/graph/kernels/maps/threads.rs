@@ -140,7 +140,7 @@ impl<'a> Grid<'a> {
             .and(Some(linear))
     }
 
-    fn symbol(&self, symbol: Symbol, within: &ThreadBox) -> Option<Linear> {
+    pub fn symbol(&self, symbol: Symbol, within: &ThreadBox) -> Option<Linear> {
         match symbol {
             Symbol::Argument { word, is_signed } => {
                 self.launch.integer(word, is_signed).map(Linear::from)
@@ -179,18 +179,26 @@ impl<'a> Grid<'a> {
         match &derived.derivation {
             Derivation::Quotient => division().map(|[quotient, _]| quotient),
             Derivation::Remainder => division().map(|[_, remainder]| remainder),
-            Derivation::Choice(when) => {
-                let passing = |side| self.select_within(when, within.clone(), side);
-                match passing(Side::Inner).contains(within) {
-                    true => operand(0),
-                    false => passing(Side::Outer).is_empty().then(|| operand(1))?,
-                }
-            }
+            Derivation::Choice(when) => operand(self.chosen(when, within)?),
         }
     }
 
-    pub fn select(&self, condition: &Condition, side: Side) -> Boxes {
+    /// The operand that a choice takes throughout the box, if there is one.
+    pub fn chosen(&self, when: &Condition, within: &ThreadBox) -> Option<usize> {
+        let passing = |side| self.select_within(when, within.clone(), side);
+        match passing(Side::Inner).contains(within) {
+            true => Some(0),
+            false => passing(Side::Outer).is_empty().then_some(1),
+        }
+    }
+
+    /// Gives the next question all of its steps.
+    pub fn restart(&self) {
         self.steps.set(0);
+    }
+
+    pub fn select(&self, condition: &Condition, side: Side) -> Boxes {
+        self.restart();
         let mut boxes: Boxes = smallvec![self.hull()];
         for axis in (0..3).filter(|&axis| self.threads[axis] % self.group[axis] != 0) {
             let room = Linear::from(self.threads[axis] - 1).plus(&self.thread(axis), -1);
