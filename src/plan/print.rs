@@ -60,12 +60,12 @@ impl fmt::Display for Plan {
         }
         let mut variants = self.graph.kernels.iter().filter_map(|kernel| kernel.specialisation());
         variants.try_for_each(|variant| writeln!(f, "{variant}"))?;
-        for kernel in &self.graph.kernels {
-            let tiling = kernel.recipe().and_then(|it| it.tiling.as_ref());
-            tiling
-                .iter()
-                .try_for_each(|it| writeln!(f, "`{}` {it}", kernel.name().escape_debug()))?;
-        }
+        let tilings = self.graph.kernels.iter().filter_map(|it| {
+            Some(format!("`{}` {}", it.name().escape_debug(), it.recipe()?.tiling.as_ref()?))
+        });
+        std::collections::BTreeSet::from_iter(tilings)
+            .iter()
+            .try_for_each(|it| writeln!(f, "{it}"))?;
         self.graph.obstacles.iter().flat_map(|it| &**it).try_for_each(|it| writeln!(f, "{it}"))?;
         self.refusals.iter().try_for_each(|refusal| writeln!(f, "{refusal}"))?;
         for ((task, _), body) in self.graph.controls().zip(&self.bodies) {

@@ -19,7 +19,17 @@ pub(super) fn run(function: &mut Function) -> bool {
             && function.constant(function[counter].operands[2]).is_some_and(|it| it <= MAX_TRIPS)
             && function[counter].ty.innermost().bits() >= 16
         {
-            trips.insert(counter, ranges.max_trips(counter));
+            // A loop that runs at all is as long as the difference of its bounds, even if they have wrapped.
+            let ([start, end, _], ty) =
+                (function[counter].first(), function[counter].ty.innermost());
+            let length = (ranges.form(end) - ranges.form(start))
+                .wrapped(ty.bits())
+                .as_constant()
+                .filter(|&it| it >= 0);
+            trips.insert(
+                counter,
+                ranges.max_trips(counter).min(length.map_or(i128::MAX, |it| it + 1)),
+            );
         }
     });
     let mut has_changed = false;

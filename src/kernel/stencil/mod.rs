@@ -12,7 +12,7 @@ pub(crate) use trace::{Case, Trace, Untraced, Walk};
 
 use super::analysis::cost;
 use super::analysis::dependence::{Dependents, steering};
-use super::ir::{self, Function, Id, Op, Space, Statement, Table};
+use super::ir::{self, Combine, Function, Id, Op, Space, Statement, Table};
 use super::passes;
 use crate::graph::{Assumptions, Kernel, StepWork};
 
@@ -30,7 +30,7 @@ pub(crate) struct Unrolled {
 pub(crate) enum AccessKind {
     Load,
     Store,
-    Atomic,
+    Atomic(Combine),
 }
 
 /// The part of the code that some of its stores need.
@@ -66,6 +66,10 @@ impl Unrolled {
         Self { function, accesses, comparisons, numbers, assumptions }
     }
 
+    pub fn has_loop(&self) -> bool {
+        ir::has_loop(&self.function.body)
+    }
+
     pub fn access_count(&self) -> usize {
         self.accesses.len()
     }
@@ -74,16 +78,15 @@ impl Unrolled {
     pub fn access(&self, number: usize) -> (usize, AccessKind) {
         let node = &self.function[self.accesses[number]];
         let variable = node.access().expect("it was listed as one").variable;
-        let mut buffers = self.function.parameters.iter().filter_map(|it| match it.kind {
-            ir::ParameterKind::Pointer(variable) => Some(variable),
-            _ => None,
-        });
         let kind = match node.op {
             Op::Store(_) => AccessKind::Store,
-            Op::Atomic(..) => AccessKind::Atomic,
+            Op::Atomic(combine, _) => AccessKind::Atomic(combine),
             _ => AccessKind::Load,
         };
-        (buffers.position(|it| it == variable).expect("a buffer is a parameter"), kind)
+        (
+            buffers(&self.function).position(|it| it == variable).expect("a buffer is a parameter"),
+            kind,
+        )
     }
 
     /// Gives the code without the writes to buffers that `is_kept` refuses.
@@ -121,16 +124,23 @@ impl Unrolled {
     }
 }
 
+fn buffers(function: &Function) -> impl Iterator<Item = ir::VariableId> {
+    function.parameters.iter().filter_map(|it| {
+        if let ir::ParameterKind::Pointer(variable) = it.kind { Some(variable) } else { None }
+    })
+}
+
 /// Finds the words of a `#[kernel]` that decide which thread reaches which element. The others, such as the number
-/// of a time step, need not be known.
-pub(crate) fn placing_words(kernel: &Kernel) -> Vec<usize> {
+/// of a time step, need not be known. The `field` is the position of the largest of its buffers.
+pub(crate) fn placing_words(kernel: &Kernel, field: usize) -> Vec<usize> {
     let function = &kernel.0.prepared().expect("only a `#[kernel]` is tiled").function;
     let (steers, nodes) = (steering(function), ir::nodes(&function.body));
     let of_position = Dependents::of(function, |id| matches!(function[id].op, Op::Position(_)));
     let places = |word: &Dependents<'_>, id: Id| match function[id].op {
         Op::Counter { .. } => word.nodes[id],
-        Op::Store(it) if function[it].space.is_contended() => {
-            function[id].access().is_some_and(|it| it.indices.iter().any(|&it| word.nodes[it]))
+        _ if let Some(access) = function[id].access() => {
+            buffers(function).nth(field) == Some(access.variable)
+                && access.indices.iter().any(|&it| word.nodes[it])
         }
         Op::Binary(operator) if function[id].ty == ir::BOOL && !operator.is_comparison() => false,
         op => op.is_pure() && steers[id] && word.nodes[id] && of_position.nodes[id],

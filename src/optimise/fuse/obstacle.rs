@@ -45,10 +45,14 @@ pub(super) enum Obstacle {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Untiled {
     Untraced(Untraced),
+    LongLoop,
     OffGrid,
     OutOfOrder,
-    /// This memory is written, and not all of its uses keep near their threads' cells.
+    /// These two read memory that the run writes: far from the thread's cell, and for a check or a loop.
     Unbounded(Argument),
+    Critical(Argument),
+    /// This memory is written away from the threads' cells, and used again.
+    Output(Argument),
     NoGain,
     /// A field could not come back from its twin.
     Alone,
@@ -135,14 +139,20 @@ impl Obstacle {
             Self::NotTiled(Untiled::Untraced(Untraced::Fails)) => "one of its checks is sure to fail".into(),
             Self::NotTiled(Untiled::Untraced(Untraced::Unsupported)) => "it uses a thread's place in its block, or an atomic's result".into(),
             Self::NotTiled(Untiled::Untraced(Untraced::TooIrregular)) => "its threads go too many different ways".into(),
-            Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of one grid; store by the thread's position".into(),
+            Self::NotTiled(Untiled::LongLoop) => "it has a loop that may take over 32 iterations, which halos would repeat".into(),
+Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of one grid; store at the thread's row and column".into(),
             Self::NotTiled(Untiled::OutOfOrder) => "a thread stores several cells, and reads one of them too early; give each a kernel".into(),
             Self::NotTiled(Untiled::Unbounded(access)) => format!(
-                "the memory of {} is written, so each use of it must stay within {MAX_DISTANCE} cells of the thread's own, and no check or loop may depend on its values",
+                "{} is also written, and is not known to be read within {MAX_DISTANCE} cells of the thread's own; index it by the thread's row and column and fixed distances",
                 argument(access)
             ),
+            Self::NotTiled(Untiled::Critical(access)) => format!(
+                "{} is also written, and a loop's end or a check depends on its values, as for an index, an integer's divisor or a `clamp`'s bounds",
+                argument(access)
+            ),
+            Self::NotTiled(Untiled::Output(access)) => format!("{} is written elsewhere than at a thread's own cell, and used again", argument(access)),
             Self::NotTiled(Untiled::NoGain) => "tiles would not fit a block, or their halos would cost more than they save".into(),
-            Self::NotTiled(Untiled::Alone) => "a field that is updated in place needs two tiled launches to come back from its twin; record more steps together".into(),
+            Self::NotTiled(Untiled::Alone) => "they overwrite a field that they read, which takes two tiled launches; record more steps together, or end in another buffer".into(),
             Self::NotTiled(Untiled::TooManyKinds) => "the graph has too many different stencils".into(),
             Self::Foreign => "only the accesses of a `#[kernel]` are known".into(),
             Self::Marked => "it is marked `unfused`".into(),

@@ -184,15 +184,22 @@ impl Template {
                             |it| own[&it],
                         )
                     }));
+                // A body's own scratch is declared as overwritten, and so are its twins.
+                let is_own = |it: &&Access| it.mode == Mode::WRITE;
+                let of_body = FxHashSet::from_iter(
+                    graph.accesses_of(task)[2..].iter().filter(is_own).map(|it| it.buffer),
+                );
+                let written = body.fused.accesses.iter().filter(|it| it.writes()).map(|it| {
+                    let is_twin = id(&body.buffers[it.buffer as usize]).is_none();
+                    Access {
+                        buffer: numbers[it.buffer as usize],
+                        mode: if is_twin { Mode::WRITE } else { Mode::all() },
+                        ..*it
+                    }
+                });
                 let mut seen = FxHashSet::default();
-                let written =
-                    body.fused.accesses.iter().filter(|it| {
-                        it.writes() && seen.insert(bytemuck::cast::<_, [u64; 4]>(**it))
-                    });
-                fused.accesses.extend(written.map(|it| Access {
-                    buffer: numbers[it.buffer as usize],
-                    mode: Mode::all(),
-                    ..*it
+                fused.accesses.extend(written.filter(|it| {
+                    !of_body.contains(&it.buffer) && seen.insert(bytemuck::cast::<_, [u64; 4]>(*it))
                 }));
             }
         } else {

@@ -138,8 +138,8 @@ pub fn source(_: Thread, place: usize, value: u32, u: &mut [u32]) {
 }
 
 #[kernel(block = 1)]
-pub fn probe(_: Thread, place: usize, u: &[u32], record: Out<u32>) {
-    record[0] = u[place];
+pub fn probe(_: Thread, place: usize, step: usize, u: &[u32], record: &mut [u32]) {
+    record[step] = u[place];
 }
 
 #[kernel]
@@ -263,4 +263,48 @@ pub fn mark(at: Thread, u: &mut [u32], marks: Out<u32>) {
         u[i] = mix(u[i], 1);
         marks[i] = u[i];
     }
+}
+
+/// Its loops' bounds come from the thread's position, and one is cut off at the edges.
+#[kernel]
+pub fn window(at: Thread, u: &View<u32>, next: &mut View<u32>) {
+    let (i, j) = (at.y(), at.x());
+    if i < u.rows() && j > 0 && j + 1 < u.columns() {
+        let mut sum = 0;
+        for row in i.saturating_sub(2)..=(i + 1).min(u.rows() - 1) {
+            for column in j - 1..j + 2 {
+                sum = mix(sum, u[[row, column]]);
+            }
+        }
+        next[[i, j]] = sum;
+    }
+}
+
+#[kernel]
+pub fn four_sides(
+    at: Thread,
+    above: &View<u32>,
+    below: &View<u32>,
+    left: &View<u32>,
+    right: &View<u32>,
+    next: Out<View<u32>>,
+) {
+    let (i, j) = (at.y(), at.x());
+    if i < next.rows() && j < next.columns() {
+        next[[i, j]] = mix(mix(above[[i, j]], below[[i, j]]), mix(left[[i, j]], right[[i, j]]));
+    }
+}
+
+/// It is a stencil as NumPy has it, on shifted parts. None of those has the grid's corners.
+pub fn shifted(u: &View<u32>, next: &mut View<u32>) {
+    let [rows, columns] = u.shape().map(|it| it - 2);
+    let part = |i: usize, j: usize| u.part((i..i + rows, j..j + columns));
+    four_sides(
+        &part(0, 1),
+        &part(2, 1),
+        &part(1, 0),
+        &part(1, 2),
+        &mut next.part_mut((1..=rows, 1..=columns)),
+    )
+    .over([columns, rows]);
 }

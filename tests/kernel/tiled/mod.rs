@@ -17,7 +17,9 @@ on_every_back_end!(
     planes_components_and_arrays_are_fields,
     floats_keep_their_bits_in_the_interior_of_a_large_grid,
     flat_tasks_may_begin_and_end_within_a_row,
+    windows_shifted_parts_probes_and_atomics_are_tiled,
     the_body_of_a_loop_is_tiled,
+    a_tiled_body_can_be_queued,
     stale_values_in_a_halo_fail_no_check,
     twins_that_do_not_fit_are_done_without,
     a_field_that_a_failure_has_left_can_be_written_again,
@@ -49,7 +51,9 @@ compiles_under_nvrtc!(
     stream_arrays,
     ripple,
     count_down,
-    mark
+    mark,
+    window,
+    four_sides
 );
 
 #[kernel]
@@ -214,22 +218,70 @@ fn flat_tasks_may_begin_and_end_within_a_row(device: &Device) -> Result<()> {
     Ok(())
 }
 
-fn the_body_of_a_loop_is_tiled(device: &Device) -> Result<()> {
-    let (shape, size) = ([97, 101], [101, 97]);
-    compare_with_unfused(device, &words(97 * 101), |u, v| {
-        let mut flag = scratch(1);
-        fill(&mut flag, 3);
-        repeat(10).while_set(&mut flag, |flag| {
-            for _ in 0..8 {
-                let mut between = scratch(97 * 101);
-                clamped(1, &u.view(shape), &mut between.view_mut(shape)).over(size);
-                five_point(&between.view(shape), &mut u.view_mut(shape)).over(size);
-                blend(5, u, v).over(97 * 101);
+fn windows_shifted_parts_probes_and_atomics_are_tiled(device: &Device) -> Result<()> {
+    let (shape, len) = ([70, 90], 70 * 90);
+    let steps: [fn(&mut View<u32>, &mut View<u32>, &mut Slice<u32>); 3] = [
+        |u, v, _| window(u, v).over([90, 70]),
+        |u, v, _| shifted(u, v),
+        |u, v, results| {
+            five_point(u, v).over([88, 68]);
+            count_odd(v, results).over([90, 70]);
+        },
+    ];
+    let mut plans = Vec::new();
+    for step in steps {
+        plans.push(compare_with_unfused(device, &words(len + 100), |u, v| {
+            let (u, results) = u.split_at_mut(len);
+            let (mut u, mut v) = (u.view_mut(shape), v[..len].view_mut(shape));
+            for _ in 0..12 {
+                step(&mut u, &mut v, results);
+                std::mem::swap(&mut u, &mut v);
             }
-            count_down(flag).over(1);
-        });
-    })
-    .map(drop)
+        })?);
+    }
+    plans.push(compare_with_unfused(device, &words(len + 100), |u, v| {
+        let (u, results) = u.split_at_mut(len);
+        for step in 0..48 {
+            five_point(&u.view(shape), &mut v[..len].view_mut(shape)).over([88, 68]);
+            copy(&v[..len], u);
+            probe(1234, step, u, results).over(1);
+        }
+    })?);
+    plans.iter().for_each(|it| assert!(!it.contains("not tiled"), "{it}"));
+    Ok(())
+}
+
+fn in_a_loop(u: &mut Slice<u32>, v: &mut Slice<u32>) {
+    let (shape, size, mut flag) = ([97, 101], [101, 97], scratch(1));
+    fill(&mut flag, 3);
+    repeat(10).while_set(&mut flag, |flag| {
+        for _ in 0..8 {
+            let mut between = scratch(97 * 101);
+            clamped(1, &u.view(shape), &mut between.view_mut(shape)).over(size);
+            five_point(&between.view(shape), &mut u.view_mut(shape)).over(size);
+            blend(5, u, v).over(97 * 101);
+        }
+        count_down(flag).over(1);
+    });
+}
+
+fn the_body_of_a_loop_is_tiled(device: &Device) -> Result<()> {
+    compare_with_unfused(device, &words(97 * 101), in_a_loop).map(drop)
+}
+
+fn a_tiled_body_can_be_queued(device: &Device) -> Result<()> {
+    let (values, queue) = (words(97 * 101), device.queue()?);
+    let (mut u, mut v) = (device.upload(&values)?, device.upload(&values)?);
+    device.compile_with(serial(), || in_a_loop(&mut u, &mut v))?.run()?;
+    // This loads the kernels, which the third submit then finds.
+    let (expected, exe) = (u.to_vec()?, device.compile(|| in_a_loop(&mut u, &mut v))?);
+    assert_eq!(is_tiled(&exe), device.kind() != DeviceKind::Host);
+    for _ in 0..5 {
+        u.copy_from(&values)?;
+        queue.submit(|| in_a_loop(&mut u, &mut v))?;
+        assert_same("the field", &u.to_vec()?, &expected);
+    }
+    Ok(())
 }
 
 fn stale_values_in_a_halo_fail_no_check(device: &Device) -> Result<()> {

@@ -91,7 +91,7 @@ impl Program {
                     all.get_disjoint_mut([from, (from + random.usize(1..count)) % count]).unwrap();
                 let place = random.usize(0..len);
                 let part = place.min(len / 3)..len - random.usize(0..2 * columns);
-                match random.usize(0..27) {
+                match random.usize(0..29) {
                     0..3 => five_point(&u.view(shape), &mut v.view_mut(shape))
                         .over([columns - 2, rows - 2]),
                     3..5 => lopsided(rows, columns, random.i32(-3..3), random.i32(-1..5), u, v)
@@ -106,7 +106,7 @@ impl Program {
                     10 => ghost_rows(random.bool(), &mut v.view_mut(shape)).over(columns),
                     11 => ghost_columns(columns, v).over(rows),
                     12 => source(place, self.salt * (step * step) as u32, v).over(1),
-                    13 => probe(place, u, &mut results[5 + step..][..1]).over(1),
+                    13 => probe(place, 5 + step, u, results).over(1),
                     14 => blend(&*param, u, v).over(len),
                     15 => weigh(kinds, table, v).over(len),
                     16 => copy(u, v),
@@ -118,6 +118,13 @@ impl Program {
                     19 => count_odd(&u.view(shape), &mut results[..4]).over(size),
                     20 => restrict(&u.view(shape), &mut coarse.view_mut(half))
                         .over([half[1], half[0]]),
+                    21 => copy(&u[part.clone()], &mut v[part]),
+                    22 => fill(&mut v[part], self.salt),
+                    23 => blend(3, &u[part.clone()], &mut v[part.clone()]).over(part.len()),
+                    24 => blend(5, u, v).over(1 + place),
+                    25 => mark(v, &mut coarse[..256]).over(256),
+                    26 => window(&u.view(shape), &mut v.view_mut(shape)).over(size),
+                    27 => shifted(&u.view(shape), &mut v.view_mut(shape)),
                     _ => {
                         prolong(&coarse.view(half), &mut v.view_mut(shape)).over([half[1], half[0]])
                     }

@@ -122,10 +122,18 @@ impl<'a> Ranges<'a> {
         self.bounds[id] = value.map(Interval::point).or(bounds).unwrap_or(Interval::of_type(ty));
         let point = self.bounds[id].as_point().filter(|_| ty.is_integer());
         self.forms[id] = point.map(|value| Form::from(value).wrapped(ty.bits())).or(form);
-        if let (Op::Method("min"), true) = (node.op, is_discrete) {
-            node.operands
-                .iter()
-                .for_each(|&operand| self.add_fact(Form::of(id) - self.exact(operand)));
+        match (node.op, &node.operands[..]) {
+            _ if !is_discrete => {}
+            (Op::Method("min"), both) => {
+                both.iter().for_each(|&it| self.add_fact(Form::of(id) - self.exact(it)))
+            }
+            (Op::Method("max"), both) => {
+                both.iter().for_each(|&it| self.add_fact(self.exact(it) - Form::of(id)))
+            }
+            (Op::Method("saturating_sub"), &[a, b]) if ty.is_unsigned() => {
+                self.add_fact(self.exact(a) - self.exact(b) - Form::of(id))
+            }
+            _ => {}
         }
     }
 

@@ -13,6 +13,8 @@ use super::survey::{Outcome, Traced};
 use crate::graph::tiling::Form;
 use crate::graph::{Access, Cells, Graph, Region, uncovered};
 
+/// Shifted parts of a grid leave out its corners, which may have so many cells.
+const MAX_UNDECLARED: usize = 64;
 const MAX_PARTS: i64 = 32;
 /// Ghost cells and staggering make the fields of one grid differ by at most so many cells along an axis.
 const MAX_MISMATCH: i64 = 8;
@@ -188,14 +190,18 @@ impl Area {
             .layout
             .insert(Layout { axes, strides, planes, grid: 0, cells: Cells::of_size(size) })
             .clone();
-        // Other work may own any byte that no task declares.
+        // Other work may use what no task declares, and would have to wait for the launches that move it.
         let fields =
             Vec::from_iter((0..planes).map(|it| self.region(it * strides[0], &layout.cells)));
         let declared = Vec::from_iter(clues.regions.iter().copied());
-        let covers = |all: &[Region], covers: &[Region]| {
-            all.iter().all(|&it| uncovered(it, covers).is_some_and(|it| it.is_empty()))
-        };
-        self.layout.take_if(|_| !covers(&fields, &declared)).is_none().then_some(())
+        let spare = fields
+            .iter()
+            .map(|&it| Some(uncovered(it, &declared)?.iter().map(Region::bytes).sum::<usize>()))
+            .sum::<Option<usize>>();
+        self.layout
+            .take_if(|_| spare.is_none_or(|it| it > MAX_UNDECLARED * self.element_size))
+            .is_none()
+            .then_some(())
     }
 }
 
@@ -263,7 +269,43 @@ impl Areas {
             }
             of_access[number] = Some(all.len() - 1);
         }
-        Self { all, grids: Vec::new(), of_access }
+        let mut areas = Self { all, grids: Vec::new(), of_access };
+        areas.add_corners(graph);
+        areas
+    }
+
+    /// Makes the area of some views begin in the first of their columns and end in the last.
+    fn add_corners(&mut self, graph: &Graph) {
+        let mut columns = vec![(0, None); self.all.len()];
+        for (access, area) in
+            graph.accesses.iter().zip(&self.of_access).filter_map(|(it, area)| Some((it, (*area)?)))
+        {
+            let (region, size) = (access.region(), self.all[area].element_size);
+            if region.has_gaps()
+                && region.planes == 1
+                && region.start % region.row_pitch + region.width <= region.row_pitch
+            {
+                let [pitch, first, width] =
+                    [region.row_pitch, region.start % region.row_pitch, region.width]
+                        .map(|it| (it / size) as i64);
+                columns[area].0 = pitch;
+                extend(&mut columns[area].1, first..first + width);
+            }
+        }
+        for (number, (pitch, columns)) in columns.into_iter().enumerate() {
+            let (Some(columns), area) = (columns, &self.all[number]) else { continue };
+            let rows = [area.range.start, area.range.end - 1].map(|it| it - it % pitch);
+            let range = around(area.range.clone(), rows[0] + columns.start..rows[1] + columns.end);
+            let mut neighbours = self.all[number.saturating_sub(1)..]
+                .iter()
+                .take(3)
+                .filter(|it| it.buffer == area.buffer && it.range != area.range);
+            if range.end <= graph.buffers[area.buffer as usize].description.len as i64
+                && neighbours.all(|it| it.range.end <= range.start || range.end <= it.range.start)
+            {
+                self.all[number].range = range;
+            }
+        }
     }
 
     /// Gives the area of each of a task's accesses, and the element of that at which it begins.

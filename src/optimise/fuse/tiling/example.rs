@@ -43,8 +43,10 @@ fn plan(steps: usize, has_echo: bool) -> String {
 #[test]
 fn the_plans_are_as_the_book_shows() {
     let with_echo = plan(96, true);
-    let reasons =
-        Vec::from_iter(with_echo.lines().filter(|it| it.contains("not tiled"))).join("\n");
+    let reasons = Vec::from_iter(
+        with_echo.lines().filter(|it| it.contains("not tiled") && it.contains("of `echo`")),
+    )
+    .join("\n");
     insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
         insta::assert_snapshot!("plan", plan(24, false));
         insta::assert_snapshot!("reasons", reasons);

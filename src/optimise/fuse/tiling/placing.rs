@@ -34,6 +34,9 @@ pub(super) struct Use {
     /// This is the buffer's position among the task's accesses.
     pub access: usize,
     pub writes: bool,
+    pub kind: AccessKind,
+    /// A check or a loop depends on what it loads.
+    pub is_critical: bool,
     /// It is missing where the area is on another grid, or must not be held in a window for this access.
     pub field: Option<FieldUse>,
     /// It stays within these elements of the task's access, if that is known.
@@ -360,7 +363,15 @@ impl Placing<'_> {
                 Some(it)
             },
         );
-        Some(Use { number, access, writes: kind != AccessKind::Load, field, elements })
+        Some(Use {
+            number,
+            access,
+            writes: kind != AccessKind::Load,
+            kind,
+            is_critical,
+            field,
+            elements,
+        })
     }
 
     fn field_use(

@@ -1,9 +1,8 @@
 //! Finds the runs of consecutive tasks that lie on one grid, and of which any may share a tiled kernel.
 
-use std::ops::Range;
 use std::rc::Rc;
 
-use rangemap::RangeSet;
+use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
 
 use super::Untiled;
@@ -12,7 +11,6 @@ use super::placing::{Placed, Places, place};
 use super::survey::{Outcome, Traced};
 use crate::__kernel::stencil::AccessKind;
 use crate::graph::Graph;
-use crate::optimise::fuse::obstacle::Argument;
 
 pub(super) struct Run {
     pub grid: usize,
@@ -24,10 +22,19 @@ pub(super) struct Run {
 #[derive(Clone, Default)]
 struct Usage {
     is_read: bool,
-    gathered_by: Option<Argument>,
+    /// A load that needs the area in memory has left its reason here.
+    needs_memory: Option<Untiled>,
     has_written_field: bool,
-    /// No two tasks may write one element, since nothing would order them.
-    outputs: RangeSet<i64>,
+    /// Nothing orders two writers of one element, unless they are of one kind that needs no order.
+    outputs: RangeMap<i64, Option<Writer>>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Writer {
+    /// Atomics of one kind give the same in any order, or else promise nothing.
+    Atomic(AccessKind),
+    /// One thread runs all statements of this one cell, in their order.
+    Cell([i64; 3]),
 }
 
 struct Search<'a> {
@@ -53,6 +60,13 @@ pub(super) fn find(
         let traced = match traced {
             Ok(traced) => traced,
             Err(reason) => {
+                // Long loops are common, and worth a word only beside stencils.
+                let is_near = |it: &Run| {
+                    it.first_task + it.tasks.len() == task
+                        && it.tasks.iter().any(|it| it.is_stencil())
+                };
+                let reason =
+                    reason.filter(|&it| it != Untiled::LongLoop || runs.last().is_none_or(is_near));
                 reasons.extend(reason.map(|it| (task as u32, it)));
                 continue;
             }
@@ -72,10 +86,20 @@ pub(super) fn find(
         let written = (0..traced.code.access_count())
             .map(|it| traced.code.access(it))
             .filter(|it| it.1 != AccessKind::Load);
-        let layouts = written.filter_map(|it| areas.all[places[it.0]?.0].layout.as_ref());
+        let written = Vec::from_iter(written.filter_map(|it| Some(&areas.all[places[it.0]?.0])));
+        let layouts = written.iter().filter_map(|it| it.layout.as_ref());
         let Some(layout) =
             layouts.max_by_key(|it| it.cells.count()).filter(|it| it.cells.count() >= min_cells)
         else {
+            let is_large = written
+                .iter()
+                .any(|it| it.layout.is_none() && it.range.end - it.range.start >= min_cells);
+            let ends_a_run = runs.last().is_some_and(|it| it.first_task + it.tasks.len() == task);
+            let is_explained = reasons.last().is_some_and(|it| it.0 == task as u32);
+            reasons.extend(
+                ((is_large || ends_a_run) && !is_explained)
+                    .then_some((task as u32, Untiled::OffGrid)),
+            );
             continue;
         };
         search.usage.clear();
@@ -109,7 +133,7 @@ impl Search<'_> {
             .or_insert_with_key(|key| place(traced, &key.2, self.areas.grids[grid].1).map(Rc::new))
             .clone()?;
         for piece in &placed.pieces {
-            let mut outputs = Vec::<(usize, Range<i64>)>::new();
+            let (cells, mut outputs) = (&piece.statement.cells, Vec::<(usize, _, _)>::new());
             for used in &piece.uses {
                 let Some((area, offset)) = places[used.access] else { continue };
                 let usage = self.usage.entry(area).or_default();
@@ -120,22 +144,34 @@ impl Search<'_> {
                 let is_output = used.writes && used.field.is_none();
                 usage.is_read |= !used.writes;
                 let argument = (task as u32, used.access);
-                usage.gathered_by = usage
-                    .gathered_by
-                    .or((!used.writes && used.field.is_none()).then_some(argument));
+                if !used.writes && used.field.is_none() {
+                    usage.needs_memory.get_or_insert(if used.is_critical {
+                        Untiled::Critical(argument)
+                    } else {
+                        Untiled::Unbounded(argument)
+                    });
+                }
                 usage.has_written_field |= used.writes && !is_output;
                 let has_output =
                     is_output || !usage.outputs.is_empty() || outputs.iter().any(|it| it.0 == area);
-                if (usage.has_written_field && usage.gathered_by.is_some())
-                    || (has_output && (usage.is_read || usage.has_written_field))
-                    || (is_output && usage.outputs.overlaps(&elements))
-                {
-                    return Err(Untiled::Unbounded(usage.gathered_by.unwrap_or(argument)));
+                let writer = match used.kind {
+                    AccessKind::Atomic(_) => Some(Writer::Atomic(used.kind)),
+                    _ => (cells.count() == 1).then(|| Writer::Cell(cells.first())),
+                };
+                let has_rival = is_output
+                    && usage
+                        .outputs
+                        .overlapping(&elements)
+                        .any(|it| writer.is_none() || *it.1 != writer);
+                if let Some(reason) = usage.needs_memory.filter(|_| usage.has_written_field) {
+                    return Err(reason);
+                } else if has_rival || (has_output && (usage.is_read || usage.has_written_field)) {
+                    return Err(Untiled::Output(argument));
                 }
-                outputs.extend(is_output.then_some((area, elements)));
+                outputs.extend(is_output.then_some((area, elements, writer)));
             }
-            outputs.into_iter().for_each(|(area, elements)| {
-                self.usage.entry(area).or_default().outputs.insert(elements)
+            outputs.into_iter().for_each(|(area, elements, writer)| {
+                self.usage.entry(area).or_default().outputs.insert(elements, writer)
             });
         }
         Ok(placed)

@@ -17,7 +17,9 @@ use crate::optimise::work::instructions;
 /// Each costs about a millisecond.
 const MAX_TRACES: usize = 256;
 /// A longer thread would gain nothing that repays its work in halos.
-const MAX_INSTRUCTIONS: f32 = 4000.0;
+const MAX_NODES: usize = 4000;
+/// The cost model counts one iteration of a loop that is not unrolled, so its task must be brief.
+const MAX_LOOPING_INSTRUCTIONS: f32 = 400.0;
 const MAX_PRIVATE_BYTES: usize = 256;
 /// An argument that takes more values than this in like launches, such as a seed, is left an argument.
 const MAX_VALUES: usize = 27;
@@ -58,13 +60,15 @@ pub(super) fn trace_all(level: &Level<'_>, min_cells: i64) -> Vec<Outcome<Rc<Tra
     let (mut words, mut values) = (FxHashMap::default(), FxHashMap::<_, FxHashSet<u64>>::default());
     let mut scalars = |task: &Task| {
         let Some(kernel) = graph.kernel_of(task) else { return Vec::new() };
+        let accesses = graph.accesses_of(task);
+        let largest = (0..accesses.len()).max_by_key(|&it| accesses[it].range().len()).unwrap_or(0);
         let value = |&word: &usize| {
             Some((word, graph.device_arguments(task).fixed(kernel.0.abi.words[word].source)?))
         };
         Vec::from_iter(
             words
-                .entry(kernel.id())
-                .or_insert_with(|| placing_words(kernel))
+                .entry((kernel.id(), largest))
+                .or_insert_with(|| placing_words(kernel, largest))
                 .iter()
                 .filter_map(value),
         )
@@ -88,6 +92,11 @@ pub(super) fn trace_all(level: &Level<'_>, min_cells: i64) -> Vec<Outcome<Rc<Tra
         }
         let trace = |(work, assumptions, extent): &(StepWork, Assumptions, [i64; 3])| {
             let code = Unrolled::new(work, Arc::new(assumptions.clone()));
+            if code.has_loop()
+                && instructions(graph, task).is_none_or(|it| it > MAX_LOOPING_INSTRUCTIONS)
+            {
+                return Err(Some(Untiled::LongLoop));
+            }
             let trace = code.trace(*extent, None).map_err(Untiled::Untraced)?;
             Ok(Rc::new(Traced { code, extent: *extent, trace }))
         };
@@ -104,9 +113,7 @@ fn suits<'a>(graph: &Graph, task: &Task, member: &'a Member) -> Outcome<&'a Memb
             .is_some_and(|it| it.description.element_size <= MAX_ELEMENT_BYTES)
     };
     let is_light = graph.kernel_of(task).and_then(needs).is_none_or(|it| {
-        !it.is_block_form
-            && it.private_bytes <= MAX_PRIVATE_BYTES
-            && instructions(graph, task).is_none_or(|it| it <= MAX_INSTRUCTIONS)
+        !it.is_block_form && it.private_bytes <= MAX_PRIVATE_BYTES && it.nodes <= MAX_NODES
     });
     (is_light && graph.accesses_of(task).iter().all(is_small)).then_some(member).ok_or(None)
 }

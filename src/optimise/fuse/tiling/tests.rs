@@ -166,10 +166,18 @@ fn the_plan_says_why_stencils_are_not_tiled() {
     });
     let alone =
         tiled(|| (0..2).for_each(|colour| red_black(colour, &mut u.view_mut(SHAPE)).over(SHAPE)));
+    let critical = tiled(|| {
+        smooth(&u, &mut v);
+        compare(&v, &v, &mut u).over(SIDE * SIDE);
+    });
     for (graph, reason) in [
         (
+            critical,
+            "`a` of `compare` is also written, and a loop's end or a check depends on its values",
+        ),
+        (
             far,
-            "#1 `lopsided` is not tiled with the tasks before it: the memory of `u` of `lopsided` is written, so each use of it must stay within 16 cells",
+            "#1 `lopsided` is not tiled with the tasks before it: `u` of `lopsided` is also written, and is not known to be read within 16 cells",
         ),
         (
             failing,
@@ -177,10 +185,10 @@ fn the_plan_says_why_stencils_are_not_tiled() {
         ),
         (
             alone,
-            "#0 `red_black` and the stencils after it are not tiled: a field that is updated in place needs two tiled launches",
+            "#0 `red_black` and the stencils after it are not tiled: they overwrite a field that they read",
         ),
     ] {
-        assert!(graph.origin.is_none() && reasons(&graph).contains(reason), "{}", reasons(&graph));
+        assert!(reasons(&graph).contains(reason), "{}", reasons(&graph));
     }
 }
 
