@@ -2,7 +2,7 @@
 //! same steps in plain CUDA C in a hand-built graph. kernweave's variants must give the bits of the unfused
 //! run, and the others must come close to it. `frameworks.py` has the programs in JAX and PyTorch.
 //!
-//! `cargo bench --bench programs -- [FILTER] [--json] [--check] [--fusion LIST] [--verify] [--plans]`
+//! `cargo bench --bench programs -- [FILTER] [--json] [--check] [--fusion LIST] [--verify] [--plans] [--interfaces]`
 
 mod adam;
 mod burgers;
@@ -15,6 +15,7 @@ mod comparison;
 mod corners;
 mod fdtd;
 mod heat;
+mod interfaces;
 mod lbm;
 mod mlp;
 mod multigrid;
@@ -48,6 +49,9 @@ struct Arguments {
     /// Also print each plan and its fused CUDA C
     #[arg(long, requires = "verify")]
     plans: bool,
+    /// Time `run`, `update`, `device.run` and a queue, at other sizes and on the best device
+    #[arg(long, conflicts_with = "verify")]
+    interfaces: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -86,6 +90,24 @@ const CASES: [Case; 21] = cases! {
     "heat-3d-256": heat::Heat = 256,
 };
 
+/// No cost model has been fitted to these sizes.
+const OTHER_SIZES: [Case; 14] = cases! {
+    "adam-100k": adam::Adam = 100_003,
+    "cg-177": cg::Cg = 177,
+    "fdtd-53": fdtd::Fdtd = 53,
+    "fdtd-777": fdtd::Fdtd = 777,
+    "fdtd-2501": fdtd::Fdtd = 2501,
+    "burgers-333": burgers::Burgers = 333,
+    "burgers-1201": burgers::Burgers = 1201,
+    "multigrid-512": multigrid::Multigrid = 512,
+    "corners-480p": corners::Corners = [854, 480],
+    "corners-2160p": corners::Corners = [3840, 2160],
+    "lbm-99": lbm::Lbm = 99,
+    "lbm-901": lbm::Lbm = 901,
+    "heat-3d-61": heat::Heat = 61,
+    "heat-3d-190": heat::Heat = 190,
+};
+
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name)
@@ -96,10 +118,15 @@ fn main() -> ExitCode {
     common::exit_code(run(&Arguments::parse()))
 }
 
-fn run(Arguments { options, verify, plans }: &Arguments) -> Result<()> {
-    let cases = options.common.select(CASES.into_iter());
+fn run(Arguments { options, verify, plans, interfaces }: &Arguments) -> Result<()> {
+    let cases =
+        options.common.select(if *interfaces { &OTHER_SIZES[..] } else { &CASES }.iter().copied());
     if cases.is_empty() {
         return Ok(());
+    } else if *interfaces {
+        let device = Device::best()?;
+        interfaces::print_header();
+        return common::run_each(&cases, |case| interfaces::measure(case, &device));
     } else if *verify {
         return common::run_each(&cases, |case| compare_with_unfused(case, *plans));
     }
