@@ -123,7 +123,7 @@ pub unsafe fn define(mut builder: KernelBuilder, function: syntax::Function) -> 
     let abi = Abi::new(&builder.parameters, true);
     let translation = lower(&function, &abi).map(|mut function| {
         let _span = span(&builder).entered();
-        let written_maps = access::maps(&function).maps;
+        let written_maps = access::host_maps(&function);
         passes::prepare(&mut function);
         let Maps { maps, numbers, active } = access::maps(&function);
         let needs = Some(Needs::of(&function, &maps, active, written_maps));

@@ -9,9 +9,11 @@ on_every_back_end!(
     indices_and_guards_may_wrap_within_a_row,
     a_check_that_memory_leads_to_is_kept,
     a_check_fails_at_the_first_thread_beyond_it,
+    a_trait_in_scope_changes_no_shape_or_slice,
+    namesakes_of_other_hygiene_keep_their_own_values,
 );
 
-compiles_under_nvrtc!(wrapping, flagged, neighbour);
+compiles_under_nvrtc!(wrapping, flagged, neighbour, measured, namesakes);
 
 const LEN: usize = 1000;
 
@@ -134,5 +136,74 @@ fn a_check_fails_at_the_first_thread_beyond_it(device: &Device) -> Result<()> {
         let outcome = run_once(device, || neighbour(n, &u.view([2, LEN]), &mut y).over([n, 2]));
         assert_eq!(outcome.is_ok(), is_right, "{n} and {len}: {outcome:?}");
     }
+    Ok(())
+}
+
+/// These methods take `self` by value, so a call with a dot would prefer them to kernweave's.
+mod with_a_trait {
+    use kernweave::prelude::*;
+
+    #[expect(dead_code, reason = "generated code must not call it")]
+    trait Rival: Sized {
+        fn shape(self) -> [usize; 2] {
+            [super::LEN; 2]
+        }
+
+        fn items(self) {}
+
+        fn atoms(self) {}
+    }
+
+    impl<T> Rival for T {}
+
+    #[helper]
+    fn add_to(u: &View<u32>, x: &[[u32; 3]], v: &mut View<u32>, y: &mut [u32], i: usize) {
+        v[[0, i]] += (u.rows() + v.rows() + x[i].len()) as u32;
+        y[i] += v[[0, i]] + x[u.rows()][1];
+    }
+
+    #[kernel]
+    pub fn measured(at: Thread, u: &View<u32>, x: &[[u32; 3]], v: &mut View<u32>, y: &mut [u32]) {
+        if at.index() < u.columns() {
+            add_to(u, x, v, y, at.index());
+        }
+    }
+}
+use with_a_trait::measured;
+
+fn a_trait_in_scope_changes_no_shape_or_slice(device: &Device) -> Result<()> {
+    let (u, x) = (device.zeros(2 * LEN)?, device.upload(&[[0, 10, 0]; LEN])?);
+    let (mut v, mut y) = (device.zeros(LEN)?, device.zeros(LEN)?);
+    run_once(device, || {
+        measured(&u.view([2, LEN]), &x, &mut v.view_mut([1, LEN]), &mut y).over(LEN);
+    })?;
+    assert_same("the sums", &y.to_vec()?, &[16; LEN]);
+    Ok(())
+}
+
+macro_rules! namesakes {
+    ($i:ident) => {
+        #[kernel]
+        fn namesakes(at: Thread, x: &[usize], y: &mut [usize]) {
+            let i = at.index();
+            let $i = i / 2;
+            if i < y.len() {
+                y[i] = x[i] + x[$i];
+                for i in 0..2 {
+                    let mut $i = $i + i;
+                    $i /= 2;
+                    y[at.index()] += x[$i];
+                }
+            }
+        }
+    };
+}
+
+namesakes!(i);
+
+fn namesakes_of_other_hygiene_keep_their_own_values(device: &Device) -> Result<()> {
+    let (x, mut y) = (device.upload(&Vec::from_iter(0..LEN))?, device.zeros(LEN)?);
+    run_once(device, || namesakes(&x, &mut y).over(LEN))?;
+    assert_same("the sums", &y.to_vec()?, &Vec::from_iter((0..LEN).map(|i| i + i / 2 * 2)));
     Ok(())
 }

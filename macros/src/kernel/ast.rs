@@ -57,6 +57,8 @@ pub struct Variable {
     pub origin: Option<Origin>,
     /// A slice or view that some thread may touch at another place than its own.
     pub is_contended: bool,
+    /// Another variable in scope has its name, with other hygiene. Only rustc knows whether it shadows that.
+    pub has_namesake: bool,
 }
 
 /// A number that tells a thread from others.

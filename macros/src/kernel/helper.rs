@@ -110,13 +110,22 @@ pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
     }
 }
 
+/// The method is called by its path, since a trait of the user's could otherwise give each thread another slice.
+fn unwrapping(
+    bound: &TokenStream,
+    method: &TokenStream,
+    name: &syn::Ident,
+) -> (TokenStream, TokenStream) {
+    (code!(impl #bound), code!(<_ as #bound>::#method(&#name)))
+}
+
 fn view_passing(parameter: &Parameter<'_>, name: &syn::Ident, item: &syn::Ident) -> Passing {
     let (Parameter { storage, axes, ty, .. }, host) =
         (parameter, code!(::kernweave::__kernel::host));
     if *storage == Storage::Slice {
         return Passing {
             ordinary: (code!(::kernweave::HostView<'_, #ty, #axes>), code!(#name)),
-            in_kernel: (code!(impl #host::ReadableView<#ty, #axes>), code!(#name.items())),
+            in_kernel: unwrapping(&code!(#host::ReadableView<#ty, #axes>), &code!(items), name),
             in_body: code!(::kernweave::HostView<'call, #item, #axes>),
         };
     }
@@ -126,7 +135,11 @@ fn view_passing(parameter: &Parameter<'_>, name: &syn::Ident, item: &syn::Ident)
             code!(&mut ::kernweave::HostViewMut<'_, #ty, #axes>),
             code!(#host::Written::<_, #axes, true>(#host::view_atoms(#name))),
         ),
-        in_kernel: (code!(impl #host::WritableView<#ty, #axes, #is_read>), code!(#name.atoms())),
+        in_kernel: unwrapping(
+            &code!(#host::WritableView<#ty, #axes, #is_read>),
+            &code!(atoms),
+            name,
+        ),
         in_body: code!(::kernweave::HostView<'call, <#ty as #host::Stored>::Atoms, #axes>),
     }
 }
@@ -141,12 +154,12 @@ fn passing(storage: Storage, name: &syn::Ident, ty: &syn::Type, item: &syn::Iden
     };
     let written = |access: TokenStream| Passing {
         ordinary: (code!(&mut [#ty]), code!(#support::ReadWrite(#host::atoms(#name)))),
-        in_kernel: (code!(impl #support::#access<#ty>), code!(#name.atoms())),
+        in_kernel: unwrapping(&code!(#support::#access<#ty>), &code!(atoms), name),
         in_body: code!(&'call [<#ty as #host::Stored>::Atoms]),
     };
     match storage {
         Storage::Slice => Passing {
-            in_kernel: (code!(impl #support::Readable<#ty>), code!(#name.items())),
+            in_kernel: unwrapping(&code!(#support::Readable<#ty>), &code!(items), name),
             ..unchanged(code!(&[#ty]), code!(&'call [#item]))
         },
         Storage::SliceMut => written(code!(Updatable)),

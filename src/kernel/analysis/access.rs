@@ -25,6 +25,8 @@ struct Mapper<'a> {
     maps: Vec<AccessMap>,
     numbers: FxHashMap<Id, usize>,
     active: Condition,
+    /// A helper on the host loads a whole element before it checks the indices within that.
+    loads_whole_elements: bool,
 }
 
 pub(crate) struct Maps {
@@ -37,6 +39,15 @@ pub(crate) struct Maps {
 
 /// The function must still have an index for each axis of a view.
 pub(crate) fn maps(function: &Function) -> Maps {
+    find(function, false)
+}
+
+/// Gives the maps of the host's copy of a body. No pass may have changed the function.
+pub(crate) fn host_maps(function: &Function) -> Vec<AccessMap> {
+    find(function, true).maps
+}
+
+fn find(function: &Function, loads_whole_elements: bool) -> Maps {
     let axes = if function.is_block_form { 0..3 } else { 0..0 };
     let Symbolic { conditions, indices, derived } = Symbolic::of(function);
     let mut mapper = Mapper {
@@ -48,6 +59,7 @@ pub(crate) fn maps(function: &Function) -> Maps {
         maps: Vec::new(),
         numbers: FxHashMap::default(),
         active: Condition::Never,
+        loads_whole_elements,
     };
     mapper.block(&function.body, Condition::Always, Threads::Same, false);
     let active = mapper.map(0, mapper.active.clone());
@@ -149,11 +161,14 @@ impl Mapper<'_> {
     }
 
     fn access(&mut self, id: Id, reached: &Condition, part: Threads) {
-        let Some((variable, indices, _)) = self.place(id) else { return };
+        let Some((variable, indices, is_whole)) = self.place(id) else { return };
         let Space::Buffer { parameter, .. } = self.function[variable].space else { return };
         let node = &self.function[id];
         let is_store = matches!(node.op, Op::Store(_));
-        let may = reached.clone().and(self.conditions[node.operands[0]][1].clone());
+        let mut may = reached.clone();
+        if is_whole || is_store || !self.loads_whole_elements {
+            may = may.and(self.conditions[node.operands[0]][1].clone());
+        }
         let mut map = AccessMap {
             reads: !is_store,
             writes: node.op.writes().is_some(),

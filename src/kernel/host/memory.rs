@@ -124,6 +124,12 @@ pub trait Load {
     fn load(&self, mode: Mode) -> Self::Value;
 }
 
+/// Gives a value of the place's type without reading it.
+#[inline(always)]
+pub fn blank<L: Load>(_: &L) -> L::Value {
+    L::zero()
+}
+
 pub trait Store: Load {
     fn store(&self, value: Self::Value, mode: Mode);
 }

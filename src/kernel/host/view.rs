@@ -59,11 +59,6 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
         Self(unsafe { view.cast() })
     }
 
-    #[inline(always)]
-    pub fn shape(self) -> [usize; N] {
-        self.0.shape()
-    }
-
     /// `index` is what the kernel wrote. Only the thread is trusted.
     #[inline(always)]
     pub fn at(
@@ -99,6 +94,19 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
         // coordinates, and a reference to cells cannot leave this thread of the host.
         Ok(unsafe { &*self.0.address_of(own_place(thread)).cast() })
     }
+}
+
+/// A view as a body holds it. Checks are dropped because all threads find the same shape.
+pub trait Shaped<const N: usize> {
+    fn shape(self) -> [usize; N];
+}
+
+impl<A, const N: usize> Shaped<N> for HostView<'_, A, N> {
+    methods!(fn shape(self) -> [usize; N] = HostView::shape(&self););
+}
+
+impl<T, const N: usize> Shaped<N> for PartitionedView<'_, T, N> {
+    methods!(fn shape(self) -> [usize; N] = self.0.shape(););
 }
 
 /// The axes are spelt out, so that each trend is plainly a constant.

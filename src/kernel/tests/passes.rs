@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use super::{Stages, observed};
 use crate::Kernel;
-use crate::graph::{Assumptions, Specialisation};
+use crate::graph::{Assumptions, Condition, Specialisation};
 use crate::prelude::*;
 
 /// The stages of a kernel that has not been used yet. With a `grid`, it is specialised on that, on a block of
@@ -301,4 +301,21 @@ fn short_loops_are_written_out_for_tiling() {
         "unroll",
         &observed(|| crate::__kernel::stencil::Unrolled::new(&work, <_>::default())).1,
     );
+}
+
+#[helper]
+fn component(x: &[[u32; 2]], i: usize, k: usize) -> u32 {
+    x[i][k]
+}
+
+#[kernel]
+fn first_component(_at: Thread, k: usize, x: &[[u32; 2]], y: &mut [u32]) {
+    y[0] = component(x, 0, k);
+}
+
+/// A helper on the host copies the element before it finds `k` out of range.
+#[test]
+fn the_hosts_map_has_the_load_of_an_element_whose_part_is_out_of_range() {
+    let maps = &first_component::__kernel().needs().unwrap().written_maps;
+    assert_eq!(maps.iter().find(|it| it.reads).unwrap().may, Condition::Always);
 }

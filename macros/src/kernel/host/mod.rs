@@ -1,6 +1,8 @@
 //! Writes the copy of a body that the host runs, and from which rustc infers the slots.
 //!
 //! It has no `unsafe` block but the user's own. A failure leaves by `?`.
+//!
+//! A trait of the user's can take over a call of a method that borrows `self`, so such methods are called by their paths.
 
 mod place;
 mod trend;
@@ -8,10 +10,10 @@ mod trend;
 use std::cell::RefCell;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote_spanned};
+use quote::{ToTokens, format_ident, quote_spanned};
 
 use super::ast::{
-    Block, Body, Expr, Kind, Limits, MethodCall, Operation, Origin, Parallel, Range, Slot,
+    Binding, Block, Body, Expr, Kind, Limits, MethodCall, Operation, Origin, Parallel, Range, Slot,
     Statement, Storage, VariableId, numbered,
 };
 use super::lower::located;
@@ -65,7 +67,17 @@ struct Host<'a> {
 
 impl Host<'_> {
     fn name(&self, id: VariableId, span: Span) -> Ident {
-        located(self.body.variables[id].binding.name.as_ref().expect("it was found by name"), span)
+        located(&self.binding(id).name.expect("it was found by name"), span)
+    }
+
+    /// Trends and access maps are wrong unless rustc takes each name for the variable that the macro took it for.
+    fn binding(&self, id: VariableId) -> Binding {
+        let variable = &self.body.variables[id];
+        let mut binding = variable.binding.clone();
+        if let Some(name) = binding.name.as_mut().filter(|_| variable.has_namesake) {
+            *name = format_ident!("{}_{id}", name, span = hygienic(name.span()));
+        }
+        binding
     }
 
     fn block(&self, block: &Block) -> TokenStream {
@@ -82,7 +94,7 @@ impl Host<'_> {
         match statement {
             Statement::Let(id, value) => {
                 let variable = &self.body.variables[*id];
-                let binding = &variable.binding;
+                let binding = self.binding(*id);
                 let trend = self.declare_trend(*id, value.as_ref().and_then(|it| self.trend(it)));
                 let value = value.as_ref().map(|it| see(variable.slot, it.span, &self.expr(it)));
                 let value = value.iter();
@@ -100,7 +112,7 @@ impl Host<'_> {
 
     fn allocate(&self, id: VariableId, block: &Ident, value: &Expr) -> TokenStream {
         let (variable, span) = (&self.body.variables[id], value.span);
-        let (binding, slot) = (&variable.binding, variable.slot);
+        let (binding, slot) = (self.binding(id), variable.slot);
         let storage = match &value.kind {
             _ if variable.storage == Storage::PerThread => {
                 let (make, value) =
@@ -131,8 +143,8 @@ impl Host<'_> {
             Kind::Pass(id) => self.pass(*id, span),
             Kind::Len(place) => self.len(place),
             &Kind::Extent(id, axis) => {
-                let name = self.name(id, span);
-                code!(at span => #name.shape()[#axis])
+                let (name, shape) = (self.name(id, span), support("Shaped", span));
+                code!(at span => #shape::shape(#name)[#axis])
             }
             Kind::IsEmpty(place) => {
                 let len = self.len(place);
@@ -179,7 +191,7 @@ impl Host<'_> {
                 self.branch(condition, then, otherwise.as_deref(), span)
             }
             Kind::For(label, range, body) => {
-                let binding = &self.body.variables[range.variable].binding;
+                let binding = self.binding(range.variable);
                 let ends = [&range.start, &range.end]
                     .into_iter()
                     .chain(range.step.as_ref().map(|it| &it.0));

@@ -22,7 +22,7 @@ impl Host<'_> {
             let reference = self.reference(place, place.indices.len(), false);
             code!(at span => { #operands *#reference })
         } else {
-            let reference = self.element_part(place);
+            let reference = self.element_part(place, &code!(at span => __mode.load));
             code!(at span => { #operands __mode.load(#reference) })
         }
     }
@@ -36,7 +36,8 @@ impl Host<'_> {
             }
             _ => {
                 let (operands, len) = (self.operands(place), support("len", span));
-                let reference = self.element_part(place);
+                // No access map has a load here, so another thread may be writing the element.
+                let reference = self.element_part(place, &support("blank", span));
                 code!(at span => { #operands #len(#reference) })
             }
         }
@@ -132,15 +133,15 @@ impl Host<'_> {
     }
 
     /// A shared reference to the place. A helper does not know whether a `&[T]` of its caller's
-    /// holds atomics, so it copies an element before it looks inside.
-    fn element_part(&self, place: &Place) -> TokenStream {
+    /// holds atomics, so it makes a `copy` of an element before it looks inside.
+    fn element_part(&self, place: &Place, copy: &TokenStream) -> TokenStream {
         let (span, depth) = (place.span, place.indices.len());
         if self.is_kernel || self.storage(place) != Storage::Slice || depth == 0 {
             return self.reference(place, depth, false);
         }
         let levels = self.axes(place).max(1);
         let element = self.reference(place, levels, false);
-        (levels..depth).fold(code!(at span => &__mode.load(#element)), |outer, level| {
+        (levels..depth).fold(code!(at span => &#copy(#element)), |outer, level| {
             index_into(&outer, place, level, false)
         })
     }

@@ -99,6 +99,10 @@ impl Lowering<'_> {
 
     fn declare(&mut self, binding: Binding, storage: Storage, slot: Slot) -> VariableId {
         let id = self.variables.len();
+        let has_namesake = binding.name.as_ref().is_some_and(|new| {
+            let mut alike = self.names.iter().filter(|(old, _)| old.unraw() == new.unraw());
+            alike.any(|(old, _)| !same_hygiene(old.span(), new.span()))
+        });
         self.bind(&binding, Meaning::Variable(id));
         self.variables.push(Variable {
             binding,
@@ -108,6 +112,8 @@ impl Lowering<'_> {
             own: None,
             origin: None,
             is_contended: false,
+            // Parameters cannot shadow one another.
+            has_namesake: has_namesake && id >= self.signature.parameters.len(),
         });
         id
     }
