@@ -90,13 +90,16 @@ fn each_thread(
 ) -> Outcome {
     if let Some(locals) = locals {
         let [width, height, depth] = block.shape;
+        // The shape is no constant in a body that is not inlined, and a test within the loop keeps it scalar.
+        if height * depth == 1 {
+            for local in locals {
+                body(Thread { local, ..thread(block, [local, 0, 0]) })?;
+            }
+            return Ok(());
+        }
         for local in locals {
             let row = local / width;
-            let is_line = height * depth == 1;
-            body(thread(
-                block,
-                if is_line { [local, 0, 0] } else { [local % width, row % height, row / height] },
-            ))?;
+            body(Thread { local, ..thread(block, [local % width, row % height, row / height]) })?;
         }
         return Ok(());
     }
