@@ -47,8 +47,8 @@ pub use kernels::launch::Launch;
 pub use kernels::maps::Position;
 pub(crate) use kernels::maps::{
     AccessMap, Affine, Comparison, Condition, Cover, Derivation, Derived, LaunchChecks, Launched,
-    Linear, MAX_LOOP_DEPTH, Polynomial, Strip, Symbol, Term, ThreadBox, Touch, absorb, common,
-    uncovered,
+    Linear, MAX_LOOP_DEPTH, Polynomial, RecentUses, Strip, Symbol, Term, ThreadBox, Touch, Use,
+    absorb, common, uncovered,
 };
 pub(crate) use kernels::recipe::{
     Base, ById, ElementType, Operand, Placement, Recipe, Register, Repetition, Route, SharedArray,

@@ -12,8 +12,8 @@ use super::lower::{limits, lower};
 use super::passes::{self, Levers};
 use super::syntax;
 use crate::graph::{
-    Abi, AccessMap, Assumptions, Cover, Kernel, KernelBuilder, LaunchChecks, Recipe, Reductions,
-    Specialisation, Symbol, Translation, Variant,
+    Abi, AccessMap, Assumptions, Cover, Kernel, KernelBuilder, LaunchChecks, RecentUses, Recipe,
+    Reductions, Specialisation, Symbol, Translation, Variant,
 };
 
 /// What a kernel keeps for the passes that know more of its launches.
@@ -129,6 +129,7 @@ pub unsafe fn define(mut builder: KernelBuilder, function: syntax::Function) -> 
         let needs = Some(Needs::of(&function, &maps, active, written_maps));
         Translation {
             checks: LaunchChecks::new(&abi, &maps).map(Arc::new),
+            uses: Some(Arc::new(RecentUses::new(&abi, &maps))),
             covers: Cover::all(&abi, &maps).into(),
             maps: maps.into(),
             ..keep(function, numbers, needs)

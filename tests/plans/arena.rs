@@ -237,6 +237,31 @@ fn zeroing_is_left_out_only_where_a_kernel_is_proven_to_write_every_element() {
     assert_eq!(fills(&plan.unwrap()), 10);
 }
 
+#[kernel]
+fn all_but(at: Thread, last: usize, y: Out<f32>) {
+    let i = at.index();
+    if i < y.len() && i < last {
+        y[y.len() - 1 - i] = 1.0;
+    }
+}
+
+#[test]
+fn a_proof_for_one_launch_is_not_taken_for_another() {
+    let zeroed = |last: usize, threads: usize, len: usize| {
+        fills(&checked_plan(&Target::in_order(1), || {
+            let mut y = scratch(len);
+            all_but(last, &mut y).over(threads);
+            look(&y).over(1);
+        }))
+    };
+    for _ in 0..2 {
+        assert_eq!(zeroed(1024, 1024, 1024), 0);
+        assert_eq!(zeroed(1000, 1024, 1024), 1);
+        assert_eq!(zeroed(1024, 512, 1024), 1);
+        assert_eq!(zeroed(1024, 1024, 1030), 1);
+    }
+}
+
 #[kernel(block = [4, 4])]
 fn tile(at: Thread, y: Out<View<f32>>) {
     if at.y() < y.rows() && at.x() < y.columns() {

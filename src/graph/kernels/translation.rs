@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use crate::graph::{
-    AccessMap, Cover, Effort, Geometry, Kernel, LaunchChecks, Recipe, Specialisation,
+    AccessMap, Cover, Effort, Geometry, Kernel, LaunchChecks, RecentUses, Recipe, Specialisation,
 };
 
 #[derive(Clone, Debug, Default)]
@@ -18,6 +18,7 @@ pub(crate) struct Translation {
     pub maps: Arc<[AccessMap]>,
     pub covers: Arc<[Cover]>,
     pub checks: Option<Arc<LaunchChecks>>,
+    pub uses: Option<Arc<RecentUses>>,
     /// It is set for a variant, which only `optimise` gives to tasks.
     pub specialisation: Option<Specialisation>,
     /// A fused kernel has one, and no maps.

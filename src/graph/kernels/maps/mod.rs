@@ -9,6 +9,7 @@ mod reach;
 mod strips;
 mod threads;
 mod touch;
+mod uses;
 
 use std::sync::Arc;
 
@@ -20,6 +21,7 @@ pub(crate) use polynomial::Polynomial;
 pub(crate) use reach::{Launched, uncovered};
 pub(crate) use strips::{Strip, absorb, common};
 pub(crate) use touch::{Affine, Term, Touch};
+pub(crate) use uses::{RecentUses, Use};
 
 /// One access of a `#[kernel]` to a slice or a view.
 #[derive(Clone, Debug, PartialEq)]

@@ -10,7 +10,7 @@ use crate::graph::{Abi, Access, DeviceArguments, Geometry, Kernel, Region, Sourc
 /// No more pieces of a region are kept track of.
 const MAX_PIECES: usize = 256;
 
-pub(super) type Regions = SmallVec<[Region; 2]>;
+pub(crate) type Regions = SmallVec<[Region; 2]>;
 
 /// A launch of a `#[kernel]`.
 pub(crate) struct Launched<'a> {

@@ -6,19 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Recording;
 use super::draft::Parked;
-use crate::graph::{Access, Call, Geometry, Launched, Mode, Operation, Region, uncovered};
-
-/// Filling between rows that are so close together is slower than filling them too, ahead of their task.
-const FINE_PITCH: usize = 32;
-
-type Regions = SmallVec<[Region; 2]>;
-
-/// What a task does to the bytes of one of its accesses.
-struct Use {
-    /// These must hold their values beforehand: the task may read them, or may leave them as they are.
-    exposed: Regions,
-    overwritten: Regions,
-}
+use crate::graph::{Access, Call, Geometry, Launched, Mode, Operation, Use};
 
 impl Recording {
     #[cold]
@@ -29,7 +17,7 @@ impl Recording {
             if !access.is_empty() && self.unwritten.contains_key(&access.buffer) {
                 let used = self.use_of(place - self.draft.first_access, &access, geometry);
                 // What an `Out` leaves unwritten shows through it.
-                if !is_covered(&access, &used.overwritten) {
+                if !used.overwrites(access.region()) {
                     self.graph.accesses[place].mode |= Mode::READ;
                 }
                 uses.push((access.buffer, used));
@@ -64,7 +52,7 @@ impl Recording {
 
     /// An `Out` is only a promise, so an overwrite needs a proof.
     fn use_of(&self, index: usize, access: &Access, geometry: Geometry) -> Use {
-        let (whole, none) = (smallvec![access.region()], Regions::new());
+        let (whole, none) = (smallvec![access.region()], SmallVec::new());
         let is_proven = match self.draft.operation {
             Operation::Copy | Operation::Fill => true,
             // A loop always writes its report, and its body zeroes its own scratch.
@@ -78,8 +66,10 @@ impl Recording {
                     return Use { exposed: none, overwritten: whole };
                 } else if let Some(launch) = Launched::new(kernel, arguments, geometry)
                     && let Some(word) = launch.word_of(index)
+                    && let Some(uses) =
+                        kernel.0.translation.as_ref().and_then(|it| it.uses.as_ref())
                 {
-                    return mapped_use(&launch, word, access);
+                    return uses.of(&launch, word);
                 }
                 false
             }
@@ -99,19 +89,4 @@ impl Recording {
             self.unwritten.shrink_to(4 * self.unwritten_kept + 8);
         }
     }
-}
-
-fn is_covered(access: &Access, regions: &[Region]) -> bool {
-    uncovered(access.region(), regions).is_some_and(|it| it.is_empty())
-}
-
-fn mapped_use(launch: &Launched<'_>, word: usize, access: &Access) -> Use {
-    let (mut exposed, mut overwritten) = (launch.may_read(word), launch.must_write(word));
-    if !is_covered(access, &overwritten) {
-        overwritten.retain(|it| !it.has_gaps() || it.rows == 1 || it.row_pitch > FINE_PITCH);
-        // A later fill would destroy what the task may have written.
-        let doubtful = |region| uncovered(region, &overwritten).unwrap_or_else(|| vec![region]);
-        exposed.extend(launch.may_write(word).into_iter().flat_map(doubtful));
-    }
-    Use { exposed, overwritten }
 }
