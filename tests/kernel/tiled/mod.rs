@@ -200,7 +200,8 @@ fn floats_keep_their_bits_in_the_interior_of_a_large_grid(device: &Device) -> Re
 
 fn flat_tasks_may_begin_and_end_within_a_row(device: &Device) -> Result<()> {
     const INNER: std::ops::Range<usize> = 81..6319;
-    let tasks: [fn(&mut Slice<u32>, &mut Slice<u32>); 4] = [
+    type Task = fn(&mut Slice<u32>, &mut Slice<u32>);
+    let tasks: [Task; 4] = [
         |u, v| copy(&u[INNER], &mut v[INNER]),
         |_, v| fill(&mut v[..167], 3),
         |u, v| blend(3, &u[5..], &mut v[5..]).over(6395),
@@ -220,7 +221,8 @@ fn flat_tasks_may_begin_and_end_within_a_row(device: &Device) -> Result<()> {
 
 fn windows_shifted_parts_probes_and_atomics_are_tiled(device: &Device) -> Result<()> {
     let (shape, len) = ([70, 90], 70 * 90);
-    let steps: [fn(&mut View<u32>, &mut View<u32>, &mut Slice<u32>); 3] = [
+    type Step = fn(&mut View<u32>, &mut View<u32>, &mut Slice<u32>);
+    let steps: [Step; 3] = [
         |u, v, _| window(u, v).over([90, 70]),
         |u, v, _| shifted(u, v),
         |u, v, results| {

@@ -328,7 +328,7 @@ impl Placing<'_> {
             varies && uses.iter().any(|it| it.writes && it.number < load.number && it.meets(load))
         };
         let routes = vec![CellRoute::Nowhere; code.access_count()];
-        (!uses.iter().any(is_stale)).then(|| Piece {
+        (!uses.iter().any(is_stale)).then_some(Piece {
             statement: Statement { cells, steps, thread, routes, decisions },
             slice,
             uses,
@@ -395,9 +395,8 @@ impl Placing<'_> {
             let cell = self.locate(number, case, threads).filter(|it| it.0 == found.part)?.1;
             found.reached = found.reached.hull(&image(&cell, threads));
             certain.extend(case.reaches[number]?.is_certain.then(|| image(&cell, threads)));
-            for axis in 0..3 {
-                let (own, distance) =
-                    (&anchor.cell[axis], difference(&cell[axis], &anchor.cell[axis]));
+            for (axis, (own, reached)) in anchor.cell.iter().zip(&cell).enumerate() {
+                let distance = difference(reached, own);
                 // A mirror's distance changes from one cell to the next.
                 let along = (0..3).find(|&it| {
                     distance.factors[it] != 0

@@ -39,6 +39,7 @@ pub(super) fn run(
 ) -> Signature {
     (function.is_block_form, function.resident_blocks) = (true, Some(tiling.resident_blocks));
     function.grid = Some(tiling.blocks().map(|it| it as usize));
+    #[expect(clippy::mutable_key_type, reason = "a step hashes only the id of its kernel")]
     let mut code = FxHashMap::default();
     for (work, assumptions) in recipe.steps().map(key) {
         code.entry((work, assumptions))
