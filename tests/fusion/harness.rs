@@ -24,8 +24,9 @@ pub fn with(fusion: Fusion) -> CompileOptions {
 
 /// The candidates under which each task keeps its own kernel.
 pub fn launch_candidates() -> impl Iterator<Item = Fusion> {
-    Fusion::candidates()
-        .filter(|it| ![Fusion::AUTO, named("kernels"), named("vertical")].contains(it))
+    let merging =
+        ["auto", "kernels", "vertical", "untiled", "shallow-tiles", "deep-tiles"].map(named);
+    Fusion::candidates().filter(move |it| !merging.contains(it))
 }
 
 /// Returns whether tasks share a launch, in a body too.
