@@ -17,7 +17,6 @@ mod pond;
 mod report;
 
 use std::fs::File;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
@@ -80,9 +79,8 @@ fn run(arguments: &Arguments) -> Result<()> {
     drop(progress);
 
     let heights = pond.heights()?;
-    if let Some((path, mut file)) = picture {
-        let written = picture::png(&heights, size).and_then(|png| file.write_all(&png));
-        written.with_context(|| cannot_write(path))?;
+    if let Some((path, file)) = picture {
+        picture::write_png(&heights, size, file).with_context(|| cannot_write(path))?;
     }
     let plan = many.plan().counts();
     arguments.common.print(&Report::new(&device, plan, size, steps, &heights, elapsed))
@@ -103,6 +101,8 @@ fn replay(graph: &mut Executable, runs: u64, ended: impl Fn()) -> kernweave::Res
 // ANCHOR_END: replay
 
 fn create(path: &Path) -> Result<(&Path, File)> {
+    let is_png = path.extension().is_none_or(|it| it.eq_ignore_ascii_case("png"));
+    anyhow::ensure!(is_png, "{}: it is a PNG, so name it `.png`", cannot_write(path));
     Ok((path, File::create(path).with_context(|| cannot_write(path))?))
 }
 

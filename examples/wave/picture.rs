@@ -1,9 +1,8 @@
 //! Pictures of a square field, as text and as PNG. Both are scaled to the field's largest magnitude.
 
-use std::io::{self, Write};
+use std::io::Write;
 
-use flate2::write::ZlibEncoder;
-use flate2::{Compression, Crc};
+use png::{ColorType, Compression, Encoder, EncodingError};
 
 /// A character is about twice as high as it is wide.
 const COLUMNS: usize = 64;
@@ -34,36 +33,17 @@ pub fn text(field: &[f32], size: usize) -> String {
 }
 
 /// Troughs are blue, level water is white, and crests are red.
-pub fn png(field: &[f32], size: usize) -> io::Result<Vec<u8>> {
-    const SIGNATURE: &[u8] = b"\x89PNG\r\n\x1a\n";
-    /// This says that a pixel is one byte, which indexes the palette, and that rows are not interlaced.
-    const FORMAT: [u8; 5] = [8, 3, 0, 0, 0];
-    const NO_FILTER: u8 = 0;
-
-    let (scaled, side) = (scale(field), (size as u32).to_be_bytes());
+pub fn write_png(field: &[f32], size: usize, to: impl Write) -> Result<(), EncodingError> {
     let troughs = (0..127).map(|it| [2 * it, 2 * it, 255]);
     let crests = (0..127).rev().map(|it| [255, 2 * it, 2 * it]);
-    let palette = Vec::from_iter(troughs.chain([[255; 3]]).chain(crests).flatten());
-    let mut pixels = ZlibEncoder::new(Vec::new(), Compression::fast());
-    for row in field.chunks(size) {
-        let indices = row.iter().map(|&it| (127.0 + 127.0 * scaled(it)).round() as u8);
-        pixels.write_all(&Vec::from_iter([NO_FILTER].into_iter().chain(indices)))?;
-    }
+    let mut encoder = Encoder::new(to, size as u32, size as u32);
+    encoder.set_color(ColorType::Indexed);
+    encoder.set_palette(Vec::from_iter(troughs.chain([[255; 3]]).chain(crests).flatten()));
+    encoder.set_compression(Compression::Fast);
 
-    let mut png = SIGNATURE.to_vec();
-    append_chunk(&mut png, b"IHDR", &[&side[..], &side, &FORMAT].concat());
-    append_chunk(&mut png, b"PLTE", &palette);
-    append_chunk(&mut png, b"IDAT", &pixels.finish()?);
-    append_chunk(&mut png, b"IEND", &[]);
-    Ok(png)
-}
-
-fn append_chunk(png: &mut Vec<u8>, kind: &[u8; 4], data: &[u8]) {
-    let mut crc = Crc::new();
-    png.extend((data.len() as u32).to_be_bytes());
-    for part in [kind, data] {
-        crc.update(part);
-        png.extend(part);
-    }
-    png.extend(crc.sum().to_be_bytes());
+    let scaled = scale(field);
+    let pixels = Vec::from_iter(field.iter().map(|&it| (127.0 + 127.0 * scaled(it)).round() as u8));
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&pixels)?;
+    writer.finish()
 }

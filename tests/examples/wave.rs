@@ -1,9 +1,6 @@
 //! The `wave` example against the same scheme in plain Rust, and its pictures and refusals.
 
-use std::io::Read;
-
-use flate2::Crc;
-use flate2::read::ZlibDecoder;
+use std::io::Cursor;
 
 use crate::example::{Outcome, command, run};
 
@@ -98,28 +95,15 @@ fn the_png_has_a_pixel_for_each_cell() {
         (folder.path().join("pond.png"), "--device host --size 45 --steps 30 --json");
     run(command("wave").args(options.split(' ')).arg("--picture").arg(&path)).report();
 
-    let png = std::fs::read(path).unwrap();
-    let (mut rest, mut chunks) = (png.strip_prefix(b"\x89PNG\r\n\x1a\n").unwrap(), Vec::new());
-    while let Some((len, after)) = rest.split_first_chunk() {
-        let (chunk, after) = after.split_at(4 + u32::from_be_bytes(*len) as usize);
-        let mut crc = Crc::new();
-        crc.update(chunk);
-        rest = after.strip_prefix(&crc.sum().to_be_bytes()).expect("the CRC follows");
-        chunks.push(chunk.split_at(4));
-    }
-    let [(b"IHDR", header), (b"PLTE", palette), (b"IDAT", packed), (b"IEND", [])] = chunks[..]
-    else {
-        panic!("{chunks:?}");
-    };
-    assert_eq!(header, [0, 0, 0, 45, 0, 0, 0, 45, 8, 3, 0, 0, 0]);
-    let mut rows = Vec::new();
-    ZlibDecoder::new(packed).read_to_end(&mut rows).unwrap();
-    assert_eq!(rows.len(), 45 * 46);
+    let mut decoder = png::Decoder::new(Cursor::new(std::fs::read(path).unwrap()));
+    decoder.set_transformations(png::Transformations::EXPAND);
+    let mut pixels = vec![0; 45 * 45 * 3];
+    let frame = decoder.read_info().unwrap().next_frame(&mut pixels).unwrap();
+    assert_eq!((frame.width, frame.height, frame.color_type), (45, 45, png::ColorType::Rgb));
 
     let heights = serial_heights(45, 30);
     let largest = heights.iter().map(|it| it.abs()).fold(0.0, f32::max);
-    for (&pixel, height) in rows.chunks(46).flat_map(|row| &row[1..]).zip(heights) {
-        let [red, _, blue] = palette.as_chunks().0[usize::from(pixel)];
+    for (&[red, _, blue], height) in pixels.as_chunks().0.iter().zip(heights) {
         let shown = (f32::from(red) - f32::from(blue)) / 255.0;
         assert!((shown - height / largest).abs() < 0.01, "{height} is shown as {shown}");
     }
@@ -146,8 +130,10 @@ fn bad_arguments_are_refused_by_name() {
 #[test]
 fn a_picture_that_cannot_be_written_is_refused_before_the_run() {
     let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("absent/pond.png");
-    let outcome = run(command("wave").args(["--device", "host", "--picture"]).arg(path));
-    outcome.assert_refused("pond.png: ");
-    assert!(!outcome.stderr.contains("Simulating"), "{outcome:#?}");
+    for name in ["absent/pond.png", "pond.jpg"] {
+        let path = folder.path().join(name);
+        let outcome = run(command("wave").args(["--device", "host", "--picture"]).arg(&path));
+        outcome.assert_refused(&format!("{name}: "));
+        assert!(!outcome.stderr.contains("Simulating") && !path.exists(), "{outcome:#?}");
+    }
 }
