@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub(crate) use calls::call::{Call, Control, ControlKind};
 pub use calls::control::{Branch, LoopEnd, LoopReport, Repeat, repeat, when};
 pub use calls::host_closure::HostResult;
-pub(crate) use calls::host_closure::{HostTask, Loans};
+pub(crate) use calls::host_closure::{HostArg, HostTask, Loans};
 pub use calls::host_task::{HostArguments, host_task};
 pub(crate) use calls::library_task::{Capture, ClosureError, Library, LibraryState, LibraryTask};
 pub(crate) use concatenation::{Concatenation, Newcomer};
@@ -38,9 +38,10 @@ pub use kernels::code::{CudaCode, LevelZeroCode};
 pub(crate) use kernels::code::{CudaForm, CudaImage, LevelZeroImage, LoadedFunction};
 pub(crate) use kernels::effort::{DecidedBy, Effort};
 pub(crate) use kernels::formula::{Arithmetic, Formula};
+pub(crate) use kernels::geometry::WARP;
 pub use kernels::geometry::{Extent, Geometry};
 pub use kernels::host_call::HostCall;
-pub(crate) use kernels::host_call::{HostArg, Part};
+pub(crate) use kernels::host_call::Part;
 pub(crate) use kernels::kernel::Reductions;
 pub use kernels::kernel::{Kernel, KernelBuilder, Parameter};
 pub use kernels::launch::Launch;
@@ -48,7 +49,7 @@ pub use kernels::maps::Position;
 pub(crate) use kernels::maps::{
     AccessMap, Affine, Comparison, Condition, Cover, Derivation, Derived, LaunchChecks, Launched,
     Linear, MAX_LOOP_DEPTH, Polynomial, RecentUses, Strip, Symbol, Term, ThreadBox, Touch, Use,
-    absorb, common, uncovered,
+    absorb, common, mentioned_words, uncovered,
 };
 pub(crate) use kernels::recipe::{
     Base, ById, ElementType, Operand, Placement, Recipe, Register, Repetition, Route, SharedArray,

@@ -7,13 +7,13 @@ use rustc_hash::FxHashMap;
 use super::analysis::access::{self, Maps};
 use super::analysis::cost;
 use super::emit::emit;
-use super::ir::{Function, Id, Op, Position, Space, Statement};
+use super::ir::{Function, Id, Op, ParameterKind, Position, Space, Statement};
 use super::lower::{limits, lower};
 use super::passes::{self, Levers};
 use super::syntax;
 use crate::graph::{
     Abi, AccessMap, Assumptions, Cover, Kernel, KernelBuilder, LaunchChecks, RecentUses, Recipe,
-    Reductions, Specialisation, Symbol, Translation, Variant,
+    Reductions, Specialisation, Translation, Variant, mentioned_words,
 };
 
 /// What a kernel keeps for the passes that know more of its launches.
@@ -43,7 +43,8 @@ pub(crate) struct Needs {
     pub mapped_words: Vec<usize>,
     /// The host also makes the loads that the passes drop, so it needs the maps of the body as it is written.
     pub written_maps: Vec<AccessMap>,
-    pub written_words: Vec<usize>,
+    /// The host divides two launches alike if they agree in these words. Others, such as a time step's number, may differ.
+    pub dividing_words: Vec<usize>,
     pub nodes: usize,
     pub inlined_code: usize,
     /// A loop or a reduction takes longer to compile than its nodes say.
@@ -53,19 +54,6 @@ pub(crate) struct Needs {
     pub shared_array_bytes: usize,
     /// This counts each thread's arrays.
     pub private_bytes: usize,
-}
-
-fn mapped_words<'a>(maps: impl IntoIterator<Item = &'a AccessMap>) -> Vec<usize> {
-    let mut mapped_words = Vec::new();
-    for map in maps {
-        map.each_symbol(&mut |symbol| match symbol {
-            Symbol::Argument { word, .. } if !mapped_words.contains(&word) => {
-                mapped_words.push(word)
-            }
-            _ => {}
-        });
-    }
-    mapped_words
 }
 
 impl Needs {
@@ -89,10 +77,16 @@ impl Needs {
                 it.node().is_some_and(|id| matches!(function[id].op, Op::Reduce(..)));
             loops += usize::from(is_reduction || matches!(it, Statement::Loop(_)));
         });
+        let mapped_words = mentioned_words(maps.iter().chain([&active]));
+        let written_words = mentioned_words(&written_maps);
+        let dividing_words = function.parameters.iter().enumerate().filter_map(|(word, it)| {
+            let is_mentioned = mapped_words.contains(&word) || written_words.contains(&word);
+            (is_mentioned || matches!(it.kind, ParameterKind::Length)).then_some(word)
+        });
         Self {
-            mapped_words: mapped_words(maps.iter().chain([&active])),
+            dividing_words: dividing_words.collect(),
+            mapped_words,
             active,
-            written_words: mapped_words(&written_maps),
             written_maps,
             is_block_form: function.is_block_form,
             is_straight: function
@@ -129,7 +123,7 @@ pub unsafe fn define(mut builder: KernelBuilder, function: syntax::Function) -> 
         let needs = Some(Needs::of(&function, &maps, active, written_maps));
         Translation {
             checks: LaunchChecks::new(&abi, &maps).map(Arc::new),
-            uses: Some(Arc::new(RecentUses::new(&abi, &maps))),
+            uses: Some(Arc::new(RecentUses::new(&maps))),
             covers: Cover::all(&abi, &maps).into(),
             maps: maps.into(),
             ..keep(function, numbers, needs)

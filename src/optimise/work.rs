@@ -4,8 +4,6 @@ use std::cell::Cell;
 
 use crate::graph::{Geometry, Graph, Kernel, Task};
 
-pub(super) const WARP: usize = 32;
-
 /// A GPU runs about so many threads in the time of one.
 pub(super) const PARALLEL_THREADS: f32 = 32_768.0;
 /// A thread runs about so many instructions in a microsecond.

@@ -240,7 +240,7 @@ impl Details<'_> {
                         Value::Scalar(bytes) => scalar(name, &value::scalar(Some(*type_id), bytes)),
                         Value::Buffer(access) | Value::View(access, _) => buffer(name, access),
                         Value::Table(slices) => {
-                            graph.accesses[slices].iter().enumerate().for_each(|(index, access)| {
+                            slices.iter().enumerate().for_each(|(index, access)| {
                                 buffer(&format!("{name}[{index}]"), access)
                             })
                         }

@@ -13,57 +13,91 @@ on_every_back_end!(
     namesakes_of_other_hygiene_keep_their_own_values,
 );
 
-compiles_under_nvrtc!(wrapping, flagged, neighbour, measured, namesakes);
+compiles_under_nvrtc!(flagged, neighbour, measured, namesakes);
 
 const LEN: usize = 1000;
 
-macro_rules! wrapping {
-    ($($value:expr),* $(,)?; $i:ident, $k:ident, $n:ident, $x:ident) => {
-        const CASES: usize = [$(stringify!($value)),*].len();
+macro_rules! cases {
+    ($name:ident($i:ident, $k:ident, $n:ident, $x:ident): $($value:expr),* $(,)?) => {
+        mod $name {
+            use super::*;
 
-        #[kernel]
-        fn wrapping(at: Thread, case: usize, $k: i32, $n: usize, $x: &[usize], y: &mut [usize]) {
-            let $i = at.index();
-            if $i < y.len() {
-                // Each case would end the runs of the others, so a launch takes one.
-                let first = 0;
-                $(if case == first { y[$i] = $value; } let first = first + 1;)*
-                let _ = first;
+            compiles_under_nvrtc!(evaluate);
+
+            #[kernel]
+            pub fn evaluate(
+                at: Thread,
+                case: usize,
+                $k: i32,
+                $n: usize,
+                $x: &[usize],
+                y: &mut [usize],
+            ) {
+                let $i = at.index();
+                if $i < y.len() {
+                    // Each case would end the runs of the others, so a launch takes one.
+                    let first = 0;
+                    $(if case == first { y[$i] = $value; } let first = first + 1;)*
+                    let _ = first;
+                }
             }
-        }
 
-        fn expected($i: usize, $k: i32, $n: usize, $x: &[usize]) -> [usize; CASES] {
-            [$($value),*]
+            pub fn expected($i: usize, $k: i32, $n: usize, $x: &[usize]) -> Vec<usize> {
+                vec![$($value),*]
+            }
         }
     };
 }
 
-wrapping! {
+cases! { wrapping(i, k, n, x):
     x[(i as u8).wrapping_add(k as u8) as usize],
     x[(i as i8 as i32 + 128) as usize],
     if (i as i32).wrapping_add(k) < 3 { 1 } else { 2 },
     if (i as i32).wrapping_add(k) >= 3 && n > i { 1 } else { 2 },
     if 3 < (i as u8).wrapping_add(k as u8) { x[i] } else { 2 },
+    if i <= n { x[i + LEN - 1 - n] } else if (i as i8) > k as i8 { 2 } else { 3 },
     if i as i32 == k || n <= i { 1 } else { x[i] },
     x[(i as i32).wrapping_add(k).clamp(0, 700) as usize],
     x[(i as i32).wrapping_add(k).rem_euclid(n as i32) as usize],
     x[(i + n + n - 1) % n] + x[(i + 7) % n],
     ((i as i32).wrapping_add(k) % n as i32) as usize,
-    (i as i32).saturating_sub(k) as usize / 2,
+    (i as i32).saturating_sub(k) as usize / 3,
     x[i.saturating_sub(n)] + x[n.min(i)] + x[n.max(i)],
-    x[if i < n { n } else { i }] + x[if i > 5 { i - 5 } else { 9 }];
-    i, k, n, x
+    x[if i < n { n } else { i }] + x[if i > 5 { i - 5 } else { 9 }],
+    if 3 * i + 1 < n { x[i * 3 + LEN - n] } else { 1 },
+    if (i << 2) <= n || 7 * i == n + 300 { 1 } else { x[(i * 5) as u8 as usize] },
+    x[(2 * i).min(n)] + x[(40 * i) % n],
 }
+
+cases! { in_pairs(i, k, n, x):
+    x[i / 2] + x[if i % 2 == 0 { i / 2 } else { i / 2 + 1 }],
+    if i & 1 == 1 && (i >> 1) < n { x[(i >> 1) + LEN - n] } else { 4 },
+    if (i as i32).wrapping_add(k) / 2 < 3 { 1 } else { 2 },
+    if (i as i32).wrapping_add(k) % 2 == -1 { 1 } else { x[i] },
+    if (i as u8).wrapping_add(k as u8) / 2 > 100 { 1 } else { 2 },
+    if i / 2 / 2 < n / 4 && i % 4 != 1 { 1 } else { 2 },
+    x[(i + n - 1) % n] + x[(3 * i / 2).min(n)],
+}
+
+type Launcher =
+    fn(usize, i32, usize, &Slice<usize>, &mut Slice<usize>) -> kernweave::Launch<'static>;
 
 fn indices_and_guards_may_wrap_within_a_row(device: &Device) -> Result<()> {
     let values = Vec::from_iter((0..LEN).map(|it| it * 3));
     let (x, mut y) = (device.upload(&values)?, device.zeros(LEN)?);
     for (k, n) in [(0, 1), (-300, 450), (77, 999), (i32::MAX - 500, 13), (i32::MIN + 500, 256)] {
-        for case in 0..CASES {
-            run_once(device, || wrapping(case, k, n, &x, &mut y).over(LEN))?;
-            let all = Vec::from_iter((0..LEN).map(|i| expected(i, k, n, &values)[case]));
-            assert_same(&format!("case {case} of {k} and {n}"), &y.to_vec()?, &all);
-        }
+        let mut check =
+            |launch: Launcher, expected: fn(usize, i32, usize, &[usize]) -> Vec<usize>| {
+                let all = Vec::from_iter((0..LEN).map(|i| expected(i, k, n, &values)));
+                for case in 0..all[0].len() {
+                    run_once(device, || launch(case, k, n, &x, &mut y).over(LEN))?;
+                    let column = Vec::from_iter(all.iter().map(|it| it[case]));
+                    assert_same(&format!("case {case} of {k} and {n}"), &y.to_vec()?, &column);
+                }
+                Result::<()>::Ok(())
+            };
+        check(wrapping::evaluate, wrapping::expected)?;
+        check(in_pairs::evaluate, in_pairs::expected)?;
     }
     Ok(())
 }

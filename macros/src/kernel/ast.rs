@@ -2,7 +2,7 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
-use syn::{Lifetime, Path, Token, Type};
+use syn::{Lifetime, LitInt, Path, Token, Type};
 
 use super::operation::{Combine, Method, Operator};
 use crate::text::readable;
@@ -19,6 +19,8 @@ pub struct Body {
     /// The type that it returns.
     pub output: Slot,
     pub block: Block,
+    /// It halves an index that grows along x, so the host runs its threads in pairs.
+    pub has_pairs: bool,
 }
 
 /// The local by which generated code names a type that only rustc knows.
@@ -53,6 +55,8 @@ pub struct Variable {
     pub slot: Slot,
     /// It always holds this of the running thread.
     pub own: Option<Own>,
+    /// It is made of x or the index by plain arithmetic.
+    pub follows_x: bool,
     /// In a closure, it always counts up from this with the thread.
     pub origin: Option<Origin>,
     /// A slice or view that some thread may touch at another place than its own.
@@ -184,6 +188,37 @@ pub struct Position {
 pub struct Operation {
     pub operator: &'static Operator,
     pub site: Option<Site>,
+}
+
+/// An operation with a small literal, through which the host can follow an index.
+pub enum Scaling {
+    Times(u8),
+    Half,
+    Parity,
+}
+
+impl Scaling {
+    /// Also gives the other operand.
+    pub fn of<'a>(operation: &Operation, [left, right]: [&'a Expr; 2]) -> Option<(Self, &'a Expr)> {
+        let literal = |expr: &Expr| match &expr.kind {
+            Kind::Literal(_, tokens) => {
+                syn::parse2::<LitInt>(tokens.clone()).ok()?.base10_parse().ok()
+            }
+            _ => None,
+        };
+        Some(match (operation.operator.variant, literal(left), literal(right)) {
+            ("Multiply", _, Some(factor)) => (Self::Times(factor), left),
+            ("Multiply", Some(factor), _) => (Self::Times(factor), right),
+            ("ShiftLeft", _, Some(count @ ..8)) => (Self::Times(1 << count), left),
+            ("Divide", _, Some(2)) | ("ShiftRight", _, Some(1)) => (Self::Half, left),
+            ("Remainder", _, Some(2)) | ("BitAnd", _, Some(1)) => (Self::Parity, left),
+            _ => return None,
+        })
+    }
+
+    pub fn halves(operation: &Operation, operands: [&Expr; 2]) -> bool {
+        matches!(Self::of(operation, operands), Some((Self::Half | Self::Parity, _)))
+    }
 }
 
 pub struct MethodCall {

@@ -195,7 +195,10 @@ fn host_function(signature: &Signature<'_>, body: &Body) -> TokenStream {
         .filter(|(it, _)| it.storage == Storage::Slice && it.axes == 0)
         .map(|(_, local)| local);
     let (run, extra) = match position.form {
-        Form::Thread => (code!(run_threads), code!()),
+        Form::Thread => {
+            let stride = 1 + u8::from(body.has_pairs);
+            (code!(run_threads::<#stride, _>), code!())
+        }
         Form::Block => (code!(run_blocks), code!(__shape, &[#(#support::stream(#streams)),*],)),
     };
     let bindings = parameters.iter().map(|parameter| &parameter.binding);

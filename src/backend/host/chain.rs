@@ -207,7 +207,10 @@ impl Chain<'_> {
     ///
     /// Nothing else that conflicts with the step may run meanwhile.
     unsafe fn run_step(&self, team: &mut Team, step: usize) {
-        let Some(division) = self.steps[step].divisible() else {
+        let is_brief = |it: &Division| it.work.is_some() && it.time() < 2.0 * SHARE_TIME;
+        let timed =
+            self.steps[step].divisible().filter(|it| !is_brief(it) || it.is_due_for_timing());
+        let Some(division) = timed else {
             let units = self.steps[step].division.as_ref().map_or(1, |it| it.units());
             // SAFETY: the part is the whole task.
             return unsafe { self.run_part(step, 0..units, true) };

@@ -12,7 +12,7 @@ use rustc_hash::FxBuildHasher;
 use super::task::{self, Transfer};
 use crate::__kernel::Needs;
 use crate::backend::Program;
-use crate::graph::{DecidedBy, Graph, Kernel, Launched, Mode, Part, Source, Strip, Task};
+use crate::graph::{DecidedBy, Graph, Kernel, Launched, Mode, Part, Strip, Task};
 
 const REMEMBERED: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 /// A core runs about so many of a kernel's instructions in a microsecond, until a clock knows better.
@@ -21,6 +21,8 @@ const PER_MICROSECOND: f32 = 10_000.0;
 const THREAD_GRAIN: usize = 256;
 /// This is as much as those threads write of `f32`s.
 const BYTE_GRAIN: usize = 1024;
+
+const UNTIMED_RUNS: u32 = 7;
 
 /// It serves all the tasks that have one kernel and the same sizes.
 pub(super) struct Division {
@@ -38,6 +40,8 @@ pub(super) struct Division {
     pub may_tile: bool,
     /// These are the bits of the microseconds that one core takes.
     time: AtomicU32,
+    /// So many more runs go by before the next is timed.
+    untimed_runs: AtomicU32,
     reach: OnceLock<Option<Reach>>,
     /// Its address is in the key.
     _kernel: Option<Kernel>,
@@ -79,10 +83,10 @@ impl Divisions {
                     .iter()
                     .map(|&it| u64::from(it)),
             );
-            for (number, word) in abi.words.iter().enumerate() {
-                if is_in_key(kernel, needs, number) {
-                    key.extend(arguments.fixed(word.source).map_or([0, 0], |bits| [1, bits]));
-                }
+            for &word in &needs.dividing_words {
+                key.extend(
+                    arguments.fixed(abi.words[word].source).map_or([0, 0], |bits| [1, bits]),
+                );
             }
         } else {
             let Transfer { from, to, element } = Transfer::of(program, task);
@@ -104,22 +108,6 @@ impl Divisions {
     }
 }
 
-/// Other words, such as a time step's number, may differ between the tasks that share a division.
-fn is_in_key(kernel: &Kernel, needs: &Needs, number: usize) -> bool {
-    let word = kernel.0.abi.words[number];
-    match word.source {
-        Source::Scalar { .. }
-            if word.declared.is_some_and(|it| kernel.parameters()[it].axes > 0) =>
-        {
-            true
-        }
-        Source::Scalar { .. } => {
-            [&needs.mapped_words, &needs.written_words].iter().any(|it| it.contains(&number))
-        }
-        source => matches!(source, Source::Length { .. }),
-    }
-}
-
 fn launched<'a>(graph: &'a Graph, task: &Task, kernel: &'a Kernel) -> Launched<'a> {
     Launched::new(kernel, graph.device_arguments(task), task.geometry).expect("it is a `#[kernel]`")
 }
@@ -136,6 +124,7 @@ impl Division {
             work,
             may_tile: work.is_some(),
             time: (work.unwrap_or(0.0) / PER_MICROSECOND).to_bits().into(),
+            untimed_runs: 0.into(),
             reach: OnceLock::new(),
             _kernel: None,
         }
@@ -164,7 +153,7 @@ impl Division {
         let instructions = effort.filter(|it| it.decided_by != DecidedBy::Data).map(|effort| {
             let argument = |word: usize| {
                 let bits = graph.device_arguments(task).fixed(kernel.0.abi.words[word].source);
-                bits.filter(|_| is_in_key(kernel, needs, word))
+                bits.filter(|_| needs.dividing_words.contains(&word))
                     .map_or(f32::INFINITY, |it| it as f32)
             };
             effort.instructions.value(&geometry, &argument)
@@ -253,6 +242,13 @@ impl Division {
     /// The microseconds that one core is expected to take.
     pub fn time(&self) -> f32 {
         f32::from_bits(self.time.load(Relaxed))
+    }
+
+    /// Counts a run by one thread, and returns whether to time it. The clock takes as long as a small task.
+    pub fn is_due_for_timing(&self) -> bool {
+        let left = self.untimed_runs.load(Relaxed);
+        self.untimed_runs.store(left.checked_sub(1).unwrap_or(UNTIMED_RUNS), Relaxed);
+        left == 0
     }
 
     /// A thread may have lost its core meanwhile, so one slow run of known work counts for little.

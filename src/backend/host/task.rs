@@ -7,9 +7,7 @@ use crate::__kernel::Needs;
 use crate::backend::host_memory::{bytes, bytes_mut};
 use crate::backend::{Program, Work};
 use crate::error::{Error, Result};
-use crate::graph::{
-    Access, Geometry, HostArg, HostCall, Operation, Part, RawView, Region, Site, Task, Value,
-};
+use crate::graph::{Geometry, HostCall, Operation, Part, Region, Site, Task};
 use crate::panics::panic_message;
 
 /// Does nothing once the run, or work that it waited for, has failed.
@@ -72,35 +70,14 @@ pub(super) fn extent(geometry: Geometry, needs: &Needs) -> [usize; 3] {
 unsafe fn launch(program: &Program, task: &Task, number: u32, part: Option<Part>) -> Option<Site> {
     let (graph, kernel) = (&*program.graph, &program.graph.kernels[number as usize]);
     let (geometry, needs) = (kernel.geometry_within(task.geometry), kernel.needs());
-    // Every reference made here rests on the same facts: the program owns the memory, recording kept
-    // the ranges in bounds and refused arguments that alias, and the caller excludes other work. That holds for all of a
-    // range, because a function that is written by hand has no parts, and a kernel with a table is not tiled.
-    // SAFETY: see above.
-    let read = |access: &Access| unsafe { bytes(program.address(access), access.range().len()) };
-    let arguments = graph.arguments(task, number, &program.params).map(|(_, value)| match value {
-        Value::Scalar(value) => HostArg::Scalar(value),
-        Value::Buffer(access) if access.is_absent() => HostArg::Absent,
-        Value::Buffer(access) if needs.is_some() => HostArg::Shared(program.region(access), &[]),
-        Value::View(access, layout) if needs.is_some() => {
-            HostArg::Shared(program.region(access), layout)
-        }
-        Value::Buffer(access) if access.writes() => {
-            // SAFETY: see above.
-            HostArg::Write(unsafe { bytes_mut(program.address(access), access.range().len()) })
-        }
-        Value::Buffer(access) => HostArg::Read(read(access)),
-        Value::View(access, layout) => {
-            // SAFETY: see above.
-            let view = unsafe { RawView::new(program.region(access), access.writes()) };
-            HostArg::View(view, layout)
-        }
-        Value::Table(slices) => HostArg::Table(graph.accesses[slices].iter().map(read).collect()),
-    });
     let part = part.unwrap_or_else(|| {
         let [x, y, z] = needs.map_or([1; 3], |needs| extent(geometry, needs));
         Part { units: 0..x.saturating_mul(y).saturating_mul(z), within: [x, y], is_alone: true }
     });
-    let mut call = HostCall::new(geometry, part, arguments);
+    let arguments = graph.arguments(task, number, &program.params);
+    // SAFETY: the program owns the memory and the caller excludes other work. A function that is written by hand has
+    // no parts, and a kernel with a table, of which it borrows whole slices, is not tiled.
+    let mut call = unsafe { HostCall::new(geometry, part, arguments, &program.bindings.addresses) };
     kernel.0.host.as_ref().expect("loading checked for host code")(&mut call);
     call.failure
 }

@@ -4,12 +4,19 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 
-use crate::graph::HostArg;
+use crate::graph::RawView;
 
 /// What the closure of a [`host_task`](crate::host_task) returns. `?` takes any error in it.
 pub type HostResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
 
 pub(super) type Function = dyn FnMut(&mut Loans<'_>) -> HostResult + Send;
+
+#[derive(Debug)]
+pub(crate) enum HostArg<'a> {
+    Read(&'a [u8]),
+    Write(&'a mut [u8]),
+    View(RawView<'a>),
+}
 
 pub(crate) struct HostTask {
     pub name: Box<str>,

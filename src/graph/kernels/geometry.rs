@@ -1,5 +1,8 @@
 //! Launch sizes.
 
+/// So many threads of a block run in step on CUDA. Reductions take that order on every device.
+pub(crate) const WARP: usize = 32;
+
 /// Along y and along z, on CUDA.
 const MAX_BLOCKS_ACROSS: usize = 65_535;
 /// Along z, on CUDA.

@@ -1,26 +1,11 @@
 //! The arguments of a host kernel.
 
 use std::ops::Range;
-use std::{ptr, slice};
-
-use smallvec::SmallVec;
+use std::{fmt, ptr, slice};
 
 use super::translation::Site;
-use crate::graph::{Element, Geometry, HostView, HostViewMut, RawView, Region, Scalar};
-
-#[derive(Debug)]
-pub(crate) enum HostArg<'a> {
-    Scalar(&'a [u8]),
-    Read(&'a [u8]),
-    Write(&'a mut [u8]),
-    /// The bytes hold its shape and pitches.
-    View(RawView<'a>, &'a [u8]),
-    /// A `#[kernel]` gets the addresses of a slice or a view, and a view's layout, because other parts of its
-    /// launch, and of its neighbours', use the same memory meanwhile.
-    Shared(Region, &'a [u8]),
-    Table(Vec<&'a [u8]>),
-    Absent,
-}
+use super::values::{Value, Values};
+use crate::graph::{Access, Element, Geometry, HostView, HostViewMut, RawView, Region, Scalar};
 
 /// The threads of a launch that one call of a `#[kernel]` runs, or for the block form the blocks.
 #[derive(Clone, Debug, Default)]
@@ -41,22 +26,48 @@ pub(crate) struct Part {
 ///
 /// Taking an argument as another kind or size than it was declared panics, which fails the run
 /// with [`Error::TaskPanicked`](crate::Error::TaskPanicked).
-#[derive(Debug)]
 pub struct HostCall<'a> {
     geometry: Geometry,
-    arguments: smallvec::IntoIter<[HostArg<'a>; 12]>,
+    arguments: Values<'a>,
+    addresses: &'a [u64],
     pub(crate) part: Part,
     pub(crate) failure: Option<Site>,
 }
 
 impl<'a> HostCall<'a> {
-    pub(crate) fn new(
+    /// # Safety
+    ///
+    /// The `addresses` must be those of the graph's buffers, in memory that the host can reach for `'a`. Nothing that
+    /// conflicts with the part may go on meanwhile. Only a `#[kernel]`, which makes no reference to what it does not
+    /// use, may be given less than its whole launch.
+    pub(crate) unsafe fn new(
         geometry: Geometry,
         part: Part,
-        arguments: impl Iterator<Item = HostArg<'a>>,
+        arguments: Values<'a>,
+        addresses: &'a [u64],
     ) -> Self {
-        let arguments = arguments.collect::<SmallVec<_>>().into_iter();
-        Self { geometry, arguments, part, failure: None }
+        Self { geometry, arguments, addresses, part, failure: None }
+    }
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Value<'a>> {
+        self.arguments.next().map(|it| it.1)
+    }
+
+    #[inline(always)]
+    fn region(&self, access: &Access) -> Region {
+        let start = self.addresses[access.buffer as usize] as usize + access.start;
+        Region { start, ..access.region() }
+    }
+
+    fn bytes(&self, access: &Access) -> *mut [u8] {
+        let Region { start, width, .. } = self.region(access);
+        ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(start), width)
+    }
+
+    fn read<T: Element>(&self, access: &Access) -> &'a [T] {
+        // SAFETY: recording kept the range in bounds and refused arguments that alias, and `new` was promised the rest.
+        bytemuck::cast_slice(unsafe { &*self.bytes(access) })
     }
 
     /// The launch's size.
@@ -65,9 +76,10 @@ impl<'a> HostCall<'a> {
     }
 
     /// Takes a scalar.
+    #[inline]
     pub fn scalar<T: Scalar>(&mut self) -> T {
-        match self.arguments.next() {
-            Some(HostArg::Scalar(bytes)) => bytemuck::checked::pod_read_unaligned(bytes),
+        match self.next() {
+            Some(Value::Scalar(bytes)) => bytemuck::checked::pod_read_unaligned(bytes),
             _ => panic!("the next argument is not a scalar"),
         }
     }
@@ -95,13 +107,17 @@ impl<'a> HostCall<'a> {
     }
 
     fn raw_view(&mut self) -> Option<(RawView<'a>, &'a [u8])> {
-        let HostArg::View(view, layout) = self.arguments.next()? else { return None };
-        Some((view, layout))
+        let Value::View(access, layout) = self.next()? else { return None };
+        // SAFETY: as in `read`, and each argument is taken once.
+        Some((unsafe { RawView::new(self.region(access), access.writes()) }, layout))
     }
 
+    /// A `#[kernel]` gets addresses, because other parts of its launch, and of its neighbours', use the same memory meanwhile.
+    #[inline]
     fn shared(&mut self) -> (Region, &'a [u8]) {
-        match self.arguments.next() {
-            Some(HostArg::Shared(region, layout)) => (region, layout),
+        match self.next() {
+            Some(Value::Buffer(access)) => (self.region(access), &[]),
+            Some(Value::View(access, layout)) => (self.region(access), layout),
             _ => panic!("the next argument is not a `#[kernel]`'s buffer"),
         }
     }
@@ -133,8 +149,8 @@ impl<'a> HostCall<'a> {
     /// Takes a table of slices, for `#[kernel]`.
     #[doc(hidden)]
     pub fn table<T: Element>(&mut self) -> Vec<&'a [T]> {
-        match self.arguments.next() {
-            Some(HostArg::Table(slices)) => slices.into_iter().map(bytemuck::cast_slice).collect(),
+        match self.next() {
+            Some(Value::Table(slices)) => slices.iter().map(|it| self.read(it)).collect(),
             _ => panic!("the next argument is not a table"),
         }
     }
@@ -147,20 +163,27 @@ impl<'a> HostCall<'a> {
 
     /// Takes an optional buffer for reading.
     pub fn optional_slice<T: Element>(&mut self) -> Option<&'a [T]> {
-        match self.arguments.next() {
-            Some(HostArg::Read(bytes)) => Some(bytemuck::cast_slice(bytes)),
-            Some(HostArg::Write(bytes)) => Some(bytemuck::cast_slice(bytes)),
-            Some(HostArg::Absent) => None,
+        match self.next() {
+            Some(Value::Buffer(access)) => (!access.is_absent()).then(|| self.read(access)),
             _ => panic!("the next argument is not a buffer"),
         }
     }
 
     /// Takes an optional buffer for writing.
     pub fn optional_slice_mut<T: Element>(&mut self) -> Option<&'a mut [T]> {
-        match self.arguments.next() {
-            Some(HostArg::Write(bytes)) => Some(bytemuck::cast_slice_mut(bytes)),
-            Some(HostArg::Absent) => None,
+        match self.next() {
+            Some(Value::Buffer(access)) if access.is_absent() => None,
+            Some(Value::Buffer(access)) if access.writes() => {
+                // SAFETY: as in `read`, and each argument is taken once.
+                Some(bytemuck::cast_slice_mut(unsafe { &mut *self.bytes(access) }))
+            }
             _ => panic!("the next argument is not a writable buffer"),
         }
+    }
+}
+
+impl fmt::Debug for HostCall<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HostCall").field("geometry", &self.geometry).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,5 @@
 //! Finds a recorded task's arguments again.
 
-use std::ops::Range;
-
 use crate::graph::{Access, Graph, Kernel, Parameter, ScalarBytes, Task};
 
 pub(crate) enum Value<'a> {
@@ -10,8 +8,7 @@ pub(crate) enum Value<'a> {
     Buffer(&'a Access),
     /// The bytes are the `usize`s of its shape, and then those of its pitches.
     View(&'a Access, &'a [u8]),
-    /// The range indexes the graph's accesses.
-    Table(Range<usize>),
+    Table(&'a [Access]),
 }
 
 pub(crate) struct Values<'a> {
@@ -84,6 +81,6 @@ impl<'a> Iterator for Values<'a> {
         let (first, count) =
             (self.next_unclaimed_access(), bytemuck::pod_read_unaligned::<u32>(bytes) as usize);
         self.in_tables += count;
-        Some((parameter, Value::Table(first..first + count)))
+        Some((parameter, Value::Table(&graph.accesses[first..][..count])))
     }
 }

@@ -5,6 +5,7 @@ use super::dialect::Language;
 use super::program::Program;
 use crate::__kernel::ir::Primitive::{self, U32, Usize};
 use crate::__kernel::ir::{Combine, Coordinate};
+use crate::graph::WARP;
 
 // These are a thread's iterations between two looks at the report, which is in the host's memory. A look
 // takes a warp about a microsecond, and warps take theirs one after another, so the interval grows with the
@@ -13,7 +14,6 @@ const MIN_POLL_INTERVAL: u32 = 1 << 14;
 const POLL_INTERVAL_A_THREAD: u32 = 32;
 const MAX_POLL_INTERVAL: u32 = 1 << 21;
 
-const WARP: usize = 32;
 /// Stands for a site in a thread that stops because another has failed. It is not reported.
 const FAILED_ELSEWHERE: &str = "~0u";
 

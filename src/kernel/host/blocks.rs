@@ -2,10 +2,13 @@
 //! parallel part is a loop, and the end of the loop is the barrier.
 
 use std::marker::PhantomData;
-use std::ops::Range;
+use std::mem::MaybeUninit;
+use std::ops::{Deref, DerefMut, Range};
 
-use super::{Call, Limits, Mode, Number, Outcome, Stream, thread_count};
+use super::number::methods;
+use super::{Call, Limits, Mode, Number, Outcome, Stream, has_fast_loop, thread_count};
 use crate::__kernel::value::Value;
+use crate::graph::WARP;
 use crate::{Block, Thread};
 
 /// Runs the call's part of the launch. `shape` is a function so that the loops over a block's threads have
@@ -19,22 +22,39 @@ pub fn run_blocks<A: Copy>(
     body: impl Fn(Mode, Block, A) -> Outcome,
 ) {
     let (geometry, blocks) = (call.geometry(), call.part.units.clone());
-    let (grid, shape) = (geometry.grid(), shape());
-    assert_eq!(shape, geometry.block(), "recording allows only the kernel's own block");
+    let grid = geometry.grid();
+    assert_eq!(shape(), geometry.block(), "recording allows only the kernel's own block");
     let outcome = thread_count(geometry).and_then(|_| {
         let shares = Stream::shares(streams, grid.iter().product());
-        for index in blocks {
-            let row = index / grid[0];
-            let in_grid = [index % grid[0], row % grid[1], row / grid[1]];
-            let upcoming = shares(index + 1);
-            let block = Block { index, in_grid, grid, shape, upcoming, not_send: PhantomData };
-            body(Mode::ATOMIC, block, arguments)?;
-        }
-        Ok(())
+        with_vectors(
+            #[inline(always)]
+            || {
+                for index in blocks {
+                    let (row, shape) = (index / grid[0], shape());
+                    let in_grid = [index % grid[0], row % grid[1], row / grid[1]];
+                    let upcoming = shares(index + 1);
+                    let block =
+                        Block { index, in_grid, grid, shape, upcoming, not_send: PhantomData };
+                    body(Mode::ATOMIC, block, arguments)?;
+                }
+                Ok(())
+            },
+        )
     });
     if let Err(site) = outcome {
         call.__fail(*site);
     }
+}
+
+/// Gives `run` a second copy for processors with wider vectors.
+#[inline(always)]
+fn with_vectors<T>(run: impl FnOnce() -> T) -> T {
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
+    unsafe fn fast<T>(run: impl FnOnce() -> T) -> T {
+        run()
+    }
+    // SAFETY: the processor has the features.
+    if has_fast_loop() { unsafe { fast(run) } } else { run() }
 }
 
 /// The body's index counts up from `first` with `local()`, or without one is `index()`. A block that
@@ -157,13 +177,12 @@ fn reduce<T: Copy>(
     limits: (Option<usize>, impl Limits),
     mut body: impl FnMut(Thread, usize) -> Outcome<T>,
 ) -> Outcome<T> {
-    const RUN: usize = 32;
-    let (mut total, runs) = (neutral, block.size().div_ceil(RUN));
+    let (mut total, runs) = (neutral, block.size().div_ceil(WARP));
     for run in 0..runs {
-        let (mut values, start) = ([neutral; RUN], run * RUN);
+        let (mut values, start) = ([neutral; WARP], run * WARP);
         some_threads(
             block,
-            Some(start..Ord::min(block.size(), start + RUN)),
+            Some(start..Ord::min(block.size(), start + WARP)),
             limits,
             #[inline(always)]
             |thread, first| {
@@ -195,7 +214,40 @@ pub fn shared_repeat<T: Copy, const N: usize>(_: Block, item: T) -> Box<[T; N]> 
     vec![item; N].try_into().unwrap_or_else(|_| unreachable!("the vector has `N` items"))
 }
 
+/// Holds a value for each thread of a block. The usual block needs no allocation for numbers.
+pub struct Room<T> {
+    inline: MaybeUninit<[u64; 256]>,
+    spilled: Vec<T>,
+}
+
 #[inline(always)]
-pub fn per_thread<T: Value>(block: Block, value: T) -> Box<[T]> {
-    vec![value; block.size()].into_boxed_slice()
+pub fn room<T>() -> Room<T> {
+    Room { inline: MaybeUninit::uninit(), spilled: Vec::new() }
+}
+
+/// Its variable must be `mut` to be written, as a slice's reference need not be.
+pub struct PerThread<'a, T>(&'a mut [T]);
+
+impl<T> Deref for PerThread<'_, T> {
+    type Target = [T];
+
+    methods!(fn deref(&self) -> &[T] = self.0;);
+}
+
+impl<T> DerefMut for PerThread<'_, T> {
+    methods!(fn deref_mut(&mut self) -> &mut [T] = self.0;);
+}
+
+#[inline(always)]
+pub fn per_thread<T: Value>(block: Block, value: T, room: &mut Room<T>) -> PerThread<'_, T> {
+    let (len, first) = (block.size(), room.inline.as_mut_ptr().cast::<T>());
+    if len * size_of::<T>() > size_of_val(&room.inline) || align_of::<T>() > align_of::<u64>() {
+        room.spilled = vec![value; len];
+        return PerThread(&mut room.spilled);
+    }
+    // SAFETY: the room is large enough, aligned and borrowed, and each element is written before the slice is made.
+    unsafe {
+        (0..len).for_each(|local| first.add(local).write(value));
+        PerThread(std::slice::from_raw_parts_mut(first, len))
+    }
 }

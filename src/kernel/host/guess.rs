@@ -58,7 +58,7 @@ impl Guess {
             self.mode.unwrapped(self.right, right);
         } else {
             self.mode.unwrapped(self.left, left);
-            self.mode.stop_at(self.right, right, left);
+            self.mode.stop_after(self.right, right, left);
         }
         Ok(expected)
     }

@@ -289,7 +289,7 @@ impl<'a, T: Stored> Partitioned<'a, T> {
         mode: Mode,
         site: &'static Site,
     ) -> Outcome<&'a T::Cells> {
-        if mode.holds(Trend::ALONG, thread.index(), self.len) {
+        if mode.holds(mode.along(), thread.index(), self.len) {
             // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
             unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }
         } else {

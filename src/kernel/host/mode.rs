@@ -25,7 +25,9 @@ pub struct Mode {
     /// The probe has been here if any thread of its run gets here.
     is_steady: bool,
     /// A helper finds the [`Trend`] of each argument here.
-    arguments: u64,
+    arguments: u128,
+    /// The threads of a run are so far apart.
+    stride: u8,
     /// A probe keeps the length of its run here.
     run: *const Cell<usize>,
 }
@@ -45,23 +47,23 @@ enum Kind {
 impl Mode {
     /// It trusts nothing, and other threads of the host may use the same atoms.
     pub const ATOMIC: Self =
-        Self { kind: Kind::Atomic, is_steady: false, arguments: 0, run: ptr::null() };
+        Self { kind: Kind::Atomic, is_steady: false, arguments: 0, stride: 1, run: ptr::null() };
 
     /// # Safety
     ///
     /// `run` must outlast the mode.
     #[inline(always)]
-    pub(super) unsafe fn probe(run: &Cell<usize>) -> Self {
-        Self { kind: Kind::Probe, is_steady: true, arguments: 0, run }
+    pub(super) unsafe fn probe(run: &Cell<usize>, stride: u8) -> Self {
+        Self { kind: Kind::Probe, is_steady: true, arguments: 0, stride, run }
     }
 
     /// # Safety
     ///
-    /// The thread must be in the run of a probe that has not ended early. No other thread of the host may write
+    /// The thread must be in the run of a probe with this `stride` that has not ended early. No other thread of the host may write
     /// an atom that it reads, or use one that it writes.
     #[inline(always)]
-    pub(super) unsafe fn plain() -> Self {
-        Self { kind: Kind::Plain, is_steady: true, ..Self::ATOMIC }
+    pub(super) unsafe fn plain(stride: u8) -> Self {
+        Self { kind: Kind::Plain, is_steady: true, stride, ..Self::ATOMIC }
     }
 
     #[inline(always)]
@@ -72,6 +74,12 @@ impl Mode {
     #[inline(always)]
     fn is_probe(self) -> bool {
         matches!(self.kind, Kind::Probe)
+    }
+
+    /// Gives the trend of x and of the index.
+    #[inline(always)]
+    pub fn along(self) -> Trend {
+        Trend::along(self.stride)
     }
 
     /// Gives the mode of code that runs only under a condition.
@@ -114,7 +122,13 @@ impl Mode {
     /// Ends a probe's run before a `value` that moves gets to the `bound`.
     #[inline(always)]
     pub(super) fn stop_at<T: Value>(self, trend: Trend, value: T, bound: T) {
-        self.shorten(trend, limit(bound).wrapping_sub(limit(value)) & mask::<T>());
+        self.shorten(trend, distance(value, bound));
+    }
+
+    /// Ends a probe's run before a `value` that moves passes the `bound`.
+    #[inline(always)]
+    pub(super) fn stop_after<T: Value>(self, trend: Trend, value: T, bound: T) {
+        self.shorten(trend, distance(value, bound).saturating_add(1));
     }
 
     /// Ends a probe's run before a `value` that moves wraps, whether or not it has a sign.
@@ -125,11 +139,11 @@ impl Mode {
     }
 
     #[inline(always)]
-    fn shorten(self, trend: Trend, threads: usize) {
+    fn shorten(self, trend: Trend, distance: usize) {
         if self.is_probe() && self.is_steady && trend.moves() {
             // SAFETY: a probe's cell outlasts it.
             let run = unsafe { &*self.run };
-            run.set(Ord::min(run.get(), threads));
+            run.set(Ord::min(run.get(), distance.div_ceil(trend.slope().into())));
         }
     }
 
@@ -153,16 +167,21 @@ impl Mode {
 
     #[inline(always)]
     pub fn with(self, argument: Trend) -> Self {
-        Self { arguments: self.arguments << Trend::BITS | u64::from(argument.0), ..self }
+        Self { arguments: self.arguments << Trend::BITS | u128::from(argument.0), ..self }
     }
 
     #[inline(always)]
     pub fn argument(self, position: u32) -> Trend {
         match self.arguments.checked_shr(position * Trend::BITS) {
-            Some(bits) => Trend(bits as u8 % (1 << Trend::BITS)),
+            Some(bits) => Trend(bits as u8),
             None => Trend::UNKNOWN,
         }
     }
+}
+
+#[inline(always)]
+fn distance<T: Value>(from: T, to: T) -> usize {
+    limit(to).wrapping_sub(limit(from)) & mask::<T>()
 }
 
 /// Has as many ones as an integer of this type has bits.

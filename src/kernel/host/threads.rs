@@ -18,9 +18,10 @@ struct Row {
     block: [NonZeroUsize; 3],
 }
 
-/// Runs the call's part of the launch.
+/// Runs the call's part of the launch. With a `STRIDE` of two, the even and the odd threads are probed apart, so that
+/// `x / 2` and `x % 2` have trends.
 #[inline(always)]
-pub fn run_threads<A: Copy>(
+pub fn run_threads<const STRIDE: u8, A: Copy>(
     Call { call, has_atoms }: Call<'_, '_>,
     arguments: A,
     body: impl Fn(Mode, Thread, A) -> Outcome,
@@ -41,7 +42,8 @@ pub fn run_threads<A: Copy>(
                 let mut stop = end;
                 if is_fast {
                     // SAFETY: `is_fast` says so, and the body is the macro's.
-                    let reached = unsafe { fast_loop(&row, x..end, &arguments, &body) }?;
+                    let reached =
+                        unsafe { fast_loop::<STRIDE, _>(&row, x..end, &arguments, &body) }?;
                     // Where the guesses keep failing, they are tried less and less often.
                     slow = if reached > x { 1 } else { slow };
                     (x, stop, slow) = (reached, end.min(reached + slow), slow * 4);
@@ -61,7 +63,7 @@ pub fn run_threads<A: Copy>(
 }
 
 #[inline(always)]
-fn has_fast_loop() -> bool {
+pub(super) fn has_fast_loop() -> bool {
     cfg_select! {
         target_arch = "x86_64" => { is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") }
         _ => { true }
@@ -75,23 +77,33 @@ fn has_fast_loop() -> bool {
 /// The processor must have the fast loop. The body must be one that the macro wrote, and no other thread of
 /// the host may use its atoms in conflict with these threads.
 #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,fma"))]
-unsafe fn fast_loop<A: Copy>(
+unsafe fn fast_loop<const STRIDE: u8, A: Copy>(
     &row: &Row,
     xs: Range<usize>,
     &arguments: &A,
     body: &impl Fn(Mode, Thread, A) -> Outcome,
 ) -> Outcome<usize> {
-    let run = Cell::new(xs.len());
+    let stride = usize::from(STRIDE);
+    let (first, run) = (xs.start / stride, Cell::new(xs.len() / stride));
     // SAFETY: the body keeps no mode.
-    if body(unsafe { Mode::probe(&run) }, row.thread(xs.start), arguments).is_err() {
+    let probe = unsafe { Mode::probe(&run, STRIDE) };
+    if !xs.start.is_multiple_of(stride)
+        || run.get() == 0
+        || body(probe, row.thread(xs.start), arguments).is_err()
+        || (STRIDE == 2 && body(probe, row.thread(xs.start + 1), arguments).is_err())
+    {
         return Ok(xs.start);
     }
-    let end = xs.start + run.get();
-    for x in xs.start..end {
-        // SAFETY: the thread is in the probe's run, and the caller vouches for the atoms.
-        body(unsafe { Mode::plain() }, row.thread(x), arguments)?;
+    let end = first + run.get();
+    for step in first..end {
+        // SAFETY: these threads lie within `xs` and in the probes' runs, and the caller vouches for the atoms.
+        let (x, plain) = unsafe { (step.unchecked_mul(stride), Mode::plain(STRIDE)) };
+        body(plain, row.thread(x), arguments)?;
+        if STRIDE == 2 {
+            body(plain, row.thread(x + 1), arguments)?;
+        }
     }
-    Ok(end)
+    Ok(end * stride)
 }
 
 impl Row {

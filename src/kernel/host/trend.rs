@@ -6,25 +6,30 @@ use crate::__kernel::value::{Slot, Value};
 ///
 /// A known value follows from the launch's scalars and lengths, constants and the thread's position, and never from
 /// memory, a float or a variable that changes. It is the same in all the threads of a run, unless it **moves**: then it is
-/// one more in each, and wraps. Memory safety rests on this much. Whether it has a size or a position only steers guesses.
+/// more by its **slope** in each, and wraps. Memory safety rests on this much. Whether it has a size or a position only steers guesses.
 #[derive(Clone, Copy, Debug)]
 pub struct Trend(pub(super) u8);
 
 const SIZE: u8 = 1;
 const POSITION: u8 = 2;
-const MOVES: u8 = 4;
-const UNKNOWN: u8 = 8;
+const UNKNOWN: u8 = 4;
+/// The slope has the bits from this one on.
+const SLOPE: u8 = 8;
 
 impl Trend {
-    pub(super) const BITS: u32 = 4;
+    pub(super) const BITS: u32 = u8::BITS;
 
     pub const CONSTANT: Self = Self(0);
     pub const SIZE: Self = Self(SIZE);
     /// This is the trend of y and z.
     pub const ACROSS: Self = Self(POSITION);
-    /// This is the trend of x and of the index.
-    pub const ALONG: Self = Self(POSITION | MOVES);
     pub const UNKNOWN: Self = Self(UNKNOWN);
+
+    /// Gives the trend of x and of the index, in a run whose threads are so far apart.
+    #[inline(always)]
+    pub(super) fn along(stride: u8) -> Self {
+        Self(POSITION | (SLOPE * stride))
+    }
 
     /// Keeps the trend of a value of this type, unless that holds floats.
     #[inline(always)]
@@ -40,13 +45,42 @@ impl Trend {
     /// Gives the trend of a sum, and of a choice that is [guessed](super::Guess) to take whichever operand moves.
     #[inline(always)]
     pub fn plus(self, other: Self) -> Self {
-        if self.0 & other.0 & MOVES == 0 { Self(self.0 | other.0) } else { Self::UNKNOWN }
+        if self.slope() == 0 || other.slope() == 0 { Self(self.0 | other.0) } else { Self::UNKNOWN }
+    }
+
+    /// Gives the trend of an `if` with these arms, whose condition is the same in the whole run.
+    #[inline(always)]
+    pub fn either(self, other: Self) -> Self {
+        if self.slope() == other.slope() { Self(self.0 | other.0) } else { self.plus(other) }
+    }
+
+    #[inline(always)]
+    pub fn times(self, factor: u8) -> Self {
+        match (self.slope() * SLOPE).checked_mul(factor) {
+            Some(slope) => Self((self.0 % SLOPE) | slope),
+            None => Self::UNKNOWN,
+        }
+    }
+
+    /// Gives the trend of a quotient by two. The dividend must [not wrap](super::Mode::unwrapped).
+    #[inline(always)]
+    pub fn halved(self) -> Self {
+        match self.slope() {
+            slope @ 2.. if slope % 2 == 0 => Self(self.0 - slope / 2 * SLOPE),
+            _ => self.mixed(),
+        }
+    }
+
+    /// Works like [`Self::halved`], for the remainder.
+    #[inline(always)]
+    pub fn parity(self) -> Self {
+        Self(self.0 % (2 * SLOPE)).mixed()
     }
 
     /// Gives the trend of an operand that must not move, such as a factor.
     #[inline(always)]
     pub fn fixed(self) -> Self {
-        if self.0 & MOVES == 0 { self } else { Self::UNKNOWN }
+        if self.slope() == 0 { self } else { Self::UNKNOWN }
     }
 
     /// Works like [`Self::fixed`], for an operation that leaves no position to guess at, as `y & 1` does.
@@ -79,7 +113,12 @@ impl Trend {
 
     #[inline(always)]
     pub(super) fn moves(self) -> bool {
-        self.0 & (MOVES | UNKNOWN) == MOVES
+        self.is_known() && self.slope() > 0
+    }
+
+    #[inline(always)]
+    pub(super) fn slope(self) -> u8 {
+        self.0 / SLOPE
     }
 
     #[inline(always)]

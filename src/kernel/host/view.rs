@@ -69,7 +69,7 @@ impl<'a, T: Stored, const N: usize> PartitionedView<'a, T, N> {
         site: &'static Site,
     ) -> Outcome<&'a T::Cells> {
         let mut trends = [Trend::ACROSS; N];
-        trends[N - 1] = Trend::ALONG;
+        trends[N - 1] = mode.along();
         if holds(self.shape(), own_place(thread), mode, trends) {
             // SAFETY: it has just been checked, or a probe has checked it for this thread's run.
             unsafe { self.at_unchecked(thread, index, Mode::ATOMIC) }

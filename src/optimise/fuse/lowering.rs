@@ -16,9 +16,9 @@ use super::words::{Datum, Words};
 use crate::__kernel::{MAX_PARAMETER_BYTES, Needs};
 use crate::graph::{
     Access, Base, Geometry, Graph, Kernel, Mode, Operand, Placement, Position, Recipe, Register,
-    Route, SharedArray, Stage, Step, StepWork, ThreadMap,
+    Route, SharedArray, Stage, Step, StepWork, ThreadMap, WARP,
 };
-use crate::optimise::work::{PARALLEL_THREADS, WARP, decides_length};
+use crate::optimise::work::{PARALLEL_THREADS, decides_length};
 
 /// The C compiler takes about a second for so many nodes.
 pub(super) const MAX_NODES: usize = 6000;

@@ -10,6 +10,8 @@ use crate::optimise::work::{PER_MICROSECOND, instructions, waves};
 
 /// A larger element is no use in registers.
 pub(super) const MAX_ELEMENT_BYTES: usize = 64;
+/// A task whose threads have larger arrays would take the registers of those that share its block.
+pub(super) const MAX_PRIVATE_BYTES: usize = 256;
 /// A thread of a fill or a copy runs about so many instructions.
 const TRANSFER: f32 = 15.0;
 /// A loop of unknown length may be very long.

@@ -12,10 +12,10 @@ use petgraph::unionfind::UnionFind;
 use super::Level;
 use super::frame::Frame;
 use super::grouping::{Group, LAUNCH};
-use super::member::{duration, needs};
+use super::member::{MAX_PRIVATE_BYTES, duration, needs};
 use super::obstacle::{Boundary, Obstacle, Unfit};
-use crate::graph::{DecidedBy, Graph, Node, Task};
-use crate::optimise::work::{PER_MICROSECOND, WARP, decides_length, instructions, waves};
+use crate::graph::{DecidedBy, Graph, Node, Task, WARP};
+use crate::optimise::work::{PER_MICROSECOND, decides_length, instructions, waves};
 
 /// A multiprocessor runs about so many threads in the time of one.
 const THREADS_AT_ONCE: f64 = 700.0;
@@ -30,7 +30,6 @@ const MAX_STAGE_TASKS: usize = 24;
 const MAX_TASKS: usize = 4096;
 /// That a group of more threads is too long for one block needs no saying.
 const MAX_EXPLAINED_THREADS: f32 = 8192.0;
-const MAX_PRIVATE_BYTES: usize = 256;
 /// Where a part is too wide, a node with more edges than this may be all that ties it together.
 const MAX_DEGREE: usize = 4;
 

@@ -70,7 +70,7 @@ impl HostCalls {
             // and recording refused arguments that alias.
             unsafe {
                 match access.writes() {
-                    writes if access.is_view() => HostArg::View(RawView::new(region, writes), &[]),
+                    writes if access.is_view() => HostArg::View(RawView::new(region, writes)),
                     true => HostArg::Write(host_memory::bytes_mut(address, len)),
                     false => HostArg::Read(host_memory::bytes(address, len)),
                 }

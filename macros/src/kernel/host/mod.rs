@@ -117,7 +117,11 @@ impl Host<'_> {
             _ if variable.storage == Storage::PerThread => {
                 let (make, value) =
                     (support("per_thread", span), see(slot, span, &self.expr(value)));
-                code!(at span => #make(#block, #value))
+                let room = support("room", span);
+                return code! { at span =>
+                    let mut __room = #room();
+                    let #binding = #make(#block, #value, &mut __room);
+                };
             }
             Kind::Repeat(array, item, len) => {
                 let (make, item) = (support("shared_repeat", span), self.expr(item));
@@ -166,7 +170,7 @@ impl Host<'_> {
                 self.binary(operation, [left, right], span, None)
             }
             Kind::Cast(slot, operand, ty) => {
-                let operand = self.cast_operand(operand);
+                let operand = self.unwrapped(operand, self.expr(operand));
                 see(*slot, span, &code!(at span => (#operand) as #ty))
             }
             Kind::Method(call) => self.method(call, span),

@@ -8,7 +8,8 @@ use quote::ToTokens;
 
 use super::{Host, operate, support};
 use crate::kernel::ast::{
-    Block, Expr, Kind, MethodCall, Operation, Own, Place, Root, Storage, VariableId, numbered,
+    Block, Expr, Kind, MethodCall, Operation, Own, Place, Root, Scaling, Storage, VariableId,
+    numbered,
 };
 use crate::kernel::tree::optional;
 use crate::tokens::{code, hygienic};
@@ -73,10 +74,10 @@ impl Host<'_> {
                 named("SIZE")
             }
             Kind::Extent(..) => named("SIZE"),
-            Kind::Position(position) => named(match position.own? {
-                Own::Index | Own::X => "ALONG",
-                Own::Y | Own::Z => "ACROSS",
-            }),
+            Kind::Position(position) => match position.own? {
+                Own::Index | Own::X => code!(__mode.along()),
+                Own::Y | Own::Z => named("ACROSS"),
+            },
             Kind::Read(place) => {
                 let whole = match &place.root {
                     &Root::Variable(id) if self.known.borrow().contains(&id) => {
@@ -93,6 +94,16 @@ impl Host<'_> {
             Kind::Cast(slot, operand, _) => {
                 let operand = self.trend(operand)?;
                 code!(#operand.typed(#slot))
+            }
+            Kind::Binary(operation, left, right)
+                if let Some((scaling, operand)) = Scaling::of(operation, [left, right]) =>
+            {
+                let operand = self.trend(operand)?;
+                match scaling {
+                    Scaling::Times(factor) => code!(#operand.times(#factor)),
+                    Scaling::Half => code!(#operand.halved()),
+                    Scaling::Parity => code!(#operand.parity()),
+                }
             }
             Kind::Binary(operation, left, right) => {
                 let (left, right) = (self.trend(left)?, self.trend(right)?);
@@ -121,7 +132,7 @@ impl Host<'_> {
             Kind::If(condition, then, Some(otherwise)) => {
                 let (condition, then) = (self.trend(condition)?, self.tail_trend(then)?);
                 let otherwise = self.trend(otherwise)?;
-                code!(#then.plus(#otherwise).plus(#condition.settled()))
+                code!(#then.either(#otherwise).plus(#condition.settled()))
             }
             _ => return None,
         })
@@ -171,6 +182,9 @@ impl Host<'_> {
             _ => self.expr(operand),
         });
         match operator.host {
+            _ if Scaling::halves(operation, operands) => {
+                operate(operation, span, &self.unwrapped(operands[0], left), &right)
+            }
             None => operate(operation, span, &left, &self.under(operands[0], &right, span)),
             Some(("Comparable", method) | (_, method @ "remainder"))
                 if let Some(guess) = guess(operands.map(|it| self.trend(it)), likely) =>
@@ -207,9 +221,8 @@ impl Host<'_> {
         code!(at span => { let __mode = __mode.under(#trend); #code })
     }
 
-    /// A cast keeps its operand's trend only while that does not wrap.
-    pub(super) fn cast_operand(&self, operand: &Expr) -> TokenStream {
-        let value = self.expr(operand);
+    /// A cast or a half keeps the trend of its `operand`, which has this `value`, only while that does not wrap.
+    pub(super) fn unwrapped(&self, operand: &Expr, value: TokenStream) -> TokenStream {
         match self.trend(operand) {
             // A literal takes its type from the cast.
             Some(trend) if !matches!(operand.kind, Kind::Literal(..)) => {

@@ -7,7 +7,7 @@ use syn::{ExprBinary, ExprCast, ExprUnary, Lit, Result, Stmt, UnOp};
 use super::place::Usage;
 use super::refusal::outside_the_language;
 use super::{Lowering, bare};
-use crate::kernel::ast::{Block, Expr, Kind, Operation, Site};
+use crate::kernel::ast::{Block, Expr, Kind, Operation, Scaling, Site};
 use crate::kernel::operation::Operator;
 use crate::kernel::signature::{NO_TEXT, TOO_WIDE, check_type, refuse};
 use crate::tokens::code;
@@ -107,6 +107,7 @@ impl Lowering<'_> {
         }
         let (left, right) = (self.boxed(&binary.left)?, self.boxed(&binary.right)?);
         self.note_comparison(binary.op, &left, &right);
+        self.has_pairs |= Scaling::halves(&operation, [&left, &right]) && self.follows_x(&left);
         Ok(Kind::Binary(operation, left, right))
     }
 

@@ -29,6 +29,7 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         enclosing: Vec::new(),
         limits: Limits::default(),
         is_unsafe: false,
+        has_pairs: false,
     };
     if let Some(position) = &signature.position {
         lowering.bind(&position.binding, Meaning::Position(position.form));
@@ -46,8 +47,8 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     }
     let output = lowering.slot_of(Some(&signature.output));
     let block = lowering.block(block)?;
-    let Lowering { variables, slots, callees, constants, .. } = lowering;
-    Ok(Body { variables, slots, callees, constants, output, block })
+    let Lowering { variables, slots, callees, constants, has_pairs, .. } = lowering;
+    Ok(Body { variables, slots, callees, constants, output, block, has_pairs })
 }
 
 struct Lowering<'a> {
@@ -63,6 +64,7 @@ struct Lowering<'a> {
     /// These belong to the parallel part that is being lowered.
     limits: Limits,
     is_unsafe: bool,
+    has_pairs: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -110,6 +112,7 @@ impl Lowering<'_> {
             axes: 0,
             slot,
             own: None,
+            follows_x: false,
             origin: None,
             is_contended: false,
             // Parameters cannot shadow one another.

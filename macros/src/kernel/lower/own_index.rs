@@ -17,6 +17,19 @@ impl Lowering<'_> {
         }
     }
 
+    pub(super) fn follows_x(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            Kind::Position(position) => matches!(position.own, Some(Own::Index | Own::X)),
+            Kind::Read(place) => whole(place).is_some_and(|id| self.variables[id].follows_x),
+            Kind::Cast(_, operand, _) => self.follows_x(operand),
+            Kind::Binary(operation, left, right) => {
+                matches!(operation.operator.variant, "Add" | "Subtract")
+                    && (self.follows_x(left) || self.follows_x(right))
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn origin(&self, expr: &Expr) -> Option<Origin> {
         let first_of_closure = self.closure_start()?;
         match &expr.kind {

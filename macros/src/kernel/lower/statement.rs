@@ -78,7 +78,9 @@ impl Lowering<'_> {
     ) -> VariableId {
         let own = self.own(value).filter(|_| binding.mutability.is_none());
         let origin = self.origin(value).filter(|_| binding.mutability.is_none());
+        let follows_x = self.follows_x(value) && binding.mutability.is_none();
         let variable = self.declare(binding, Storage::Value, slot);
+        self.variables[variable].follows_x = follows_x;
         self.variables[variable].origin = origin;
         self.variables[variable].own = own;
         variable

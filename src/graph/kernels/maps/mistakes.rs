@@ -7,7 +7,7 @@ use rustc_hash::FxHasher;
 
 use super::linear::count;
 use super::threads::{Grid, Side};
-use super::{AccessMap, Condition, Launched, Symbol, uncovered};
+use super::{AccessMap, Condition, Launched, Symbol, deciding_words, uncovered};
 use crate::graph::{Abi, DeviceArguments, Geometry, Kernel, Mode, Region, Source};
 
 /// An index can lag behind its thread by this much, as in `out[i - 1]`.
@@ -37,19 +37,11 @@ impl LaunchChecks {
             abi.parameters[map.word].mode == Some(Mode::WRITE) && follows_threads(map)
         };
         let mut outs = Vec::from_iter(maps.iter().filter(is_out).map(|map| map.word));
-        let mut words = Vec::new();
-        for map in maps.iter().filter(|map| outs.contains(&map.word) || map.stores_a_reduction()) {
-            words.extend(map.word + 1..=map.word + map.indices.len());
-            map.each_symbol(&mut |symbol| {
-                if let Symbol::Argument { word, .. } = symbol {
-                    words.push(word);
-                }
-            });
-        }
-        for list in [&mut outs, &mut words] {
-            list.sort_unstable();
-            list.dedup();
-        }
+        outs.sort_unstable();
+        outs.dedup();
+        let words = deciding_words(
+            maps.iter().filter(|map| outs.contains(&map.word) || map.stores_a_reduction()),
+        );
         let inputs = Vec::from_iter(words.iter().map(|&word| abi.words[word].source));
         let stores_reductions = maps.iter().any(|map| map.stores_a_reduction());
         (!inputs.is_empty()).then(|| Self {

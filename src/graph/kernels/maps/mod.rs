@@ -11,6 +11,7 @@ mod threads;
 mod touch;
 mod uses;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(crate) use condition::{Comparison, Condition};
@@ -107,6 +108,25 @@ impl AccessMap {
         self.may.each_symbol(meet);
         self.must.each_symbol(meet);
     }
+}
+
+/// The positions in the ABI of the integers and `bool`s that these `maps` mention, in order.
+pub(crate) fn mentioned_words<'a>(maps: impl IntoIterator<Item = &'a AccessMap>) -> Vec<usize> {
+    let mut words = BTreeSet::new();
+    for map in maps {
+        map.each_symbol(&mut |symbol| {
+            if let Symbol::Argument { word, .. } = symbol {
+                words.insert(word);
+            }
+        });
+    }
+    words.into_iter().collect()
+}
+
+/// Beside the geometry, these decide what the `maps` mean for a launch: what they mention, and their buffers' shapes.
+pub(crate) fn deciding_words<'a>(maps: impl Iterator<Item = &'a AccessMap> + Clone) -> Vec<usize> {
+    let shapes = maps.clone().flat_map(|map| map.word + 1..=map.word + map.indices.len());
+    BTreeSet::from_iter(shapes.chain(mentioned_words(maps))).into_iter().collect()
 }
 
 impl Derived {

@@ -6,8 +6,8 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use super::reach::Regions;
-use super::{AccessMap, Launched, Symbol, uncovered};
-use crate::graph::{Abi, Geometry, Region};
+use super::{AccessMap, Launched, deciding_words, uncovered};
+use crate::graph::{Geometry, Region};
 
 /// Filling between rows that are so close together is slower than filling them too, ahead of their task.
 const FINE_PITCH: usize = 32;
@@ -34,18 +34,8 @@ pub(crate) struct RecentUses {
 }
 
 impl RecentUses {
-    pub fn new(abi: &Abi, maps: &[AccessMap]) -> Self {
-        let mut inputs = Vec::new();
-        for map in maps {
-            inputs.extend(map.word + 1..=map.word + abi.parameters[map.word].axes.max(1));
-            map.each_symbol(&mut |symbol| {
-                if let Symbol::Argument { word, .. } = symbol {
-                    inputs.push(word);
-                }
-            });
-        }
-        inputs.sort_unstable();
-        inputs.dedup();
+    pub fn new(maps: &[AccessMap]) -> Self {
+        let inputs = deciding_words(maps.iter());
         Self { inputs, remembered: Mutex::new(LruCache::unbounded_with_hasher(FxBuildHasher)) }
     }
 
@@ -53,8 +43,13 @@ impl RecentUses {
         let value = |&word: &usize| launch.arguments.fixed(launch.abi.words[word].source);
         let values = self.inputs.iter().map(value).collect();
         let key = (word, launch.access(word).region(), launch.geometry, values);
+        if let Some(used) = self.remembered.lock().get(&key) {
+            return used.clone();
+        }
+        // Other threads may record the kernel meanwhile.
+        let used = launch.use_of(word);
         let mut remembered = self.remembered.lock();
-        let used = remembered.get_or_insert(key, || launch.use_of(word)).clone();
+        remembered.put(key, used.clone());
         if remembered.len() > MAX_REMEMBERED {
             remembered.pop_lru();
         }

@@ -22,7 +22,7 @@ fn next<'a>(loans: &mut Loans<'a>, axes: usize) -> (RawView<'a>, &'a [u8]) {
     let layout;
     (layout, loans.scalars) = loans.scalars.split_at((2 * axes - 1) * size_of::<usize>());
     match loans.slices.next() {
-        Some(HostArg::View(view, _)) => (view, layout),
+        Some(HostArg::View(view)) => (view, layout),
         // The access of an empty view looks like a slice's.
         _ => (RawView::empty(), layout),
     }

@@ -6,8 +6,8 @@ use super::Context;
 use super::draft::Draft;
 use super::work::Work;
 use crate::__kernel::MAX_PARAMETER_BYTES;
+use crate::graph::WARP;
 use crate::graph::tiling::{TileShape, Tiling, padding};
-use crate::optimise::work::WARP;
 
 /// Times count a multiprocessor's cycles.
 const LAUNCH: f64 = 300.0;

@@ -11,7 +11,7 @@ use crate::graph::{
     Access, Assumptions, ById, ElementType, Graph, Operation, Source, StepWork, Task,
 };
 use crate::optimise::fuse::Level;
-use crate::optimise::fuse::member::{MAX_ELEMENT_BYTES, Member, needs, walk};
+use crate::optimise::fuse::member::{MAX_ELEMENT_BYTES, MAX_PRIVATE_BYTES, Member, needs, walk};
 use crate::optimise::work::instructions;
 
 /// Each costs about a millisecond.
@@ -20,7 +20,6 @@ const MAX_TRACES: usize = 256;
 const MAX_NODES: usize = 4000;
 /// The cost model counts one iteration of a loop that is not unrolled, so its task must be brief.
 const MAX_LOOPING_INSTRUCTIONS: f32 = 400.0;
-const MAX_PRIVATE_BYTES: usize = 256;
 /// An argument that takes more values than this in like launches, such as a seed, is left an argument.
 const MAX_VALUES: usize = 27;
 
