@@ -83,6 +83,8 @@ mod telemetry;
 pub mod trace;
 
 #[doc(inline)]
+pub use __kernel::bounds::{Float, Integer, KernelElement, KernelType, Number};
+#[doc(inline)]
 pub use __kernel::position::{Block, Thread};
 pub use backend::sim::{SimClock, SimLog};
 pub use backend::{DeviceKind, Priority};
@@ -96,7 +98,7 @@ pub use graph::{
     repeat, scratch, when,
 };
 pub use half::{bf16, f16};
-pub use kernweave_macros::{graph, helper, kernel, kernels};
+pub use kernweave_macros::{KernelType, graph, helper, kernel, kernels};
 pub use plan::{Counts, Explanation, Fusion, Plan, Target};
 pub use runtime::{
     Buffer, CompileOptions, Device, EventMode, Executable, HostBuffer, Meter, Queue, QueueOptions,
@@ -115,8 +117,8 @@ pub mod __fuzzing {
 /// The names that most programs use.
 pub mod prelude {
     pub use crate::{
-        Block, Buffer, Device, Executable, Geometry, HostBuffer, Param, Queue, Slice, Thread, View,
-        copy, fill, host_task, repeat, scratch, when,
+        Block, Buffer, Device, Executable, Float, Geometry, HostBuffer, KernelType, Param, Queue,
+        Scratch, Slice, Thread, View, copy, fill, host_task, repeat, scratch, when,
     };
     // `crate::graph` would bring the module of that name along.
     pub use kernweave_macros::{graph, helper, kernel, kernels};

@@ -123,6 +123,53 @@ pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
     as_renamed(kernel::expand_helper(arguments.into(), item.into())).into()
 }
 
+/// Lets kernels hold a struct, or an enum without data.
+///
+/// ```
+/// use kernweave::prelude::*;
+///
+/// #[derive(Clone, Copy, KernelType)]
+/// #[repr(C)]
+/// struct Particle {
+///     position: f32,
+///     velocity: f32,
+/// }
+///
+/// #[derive(Clone, Copy, KernelType)]
+/// struct Settings {
+///     step: f32,
+///     wall: Option<f32>,
+/// }
+///
+/// #[kernel]
+/// fn advance(at: Thread, settings: Settings, particles: &mut [Particle]) {
+///     if at.index() < particles.len() {
+///         let it = &mut particles[at.index()];
+///         it.position += settings.step * it.velocity;
+///         if settings.wall.is_some_and(|wall| it.position > wall) {
+///             it.velocity = -it.velocity;
+///         }
+///     }
+/// }
+///
+/// let device = Device::host()?;
+/// let mut particles = device.upload(&[Particle { position: 1.0, velocity: 2.0 }])?;
+/// let settings = Settings { step: 0.5, wall: Some(1.5) };
+/// device.compile(|| advance(settings, &mut particles).over(1))?.run()?;
+/// assert_eq!(particles.to_vec()?[0].velocity, -2.0);
+/// # Ok::<(), kernweave::Error>(())
+/// ```
+///
+/// The type must be `Copy`. It can then be a variable, a kernel's parameter or a `Param`.
+///
+/// Buffers can hold a `#[repr(C)]` struct too. That must have only numbers, arrays and such structs as fields, and no
+/// padding, and a generic one must have fields of one alignment. The derive implements `bytemuck::Pod` and `Zeroable`
+/// for it, so do not derive those as well.
+#[proc_macro_derive(KernelType)]
+pub fn derive_kernel_type(item: TokenStream) -> TokenStream {
+    as_renamed(kernel::expand_derive(item.into())).into()
+}
+
 /// Declares existing kernels: CUDA C, PTX or a cubin for CUDA, OpenCL C or SPIR-V for Level Zero,
 /// and a Rust function for the host.
 ///

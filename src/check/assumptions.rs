@@ -4,8 +4,7 @@ use super::Violation;
 use crate::graph::{Graph, Passed, ScalarBytes, Task};
 
 pub(super) fn check(graph: &Graph) -> Result<(), Violation> {
-    // No number is as long as this, so a `Param` meets no assumption.
-    let params = vec![ScalarBytes::from_elem(0, 9); graph.params.len()];
+    let params = graph.param_values();
     match graph.tasks.iter().position(|task| !is_met(graph, task, &params)) {
         Some(index) => {
             Err(Violation::WrongVariant { task: graph.name_of(&graph.tasks[index]), index })
@@ -18,7 +17,11 @@ fn is_met(graph: &Graph, task: &Task, params: &[ScalarBytes]) -> bool {
     let Some(kernel) = graph.kernel_of(task) else { return true };
     let Some(assumed) = kernel.specialisation().map(|it| &it.assumptions) else { return true };
     let passed = Vec::from_iter(graph.device_arguments(task).passed(&kernel.0.abi, params));
+    let is_fixed =
+        |word: usize| graph.device_arguments(task).fixed(kernel.0.abi.words[word].source).is_some();
     let has_value = |&(word, bits): &(usize, u64)| match passed[word] {
+        // A `Param` meets no assumption.
+        _ if !is_fixed(word) => false,
         Passed::Count(count) => count == bits,
         Passed::Scalar(bytes) => {
             bytes.len() <= 8

@@ -105,7 +105,7 @@ impl Concatenation {
         whole.scalars.extend(&part.scalars);
         let values = part.param_values();
         for used in &part.param_uses {
-            let value = &values[used.param as usize];
+            let value = used.value(&values);
             whole.scalars[(first_scalar + used.offset) as usize..][..value.len()]
                 .copy_from_slice(value);
         }

@@ -81,8 +81,8 @@ pub use record::view::{
 };
 pub(crate) use record::view::{RawView, Window};
 use scalar::ParamCell;
-pub use scalar::Scalar;
 pub(crate) use scalar::ScalarBytes;
+pub use scalar::{Bytes, Pack, Scalar};
 pub use storage::Element;
 pub(crate) use storage::{ALIGNMENT, Description, Place, Storage};
 use task::ScopeRecord;

@@ -18,10 +18,11 @@ pub(super) const MAX_ELEMENTS: usize = (1 << OFFSET_BITS) - 1;
 const MAX_SLOT: usize = (1 << SLOT_BITS) - 2;
 
 /// A type that buffers can hold: any plain data, such as numbers, `f16`, `bf16`, arrays and
-/// structs that derive [`bytemuck::Pod`]. It must not be empty or aligned to more than 256 bytes.
+/// `#[repr(C)]` structs that derive [`KernelType`](macro@crate::KernelType) or [`bytemuck::Pod`].
+/// It must not be empty or aligned to more than 256 bytes.
 #[diagnostic::on_unimplemented(
     message = "a buffer cannot hold `{Self}`",
-    note = "use a number, or a `#[repr(C)]` struct that derives `bytemuck::Pod`"
+    note = "use a number, or a `#[repr(C)]` struct that derives `KernelType` or `bytemuck::Pod`"
 )]
 pub trait Element: bytemuck::Pod + Send + Sync {}
 

@@ -6,6 +6,7 @@ use std::panic::Location;
 use bytemuck::{Pod, Zeroable};
 
 use super::Geometry;
+use crate::graph::ScalarBytes;
 use crate::graph::deps::region::{Pitches, Region};
 
 bitflags::bitflags! {
@@ -131,9 +132,19 @@ pub(crate) struct ScopeRecord {
 }
 
 /// A place among a graph's scalars that a [`Param`](crate::Param) stands in for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ParamUse {
     pub offset: u32,
     pub task: u32,
     pub param: u32,
+    /// It takes so many bytes of the value, after those that it skips. A fused kernel takes a struct's fields apart.
+    pub size: u32,
+    pub skipped: u32,
+}
+
+impl ParamUse {
+    #[inline]
+    pub fn value(self, params: &[ScalarBytes]) -> &[u8] {
+        &params[self.param as usize][self.skipped as usize..][..self.size as usize]
+    }
 }

@@ -1,10 +1,11 @@
-//! What generated code builds an [`Function`] with.
+//! What generated code builds a [`Function`] with.
 //!
 //! A node takes its type from its operands where it can, which keeps the slots few.
 
+use super::helper::{Callee, Context};
 use super::syntax::{
-    Combine, Expr, Form, Function, Kind, Operator, Place, Position, Primitive, Root, Storage, Type,
-    Variable, VariableId,
+    Combine, Expr, Form, Function, Kind, Operator, Place, Position, Primitive, Root, Site, Step,
+    Storage, Type, Variable, VariableId,
 };
 use super::value::{Slot, Value};
 use crate::Extent;
@@ -39,13 +40,17 @@ pub fn typed<T: Value>(_: Slot<T>, kind: Kind) -> Expr {
     Expr { ty: T::ty(), kind }
 }
 
+pub fn type_in<T: Value>(_: Slot<T>) -> Type {
+    T::ty()
+}
+
 pub fn unit(kind: Kind) -> Expr {
     Expr { ty: Type::Unit, kind }
 }
 
 pub fn constant<T: Value>(value: T, name: Option<&'static str>) -> Expr {
     let mut bits = Vec::new();
-    value.each_bits(&mut |next| bits.push(next));
+    value.each_bits(&mut |next, _| bits.push(next));
     Expr { ty: T::ty(), kind: Kind::Constant(bits, name) }
 }
 
@@ -65,23 +70,65 @@ pub fn is_empty(place: Place) -> Expr {
     binary(Operator::Equal, len(place), Expr { ty: USIZE, kind: Kind::Constant(vec![0], None) })
 }
 
-/// A whole slice, which only a helper can be given, has the type of one element.
-pub fn read(variables: &[Variable], place: Place) -> Expr {
+fn type_at(variables: &[Variable], place: &Place) -> Type {
     let (mut ty, slice_levels) = match &place.root {
-        Root::Temporary(array) => (&array.ty, 0),
+        Root::Temporary(value) => (&value.ty, 0),
         &Root::Variable(id) => (&variables[id].ty, variables[id].slice_levels()),
     };
-    for _ in slice_levels..place.indices.len() {
-        if let Type::Array(item, _) = ty {
-            ty = item;
-        }
+    for step in place.path.iter().skip(slice_levels) {
+        ty = match (step, ty) {
+            (Step::Field(name), Type::Struct(_)) => ty.field(name).1,
+            (_, Type::Array(item, _)) => item,
+            _ => ty,
+        };
     }
-    Expr { ty: ty.clone(), kind: Kind::Read(place) }
+    ty.clone()
 }
 
-pub fn atomic(variables: &[Variable], combine: Combine, place: Place, operand: Expr) -> Expr {
-    let ty = read(variables, place.clone()).ty;
-    Expr { ty, kind: Kind::Atomic(combine, place, Box::new(operand)) }
+pub fn read(variables: &[Variable], place: Place) -> Expr {
+    Expr { ty: type_at(variables, &place), kind: Kind::Read(place) }
+}
+
+pub fn atomic(variables: &[Variable], combine: Combine, place: Place, operands: Vec<Expr>) -> Expr {
+    Expr { ty: type_at(variables, &place), kind: Kind::Atomic(combine, place, operands) }
+}
+
+/// The function goes no further, and its result is zero.
+pub fn give_up(site: Site) -> Expr {
+    let failure = Kind::Assert(Box::new(constant(false, None)), site);
+    sequence(vec![unit(failure), unit(Kind::Return(None))], None)
+}
+
+pub fn some<T: Value>(slot: Slot<T>, value: Expr) -> Expr {
+    typed(slot, Kind::Struct(vec![("is_some", constant(true, None)), ("value", value)], None))
+}
+
+/// Calls a helper, or else the method of this name that is built in.
+pub fn call<T: Value, C: Callee>(
+    slot: Slot<T>,
+    _: Slot<C>,
+    name: &'static str,
+    arguments: Vec<Expr>,
+    site: Site,
+) -> Expr {
+    typed(
+        slot,
+        match C::TREE {
+            Some(tree) => Kind::Call(tree, arguments, site),
+            None => Kind::Method(name, arguments, site),
+        },
+    )
+}
+
+/// Turns an operator's expression into a call, if the operator is a helper.
+pub fn overloaded<C: Callee>(_: Slot<C>, built_in: Expr) -> Expr {
+    let Some(tree) = C::TREE else { return built_in };
+    let arguments = match built_in.kind {
+        Kind::Binary(_, left, right) => vec![*left, *right],
+        Kind::Assign(place, _, value) => return unit(Kind::Update(place, tree, value)),
+        _ => unreachable!("nothing else is an operator"),
+    };
+    Expr { ty: C::output(), kind: Kind::Call(tree, arguments, *Context::ORDINARY.site) }
 }
 
 pub fn negate(operand: Expr) -> Expr {

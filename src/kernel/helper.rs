@@ -1,25 +1,74 @@
 //! How kernels find and call a `#[helper]`.
 
-use super::host::{Load, Mode, Outcome, Stored};
-use super::syntax::Function;
+use super::host::{Load, Mode, Outcome, Stored, methods};
+use super::syntax::{Function, Site, Tree, Type};
+use super::value::Slot;
 
 /// The type that `#[helper]` gives the same name as the function.
-///
-/// # Safety
-///
-/// Devices run the tree, so it must be the one that the macro built.
 #[diagnostic::on_unimplemented(
     message = "a kernel can call only functions that are marked `#[helper]`",
     label = "not a `#[helper]`",
     note = "put `#[helper]` on the function, so that it is translated for GPUs too"
 )]
-pub unsafe trait Helper {
+pub trait Helper {
     /// `Self`. Where the trait is missing rustc cannot tell, and so reports no further errors.
     type Checked;
 
-    const INSTANCE: Self::Checked;
+    /// Its `__instance` gives the [`Callee`].
+    const FINDER: Self::Checked;
+}
 
-    fn tree() -> &'static Function;
+/// A helper with all its generic arguments, or something that is built in.
+///
+/// # Safety
+///
+/// Devices run the tree, so it must be the one that the macro built.
+pub unsafe trait Callee {
+    /// What is built in has none.
+    const TREE: Option<Tree>;
+    /// It takes `&mut self`.
+    const CHANGES_RECEIVER: bool;
+
+    /// A helper gives the type of its result here without building its tree, which might call it again.
+    fn output() -> Type {
+        Type::Unit
+    }
+}
+
+/// What a call tells its callee, beside the arguments.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub mode: Mode,
+    pub site: &'static Site,
+}
+
+impl Context {
+    /// Ordinary Rust makes the call.
+    pub const ORDINARY: Self = Self {
+        mode: Mode::ATOMIC,
+        site: &Site { problem: "the call failed", file: file!(), line: line!() },
+    };
+}
+
+/// An argument that is only read. A kernel copies what Rust would borrow, but passes a `&mut` on as it is.
+#[diagnostic::on_unimplemented(message = "this must be a `{T}`, not `{Self}`")]
+pub trait Shown<T> {
+    fn shown(self) -> T;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Shown<T> for T {
+    methods!(fn shown(self) -> T = self;);
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Copy> Shown<T> for &mut T {
+    methods!(fn shown(self) -> T = *self;);
+}
+
+#[inline(always)]
+pub fn changes_receiver<C: Callee>(_: Slot<C>) -> bool {
+    C::CHANGES_RECEIVER
 }
 
 /// What a called name means as a type, when `#[helper]` has not made it one.
@@ -30,12 +79,8 @@ impl OrdinaryFunction {
 }
 
 #[inline(always)]
-pub fn find_helper<H: Helper>() -> H::Checked {
-    H::INSTANCE
-}
-
-pub fn tree_of<H: Helper>(_: H) -> fn() -> &'static Function {
-    H::tree
+pub fn find_helper<H: Helper>(_: Slot<H>) -> H::Checked {
+    H::FINDER
 }
 
 /// Picks a helper's host code or its tree. They share slots, so one function must hold both.
@@ -105,6 +150,13 @@ impl<T, L: Load<Value = T>> Readable<T> for &[L] {
 }
 
 #[diagnostic::do_not_recommend]
+impl<T: Stored, const N: usize> Readable<T> for [T; N] {
+    type Item = T;
+
+    methods!(fn items(&self) -> &[T] = self;);
+}
+
+#[diagnostic::do_not_recommend]
 impl<T, L: Load<Value = T>> Readable<T> for ReadWrite<'_, L> {
     type Item = L;
 
@@ -123,7 +175,7 @@ pub trait Writable<T: Stored> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stored> Writable<T> for ReadWrite<'_, T::Atoms> {
+impl<T: Stored<Atoms = A>, A: Load<Value = T>> Writable<T> for ReadWrite<'_, A> {
     #[inline(always)]
     fn atoms(&self) -> &[T::Atoms] {
         self.0
@@ -131,7 +183,7 @@ impl<T: Stored> Writable<T> for ReadWrite<'_, T::Atoms> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stored> Writable<T> for WriteOnly<'_, T::Atoms> {
+impl<T: Stored<Atoms = A>, A: Load<Value = T>> Writable<T> for WriteOnly<'_, A> {
     #[inline(always)]
     fn atoms(&self) -> &[T::Atoms] {
         self.0
@@ -147,7 +199,7 @@ pub trait Updatable<T: Stored> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stored> Updatable<T> for ReadWrite<'_, T::Atoms> {
+impl<T: Stored<Atoms = A>, A: Load<Value = T>> Updatable<T> for ReadWrite<'_, A> {
     #[inline(always)]
     fn atoms(&self) -> &[T::Atoms] {
         self.0

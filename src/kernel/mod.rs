@@ -11,13 +11,18 @@
 )]
 
 mod analysis;
+pub(crate) mod bounds;
 pub mod build;
 mod define;
+mod derived;
 mod emit;
 pub mod helper;
 pub mod host;
+pub mod instances;
 mod ir;
+mod layout;
 mod lower;
+pub mod method;
 pub mod parameter;
 mod passes;
 pub(crate) mod position;
@@ -27,6 +32,9 @@ pub mod syntax;
 mod tests;
 pub mod value;
 
+pub use bytemuck::{Pod, Zeroable};
 pub(crate) use define::Needs;
 pub use define::{define, reducing};
 pub(crate) use lower::limits::MAX_PARAMETER_BYTES;
+
+pub use crate::graph::Bytes;

@@ -3,11 +3,36 @@
 use smallvec::SmallVec;
 
 use super::host::Stored;
-use super::value::Slot;
+use super::ir::{Primitive, Type};
+use super::value::{Slot, Value};
 use crate::{Element, HostCall, HostView, Parameter, Scalar, Slice};
 
-pub fn scalar<T: Scalar>(_: Slot<T>, name: &'static str) -> Parameter {
-    Parameter::scalar::<T>(name)
+pub fn scalar<T: Scalar + Value>(_: Slot<T>, name: &'static str) -> Parameter {
+    let (whole, ty) = (Parameter::scalar::<T>(name), T::ty());
+    let part = |(name, ty): (String, Type)| of_type(name, &ty.in_memory());
+    // An enum has the type of its discriminant.
+    let is_plain = !ty.has_struct()
+        && (ty.as_primitive().is_none() || of_type(String::new(), &ty).type_id == whole.type_id);
+    Parameter {
+        parts: (!is_plain).then(|| ty.parts(name).into_iter().map(part).collect()),
+        ..whole
+    }
+}
+
+/// Describes a word of the ABI that has this type in the IR.
+pub(super) fn of_type(name: String, ty: &Type) -> Parameter {
+    macro_rules! among {
+        ($($primitive:ident: $rust:ty),*) => {
+            match ty.as_primitive() {
+                $(Some(Primitive::$primitive) => Parameter::scalar::<$rust>(name),)*
+                _ => Parameter { size: ty.bytes(), ..Parameter::scalar::<[u8; 1]>(name) },
+            }
+        };
+    }
+    among!(
+        Bool: bool, U8: u8, U16: u16, U32: u32, U64: u64, Usize: usize, I8: i8, I16: i16, I32: i32,
+        I64: i64, Isize: isize, F16: half::f16, Bf16: half::bf16, F32: f32, F64: f64
+    )
 }
 
 pub fn read<T: Element>(_: Slot<T>, name: &'static str) -> Parameter {

@@ -27,7 +27,11 @@ pub enum Form {
     Block([usize; 3]),
     /// Its result has the type of its body.
     Helper,
+    /// This is a helper of kernweave's own, whose failures are its caller's.
+    BuiltIn,
 }
+
+pub type Tree = fn() -> &'static Function;
 
 /// An index into a function's variables.
 pub type VariableId = usize;
@@ -49,7 +53,7 @@ impl Variable {
         match self.storage {
             Storage::Slice | Storage::SliceMut | Storage::Out => self.axes.max(1),
             Storage::Table => 2,
-            Storage::Value { .. } | Storage::Shared | Storage::PerThread => 0,
+            Storage::Value { .. } | Storage::Lent | Storage::Shared | Storage::PerThread => 0,
         }
     }
 }
@@ -58,6 +62,8 @@ impl Variable {
 pub enum Storage {
     /// A block's own values cannot be changed by its threads.
     Value { is_mutable: bool },
+    /// A helper's `&mut T`. It is copied in, and copied back when the helper ends.
+    Lent,
     /// `&[T]`.
     Slice,
     /// `&mut [T]`.
@@ -83,6 +89,9 @@ pub enum Kind {
     /// The bits of each primitive in it, in the order of memory. A named constant keeps its name.
     Constant(Vec<u64>, Option<&'static str>),
     Read(Place),
+    /// A slice, a table, a view, a row or an array, and the ranges that are taken of it in turn. Only a helper or a
+    /// `let` can be given it. It has the type of one element.
+    Slice(Place, Vec<Cut>),
     /// The length of a slice, a table, a table's slice or an array.
     Len(Place),
     /// The length of one of a view's axes, outermost first.
@@ -94,23 +103,32 @@ pub enum Kind {
     Cast(Box<Expr>),
     /// A method has its name in Rust and its receiver first: `sqrt`, or `from_f32` for `f16::from_f32`.
     Method(&'static str, Vec<Expr>, Site),
-    /// A slice is passed as a [`Kind::Read`] of its variable.
-    Call(fn() -> &'static Function, Vec<Expr>),
+    /// What is lent is passed as a [`Kind::Read`] of its place.
+    Call(Tree, Vec<Expr>, Site),
+    /// The fields are in the order of their evaluation, and the rest come from the base.
+    Struct(Vec<(&'static str, Expr)>, Option<Box<Expr>>),
+    /// The variable takes each element of an array, or an `Option`'s value, and the last expression gives the new one.
+    Map(Box<Expr>, VariableId, Box<Expr>),
     Array(Vec<Expr>),
     Repeat(Box<Expr>),
-    /// The place's indices, then the operand. It gives the old value.
-    Atomic(Combine, Place, Box<Expr>),
+    /// The place's indices, then the operands. It gives the old value.
+    Atomic(Combine, Place, Vec<Expr>),
+    Assert(Box<Expr>, Site),
     /// Its value is that of the last, unless its type is [`Type::Unit`].
     Sequence(Vec<Expr>),
     Let(VariableId, Option<Box<Expr>>),
     /// The value is evaluated before the place.
     Assign(Place, Option<Operator>, Box<Expr>),
+    /// This is a compound assignment whose operator is a helper.
+    Update(Place, Tree, Box<Expr>),
     If(Box<Expr>, Box<Expr>, Option<Box<Expr>>),
     For(Box<Range>, Box<Expr>),
     /// Without a condition it is `loop`.
     While(Option<Box<Expr>>, Box<Expr>),
-    /// Each jump says how many enclosing loops it passes over first.
-    Break(usize),
+    /// A `Break` can leave it.
+    Labelled(Box<Expr>),
+    /// Each jump says how many enclosing loops and labelled blocks it passes over first.
+    Break(usize, Option<Box<Expr>>),
     Continue(usize),
     /// It leaves the function, or the enclosing [`Kind::Threads`] or [`Kind::Reduce`].
     Return(Option<Box<Expr>>),
@@ -124,21 +142,29 @@ pub enum Kind {
 pub struct Place {
     pub root: Root,
     /// Outermost first. A thread's own element of a [`Storage::PerThread`] takes none.
-    pub indices: Vec<Index>,
+    pub path: Vec<Step>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    /// There is no site for `get_unchecked`.
+    Index(Expr, Option<Site>),
+    Field(&'static str),
 }
 
 #[derive(Clone, Debug)]
 pub enum Root {
     Variable(VariableId),
-    /// A constant array, or any other that is not in a variable.
+    /// A constant, or any other value that is not in a variable.
     Temporary(Box<Expr>),
 }
 
 #[derive(Clone, Debug)]
-pub struct Index {
-    pub value: Expr,
-    /// `None` for `get_unchecked`.
-    pub check: Option<Site>,
+pub struct Cut {
+    pub start: Expr,
+    /// Without one it goes to the end of the slice.
+    pub end: Option<Expr>,
+    pub site: Site,
 }
 
 #[derive(Clone, Debug)]

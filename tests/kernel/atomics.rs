@@ -140,3 +140,61 @@ fn a_race_gives_some_values_and_no_crash(device: &Device) -> Result<()> {
     assert!(counts[2] == 0 && links.iter().all(|&link| link < 61), "{counts:?} {links:?}");
     Ok(())
 }
+
+on_every_back_end!(bits_and_exchanges_lose_no_update);
+
+/// Each thread tries to claim a place, and passes its number on to the next thread that comes.
+macro_rules! exchanges {
+    ($name:ident, $t:ident, $bits:ident) => {
+        mod $name {
+            use super::*;
+
+            compiles_under_nvrtc!(exchange);
+
+            #[kernel(block = BLOCK)]
+            fn exchange(block: Block, y: &mut [$t], masks: &mut [$bits], seen: Out<[$t; 3]>) {
+                let mut last = block.shared([0 as $t; 1]);
+                block.threads(|t| {
+                    let (i, own) = (t.index(), (t.index() + 1) as $t);
+                    let holder = y.atomic_compare_exchange(1 + i % 7, 0 as $t, own);
+                    seen[i] = [y.atomic_exchange(0, own), holder, last.atomic_exchange(0, own)];
+                    masks.atomic_or(0, 1 << (i % 20));
+                    masks.atomic_and(1, !(1 << (i % 20)));
+                    masks.atomic_xor(2, i as $bits * -7_i64 as $bits / 8);
+                });
+            }
+
+            pub fn check(device: &Device) -> Result<()> {
+                let (mut y, mut seen) = (device.zeros(8)?, device.zeros(BLOCK * BLOCKS)?);
+                let mut masks = device.upload(&[0, !0, 0])?;
+                run_once(device, || exchange(&mut y, &mut masks, &mut seen).grid(BLOCKS))?;
+                let (y, seen) = (y.to_vec()?, seen.to_vec()?);
+                let mut passed =
+                    Vec::from_iter(seen.iter().map(|it| it[0] as usize).chain([y[0] as usize]));
+                passed.sort_unstable();
+                assert_same("exchanged", &passed, &Vec::from_iter(0..=seen.len()));
+                for (i, it) in seen.iter().enumerate() {
+                    let holder = y[1 + i % 7];
+                    assert_eq!(it[1], if holder == (i + 1) as $t { 0 as $t } else { holder });
+                }
+                assert_eq!(seen.iter().filter(|it| it[2] == 0 as $t).count(), BLOCKS);
+                let mixed = (0..seen.len()).map(|i| (i as $bits).wrapping_mul(-7_i64 as $bits) / 8);
+                assert_eq!(
+                    masks.to_vec()?,
+                    [0xf_ffff, !0xf_ffff, mixed.fold(0, |all, it| all ^ it)]
+                );
+                Ok(())
+            }
+        }
+    };
+}
+
+exchanges!(exchanged_u32, u32, i32);
+exchanges!(exchanged_i64, i64, u64);
+exchanges!(exchanged_f32, f32, u32);
+
+fn bits_and_exchanges_lose_no_update(device: &Device) -> Result<()> {
+    exchanged_u32::check(device)?;
+    exchanged_i64::check(device)?;
+    exchanged_f32::check(device)
+}

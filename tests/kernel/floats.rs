@@ -61,7 +61,11 @@ macro_rules! float {
             a.exp(), a.exp2(), a.exp_m1(), a.ln(), a.ln_1p(), a.log2(), a.log10(),
             a.powf(b), a.powi(b as i32), a.powi(2), a.powi(-3),
             a.sin(), a.cos(), a.tan(), a.asin(), a.acos(), a.atan(), a.atan2(b),
-            a.sinh(), a.cosh(), a.tanh(),
+            a.sinh(), a.cosh(), a.tanh(), a.sin_cos().0, a.sin_cos().1,
+            // Rust's own lose digits or overflow near the ends of their domains.
+            a.clamp(-1e9, 1e9).asinh(), a.abs().clamp(1.5, 1e9).acosh(), a.clamp(-0.5, 0.5).atanh(),
+            a.rem_euclid(b), a.div_euclid(b), a.to_degrees(), a.to_radians(), a.log(b),
+            (a.is_normal() as u8 + 2 * (!a.is_nan() && a.is_sign_negative()) as u8) as $t,
             // Rust leaves open which of two zeros these give.
             a.min(b) + 0.0, a.max(b) + 0.0,
             $t::from_bits(a.to_bits() ^ 1),

@@ -3,13 +3,24 @@
 use kernweave::prelude::*;
 use kernweave::{Result, bf16, f16};
 
+use crate::expressions::combinations;
 use crate::harness::{assert_same, run_once};
 
 on_every_back_end!(moving_keeps_every_bit);
 compiles_under_nvrtc!(move_halves);
 
 macro_rules! half {
-    ($t:ident, $widening:ident, $rounding:ident) => {
+    ($t:ident, $widening:ident, $rounding:ident, $arithmetic:ident) => {
+        expressions! {
+            fn $arithmetic(a: $t, b: $t) -> f32, on combinations(&edges().map($t::from_f32));
+            (a + b).to_f32(), (a - b).to_f32(), (a * b + a).to_f32(), (a / b).to_f32(), (a % b).to_f32(), (-a).to_f32(),
+            { let mut c = a; c *= b; f32::from(c) },
+            (a < b) as u8, (a == b) as u8, (a >= b) as u8, a.is_nan() as u8,
+            a.abs().sqrt().to_f32() => $t::from_f32(a.to_f32().abs().sqrt()).to_f32(),
+            a.max(b).to_f32() + 0.0 => a.to_f32().max(b.to_f32()) + 0.0,
+            a.clamp($t::NEG_ONE, $t::ONE).to_f32(),
+        }
+
         expressions! {
             fn $widening(a: $t) -> f32, on [Vec::from_iter((0..=u16::MAX).map($t::from_bits))];
             a.to_f32(),
@@ -26,8 +37,27 @@ macro_rules! half {
     };
 }
 
-half!(f16, f16_widens_exactly, f16_rounds_to_even);
-half!(bf16, bf16_widens_exactly, bf16_rounds_to_even);
+half!(f16, f16_widens_exactly, f16_rounds_to_even, f16_rounds_each_operation);
+half!(bf16, bf16_widens_exactly, bf16_rounds_to_even, bf16_rounds_each_operation);
+
+fn edges() -> [f32; 14] {
+    [
+        0.0,
+        -0.0,
+        6e-8,
+        0.1,
+        1.0,
+        -1.001,
+        3.0,
+        255.5,
+        2049.0,
+        -65504.0,
+        3e38,
+        f32::INFINITY,
+        f32::NEG_INFINITY,
+        f32::NAN,
+    ]
+}
 
 /// Each value of a type, the ties beside it and their neighbours, and what lies beyond its range.
 fn around(widen: fn(u16) -> f32) -> Vec<f32> {

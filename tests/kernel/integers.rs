@@ -47,6 +47,14 @@ macro_rules! any_integer {
             $a >> ($b as u64) => $a.wrapping_shr($b as u32),
             $a << 7, $a >> 7,
 
+            $a.checked_add($b).unwrap_or(77), $a.checked_sub($b).unwrap_or(77), $a.checked_mul($b).unwrap_or(77),
+            $a.checked_div($b).unwrap_or(77), $a.checked_rem($b).unwrap_or(77), $a.saturating_mul($b),
+            $a.overflowing_add($b).0, $a.overflowing_sub($b).0, $a.overflowing_mul($b).0,
+            if $undivisible { 0 } else { $a.div_euclid($b) },
+            $a.wrapping_shl($b as u32), $a.wrapping_shr($b as u32), $a.wrapping_pow($b as u32),
+            $a.count_zeros(), $a.leading_ones(), $a.trailing_ones(), $a.swap_bytes(), $a.reverse_bits(),
+            $a.max(1).ilog2(), $a.max(0).isqrt(), $t::min($a, $b),
+
             // C would widen these intermediate values, or assume that they do not overflow.
             ($a + $b) / 2 => $a.wrapping_add($b) / 2,
             ($a * $b) >> 1 => $a.wrapping_mul($b) >> 1,
@@ -90,6 +98,8 @@ macro_rules! unsigned {
         $(any_integer! {
             $name, $t, a, b, undivisible: b == 0,
             if b == 0 { 0 } else { a.div_ceil(b) },
+            a.is_power_of_two(), (a / 2).next_power_of_two(), a.is_multiple_of(b), (a / 2).next_multiple_of(b / 2 + 1),
+            a.wrapping_add_signed(b.cast_signed()), a.checked_add_signed(b.cast_signed()).unwrap_or(77),
         })+
     };
 }
@@ -109,6 +119,8 @@ macro_rules! signed {
             (0 - a as i64) as $t => a.wrapping_neg(),
             (a as u16).wrapping_neg() as i16, a.abs_diff(0) as $t,
             if a < 0 { -a } else { a } => a.wrapping_abs(),
+            a.signum(), a.unsigned_abs(), a.is_positive(), a.is_negative(), a.wrapping_abs(),
+            a.wrapping_add_unsigned(b.cast_unsigned()),
             a / -7, a % -7, a.rem_euclid(-7),
         })+
     };

@@ -34,6 +34,7 @@ mod halves;
 mod helpers;
 mod host_stencils;
 mod integers;
+mod language;
 mod large;
 mod launches;
 mod layouts;

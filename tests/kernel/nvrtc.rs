@@ -8,12 +8,15 @@ use cudarc::nvrtc::{CompileOptions, compile_ptx_with_opts};
 
 /// Makes a test `toolkit::KERNEL` for each kernel.
 macro_rules! compiles_under_nvrtc {
-    ($($kernel:ident),+ $(,)?) => {
+    ($($kernel:ident $(<$($generic:tt),+>)?),+ $(,)?) => {
         mod toolkit {
+            #[allow(unused_imports, reason = "only generic arguments need it")]
+            use super::*;
+
             $(#[test]
             #[ignore = "needs NVRTC"]
             fn $kernel() {
-                $crate::nvrtc::assert_compiles(super::$kernel::cuda_source());
+                $crate::nvrtc::assert_compiles(super::$kernel::cuda_source $(::<$($generic),+>)? ());
             })+
         }
     };
@@ -42,7 +45,7 @@ fn defined_kernels(text: &str) -> Vec<&str> {
     let mut names = Vec::new();
     while lines.any(|line| line.starts_with("#[kernel")) {
         let (_, signature) = lines.find_map(|line| line.split_once("fn ")).unwrap();
-        names.extend(signature.split('(').next());
+        names.extend(signature.split(['(', '<']).next());
     }
     names
 }
@@ -50,7 +53,7 @@ fn defined_kernels(text: &str) -> Vec<&str> {
 fn listed_kernels(text: &str) -> Vec<&str> {
     let lists = text.split("compiles_under_nvrtc!").skip(1);
     let lists = lists.filter_map(|rest| rest.trim_start()[1..].split([')', '}']).next());
-    lists.flat_map(|list| list.split(',').map(str::trim)).collect()
+    lists.flat_map(|list| list.split([',', '<']).map(str::trim)).collect()
 }
 
 fn includes(file: &Path, text: &str, included: &Path) -> bool {

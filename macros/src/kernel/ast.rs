@@ -2,17 +2,22 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
-use syn::{Lifetime, LitInt, Path, Token, Type};
+use syn::{AngleBracketedGenericArguments, Lifetime, LitInt, Member, Path, Token, Type};
 
-use super::operation::{Combine, Method, Operator};
+use super::operation::{Atomic, Combine, Operator};
 use crate::text::readable;
 use crate::tokens::code;
+
+/// A method's body becomes a function's, in which `self` has this name.
+pub const RECEIVER: &str = "__self";
 
 pub struct Body {
     /// The parameters come first, without the `Thread` or `Block`.
     pub variables: Vec<Variable>,
     pub slots: Vec<SlotType>,
-    /// The function of each call.
+    /// Its `const` items, which are moved to its start.
+    pub items: Vec<TokenStream>,
+    /// The free functions that it calls.
     pub callees: Vec<Path>,
     /// The path at each use of a constant.
     pub constants: Vec<syn::ExprPath>,
@@ -33,10 +38,6 @@ pub enum SlotType {
     Element(Type),
 }
 
-/// The local that stands for one of a body's `callees`.
-#[derive(Clone, Copy)]
-pub struct Callee(pub usize, pub Span);
-
 /// The pattern `name`, `mut name` or `_`.
 #[derive(Clone)]
 pub struct Binding {
@@ -55,13 +56,15 @@ pub struct Variable {
     pub slot: Slot,
     /// It always holds this of the running thread.
     pub own: Option<Own>,
+    /// It is known to hold only numbers, so its operators are built in.
+    pub is_plain: bool,
     /// It is made of x or the index by plain arithmetic.
     pub follows_x: bool,
     /// In a closure, it always counts up from this with the thread.
     pub origin: Option<Origin>,
     /// A slice or view that some thread may touch at another place than its own.
     pub is_contended: bool,
-    /// Another variable in scope has its name, with other hygiene. Only rustc knows whether it shadows that.
+    /// It may shadow a variable that a closure or a reference still reaches, or that has other hygiene.
     pub has_namesake: bool,
 }
 
@@ -91,6 +94,8 @@ impl Own {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Storage {
     Value,
+    /// A helper's `&mut T`.
+    Lent,
     Slice,
     SliceMut,
     Out,
@@ -111,8 +116,17 @@ pub enum Kind {
     /// An index into the body's `constants`, and the last name of that path.
     Constant(usize, Ident),
     Read(Place),
-    /// A whole slice or table, as a helper's argument.
-    Pass(VariableId),
+    /// The macro has written these tokens, whose type is inferred.
+    Known(Slot, TokenStream),
+    /// rustc checks these tokens, and nothing runs them.
+    Checked(TokenStream),
+    Slice(Box<Slice>),
+    /// The variable goes to a call as a `&mut`.
+    Lend(VariableId),
+    /// Whether this callee takes `&mut self`.
+    ChangesReceiver(Slot),
+    /// Only its indices are checked.
+    Locate(Place),
     Len(Place),
     IsEmpty(Place),
     /// The length of one of a view's axes, outermost first.
@@ -122,18 +136,27 @@ pub enum Kind {
     Not(Box<Expr>),
     Binary(Operation, Box<Expr>, Box<Expr>),
     Cast(Slot, Box<Expr>, Box<Type>),
-    Method(Box<MethodCall>),
-    Call(Slot, Callee, Vec<Expr>),
+    Call(Box<Call>),
+    /// It has no path if it is a tuple.
+    Struct(Slot, Option<Path>, Vec<(Member, Expr)>, Option<Box<Expr>>),
+    Some(Slot, Box<Expr>),
+    /// The variable takes each element of an array, or an `Option`'s value.
+    Map(Slot, Box<Expr>, VariableId, Box<Expr>),
+    /// Without a condition it always fails.
+    Assert(Option<Box<Expr>>, Site),
     Array(Slot, Vec<Expr>),
     Repeat(Slot, Box<Expr>, Box<syn::Expr>),
-    Atomic(Combine, Place, Box<Expr>),
+    Atomic(&'static Atomic, Place, Vec<Expr>),
     Block(Block),
     Assign(Place, Option<Operation>, Box<Expr>),
     If(Box<Expr>, Block, Option<Box<Expr>>),
-    For(Option<Lifetime>, Box<Range>, Block),
+    /// The block must not end, as in `let ... else`.
+    Unless(Box<Expr>, Box<Expr>),
+    For(Target, Box<Range>, Block),
     /// Without a condition it is `loop`.
-    While(Option<Lifetime>, Option<Box<Expr>>, Block),
-    Break(Jump),
+    While(Target, Option<Box<Expr>>, Block),
+    Labelled(Target, Box<Expr>),
+    Break(Jump, Option<Box<Expr>>),
     Continue(Jump),
     Return(Option<Box<Expr>>),
     Parallel(Box<Parallel>),
@@ -155,13 +178,34 @@ pub enum Statement {
         value: Expr,
     },
     Expr(Expr, Option<Token![;]>),
+    /// The macro has added this assignment, so nobody is warned if it is never read.
+    Quiet(Expr),
 }
 
 pub struct Place {
     pub span: Span,
     pub root: Root,
+    /// These come before any index.
+    pub fields: Vec<Member>,
     /// Outermost first.
     pub indices: Vec<Index>,
+    /// It is set if the place lies in a struct, whose trend says nothing of its floats.
+    pub slot: Option<Slot>,
+}
+
+/// A slice, a table, a view, a row or an array, and the ranges that are taken of it in turn.
+pub struct Slice {
+    pub place: Place,
+    pub cuts: Vec<Cut>,
+    pub storage: Storage,
+    /// 0 unless it is a whole view.
+    pub axes: usize,
+}
+
+pub struct Cut {
+    pub start: Expr,
+    pub end: Option<Expr>,
+    pub site: Site,
 }
 
 pub enum Root {
@@ -175,6 +219,8 @@ pub struct Index {
     pub value: Expr,
     /// `None` for `get_unchecked`.
     pub check: Option<Site>,
+    /// These come after it.
+    pub fields: Vec<Member>,
 }
 
 pub struct Position {
@@ -188,6 +234,8 @@ pub struct Position {
 pub struct Operation {
     pub operator: &'static Operator,
     pub site: Option<Site>,
+    /// It is set unless the operands are known to be numbers.
+    pub callee: Option<Slot>,
 }
 
 /// An operation with a small literal, through which the host can follow an index.
@@ -221,15 +269,27 @@ impl Scaling {
     }
 }
 
-pub struct MethodCall {
+pub struct Call {
     pub slot: Slot,
+    /// rustc finds out what is called, and this has its type.
+    pub callee: Slot,
+    pub owner: Owner,
     pub name: Ident,
-    pub method: &'static Method,
-    /// The `f16` of `f16::from_f32`.
-    pub owner: Option<Path>,
-    /// The receiver comes first.
+    pub turbofish: Option<AngleBracketedGenericArguments>,
+    /// Any receiver comes first.
     pub arguments: Vec<Expr>,
     pub site: Site,
+    /// It is known to give only numbers.
+    pub is_plain: bool,
+}
+
+/// Where a called function is found.
+pub enum Owner {
+    /// It is a free function with this path.
+    Module(Path),
+    Receiver,
+    /// This expression gives the slot of the type.
+    Type(TokenStream),
 }
 
 pub struct Range {
@@ -241,9 +301,18 @@ pub struct Range {
     pub step: Option<(Expr, Site)>,
 }
 
+/// A loop or a block that jumps can leave.
+#[derive(Clone)]
+pub struct Target {
+    /// The host's code uses this in place of the user's label.
+    pub label: Lifetime,
+    /// It is set once a `break` has given it a value.
+    pub slot: Option<Slot>,
+}
+
 pub struct Jump {
-    pub label: Option<Lifetime>,
-    pub loops_passed: usize,
+    pub label: Lifetime,
+    pub targets_passed: usize,
 }
 
 /// `block.threads(|thread| body)`, or a reduction.
@@ -274,6 +343,7 @@ pub struct Limits {
 }
 
 /// Where a kernel can fail.
+#[derive(Clone)]
 pub struct Site {
     problem: String,
     span: Span,
@@ -281,7 +351,22 @@ pub struct Site {
 
 impl Site {
     pub fn new(problem: &str, source: &dyn ToTokens, span: Span) -> Self {
-        Self { problem: format!("{problem} in `{}`", readable(source.to_token_stream())), span }
+        let source = readable(source.to_token_stream()).replace(RECEIVER, "self");
+        Self { problem: format!("{problem} in `{source}`"), span }
+    }
+}
+
+impl Place {
+    pub fn new(root: Root, span: Span) -> Self {
+        Self { span, root, fields: Vec::new(), indices: Vec::new(), slot: None }
+    }
+
+    /// The variable, if the place is all of one.
+    pub fn whole(&self) -> Option<VariableId> {
+        match self.root {
+            Root::Variable(id) if self.indices.is_empty() && self.fields.is_empty() => Some(id),
+            _ => None,
+        }
     }
 }
 
@@ -289,7 +374,7 @@ impl Storage {
     /// How many pairs of brackets lead to one element.
     pub fn slice_levels(self) -> usize {
         match self {
-            Self::Value | Self::Shared | Self::PerThread => 0,
+            Self::Value | Self::Lent | Self::Shared | Self::PerThread => 0,
             Self::Slice | Self::SliceMut | Self::Out => 1,
             Self::Table => 2,
         }
@@ -317,12 +402,6 @@ impl ToTokens for Slot {
 impl Slot {
     pub fn at(self, place: Span) -> Ident {
         numbered("slot", self.0, place)
-    }
-}
-
-impl ToTokens for Callee {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        numbered("helper", self.0, self.1).to_tokens(tokens);
     }
 }
 

@@ -5,15 +5,17 @@
 use proc_macro2::{Ident, Span, TokenStream};
 
 use super::ast::{Body, Storage, numbered};
-use super::signature::{Form, Signature};
+use super::signature::{Form, Signature, generic_arguments};
 use super::{host, tree};
 use crate::launcher::{self, Access, Kind, label, local};
 use crate::tokens::code;
 
 pub fn kernel(signature: &Signature<'_>, body: &Body, further: Option<TokenStream>) -> TokenStream {
-    let Signature { visibility, name, .. } = signature;
+    let Signature { visibility, name, generics, .. } = signature;
+    let (arguments, clause) = (generic_arguments(generics), &generics.where_clause);
     let (launcher, definition) = (launcher(signature), definition(signature, body, further));
     let lints = signature.lints().map(outer);
+    let instances = code!(::kernweave::__kernel::instances::Instances);
     let doc = format!("The sources of the kernel [`{}()`].", label(name));
     code! {
         #launcher
@@ -27,19 +29,19 @@ pub fn kernel(signature: &Signature<'_>, body: &Body, further: Option<TokenStrea
         #(#lints)*
         impl #name {
             /// The CUDA C that the kernel is translated to.
-            #visibility fn cuda_source() -> &'static ::core::primitive::str {
-                Self::__kernel().cuda_source().expect("the kernel cannot be translated")
+            #visibility fn cuda_source #generics() -> &'static ::core::primitive::str #clause {
+                Self::__kernel::<#(#arguments),*>().cuda_source().expect("the kernel cannot be translated")
             }
 
             /// The OpenCL C that the kernel is translated to.
-            #visibility fn opencl_source() -> &'static ::core::primitive::str {
-                Self::__kernel().opencl_source().expect("the kernel cannot be translated")
+            #visibility fn opencl_source #generics() -> &'static ::core::primitive::str #clause {
+                Self::__kernel::<#(#arguments),*>().opencl_source().expect("the kernel cannot be translated")
             }
 
             #[inline]
-            fn __kernel() -> &'static ::kernweave::Kernel {
-                static __KERNEL: ::std::sync::OnceLock<::kernweave::Kernel> = ::std::sync::OnceLock::new();
-                __KERNEL.get_or_init(|| { #definition })
+            fn __kernel #generics() -> &'static ::kernweave::Kernel #clause {
+                static __KERNELS: #instances<::kernweave::Kernel> = #instances::new();
+                __KERNELS.of(|| { #definition })
             }
         }
     }
@@ -55,7 +57,11 @@ pub fn parameter_names(signature: &Signature<'_>) -> Vec<Ident> {
     let mut names = Vec::<Ident>::new();
     for (index, parameter) in signature.parameters.iter().enumerate() {
         // `macro_rules!` can give two parameters one name.
-        let name = parameter.binding.name.as_ref().filter(|name| !names.contains(name));
+        let name = parameter
+            .binding
+            .name
+            .as_ref()
+            .filter(|name| !names.contains(name) && parameter.pattern.is_none());
         names.push(name.map_or_else(|| numbered("unnamed", index, Span::call_site()), local));
     }
     names
@@ -64,7 +70,9 @@ pub fn parameter_names(signature: &Signature<'_>) -> Vec<Ident> {
 /// The launch is sound because its arguments and the kernel's parameters come from one list, and
 /// the kernel checks every index for which the user has not vouched.
 fn launcher(signature: &Signature<'_>) -> TokenStream {
-    let Signature { visibility, unsafety, name, .. } = signature;
+    let Signature { visibility, unsafety, name, generics, .. } = signature;
+    let (declared, arguments, clause) =
+        (generics.params.iter(), generic_arguments(generics), &generics.where_clause);
     let (mut inputs, mut values, mut pushes) = (Vec::new(), Vec::new(), Vec::new());
     let (mut parameters, mut locals, mut tables) = (Vec::new(), Vec::new(), Vec::new());
     for (index, (parameter, name)) in
@@ -103,7 +111,7 @@ fn launcher(signature: &Signature<'_>) -> TokenStream {
     let (lifetime, overlap_check) = if tables.is_empty() {
         (None, launcher::overlap_check(&parameters, &locals))
     } else {
-        (Some(code!(<'table>)), Some(code!(__to.check_overlap();)))
+        (Some(code!('table,)), Some(code!(__to.check_overlap();)))
     };
     let attributes = signature.outer_attributes();
     code! {
@@ -111,8 +119,8 @@ fn launcher(signature: &Signature<'_>) -> TokenStream {
         #(#attributes)*
         #[track_caller]
         #[cfg_attr(not(debug_assertions), inline(always))]
-        #visibility #unsafety fn #name #lifetime(#(#inputs),*) -> ::kernweave::Launch<'static> {
-            let __kernel = #name::__kernel();
+        #visibility #unsafety fn #name<#lifetime #(#declared),*>(#(#inputs),*) -> ::kernweave::Launch<'static> #clause {
+            let __kernel = #name::__kernel::<#(#arguments),*>();
             #(#values)*
             unsafe {
                 __kernel.__launch(#[inline(always)] |__to| {

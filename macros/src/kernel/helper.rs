@@ -1,11 +1,12 @@
 //! The items that `#[helper]` writes: an ordinary function, and a type of the same name through which
 //! kernels reach its host code and its tree.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
+use syn::{ConstParam, GenericParam, Generics, TypeParam};
 
-use super::ast::{Body, Storage, numbered};
+use super::ast::{Body, RECEIVER, Storage, numbered};
 use super::expand::{outer, parameter_names};
-use super::signature::{Parameter, Signature};
+use super::signature::{Parameter, Signature, generic_arguments};
 use super::{host, tree};
 use crate::tokens::code;
 
@@ -18,68 +19,162 @@ struct Passing {
     in_body: TokenStream,
 }
 
-pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
-    let Signature { visibility, name, output, .. } = signature;
-    let (support, names) = (code!(::kernweave::__kernel::helper), parameter_names(signature));
-    // A `&[T]` may be a slice that the caller writes, so the body is generic over its items.
-    let (mut item_types, mut elements, mut passings) = (Vec::new(), Vec::new(), Vec::new());
-    for (index, (parameter, name)) in signature.parameters.iter().zip(&names).enumerate() {
-        let (item_type, ty) = (numbered("Item", index, Span::call_site()), parameter.ty);
-        passings.push(match parameter.axes {
-            0 => passing(parameter.storage, name, ty, &item_type),
-            _ => view_passing(parameter, name, &item_type),
-        });
-        if parameter.storage == Storage::Slice {
-            item_types.push(item_type);
-            elements.push(ty);
-        }
-    }
-    let (ordinary_types, ordinary_values): (Vec<_>, Vec<_>) =
-        passings.iter().map(|it| it.ordinary.clone()).unzip();
-    let (kernel_types, kernel_values): (Vec<_>, Vec<_>) =
-        passings.iter().map(|it| it.in_kernel.clone()).unzip();
-    let body_types = passings.iter().map(|it| &it.in_body);
-    let bindings = signature.parameters.iter().map(|parameter| &parameter.binding);
+/// What the items of a free helper and of a method have in common.
+pub struct Instance {
+    /// These declare `__Instance`, and must stand in a scope of their own.
+    pub items: TokenStream,
+    /// This is the method of a finder that gives it, with the function's own generics.
+    pub constructor: TokenStream,
+    /// These are the parameters in ordinary Rust, and the arguments that hand them on.
+    pub inputs: Vec<TokenStream>,
+    pub arguments: Vec<TokenStream>,
+}
 
-    // An unsafe helper's own `unsafe` covers each step to its body. Its tree runs nothing.
-    let (written_unsafety, unsafety) =
-        (signature.unsafety, signature.unsafety.map(|_| code!(unsafe)));
-    let (attributes, lints) = (signature.outer_attributes(), signature.lints().map(outer));
-    let (shared_locals, statements) = (tree::shared_locals(body), host::body(signature, body));
-    let function = tree::function(signature, body, &code!(__syntax::Form::Helper));
-    let callees = body
-        .callees
-        .iter()
-        .map(|path| tree::with_callee(path, |ty| code!(at ty => #ty::HELPERS_CANNOT_RECURSE)));
-    let no_cycle = code!(at name => pub const HELPERS_CANNOT_RECURSE: () = { #(#callees;)* };);
+pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
+    let Signature { visibility, name, output, generics, unsafety, .. } = signature;
+    let call = code!(__call);
+    let instance = instance(signature, body, (&call, generics), false);
+    let finder = code!(<#name as ::kernweave::__kernel::helper::Helper>::FINDER);
+    let (forward, inputs) =
+        (instance.forward(signature, &finder, &call, generics), &instance.inputs);
+    let (attributes, clause, items) =
+        (signature.outer_attributes(), &generics.where_clause, instance.named(name, body));
     code! {
         #[allow(dead_code, clippy::too_many_arguments)]
         #(#attributes)*
         #[track_caller]
-        #visibility #written_unsafety fn #name(#(#names: #ordinary_types),*) -> #output {
-            let (__helper, #(#names,)*) = (<#name as #support::Helper>::INSTANCE, #(#ordinary_values,)*);
-            #support::or_panic(#unsafety { __helper.__call(#(#names),*) })
-        }
+        #visibility #unsafety fn #name #generics(#(#inputs),*) -> #output #clause { #forward }
 
         #[doc(hidden)]
         #[allow(non_camel_case_types)]
         #[derive(Clone, Copy, Debug)]
-        #visibility struct #name { mode: ::kernweave::__kernel::host::Mode }
+        #visibility struct #name {}
 
-        #[allow(dead_code, clippy::too_many_arguments)]
+        #items
+    }
+}
+
+impl Instance {
+    /// The body of the function that ordinary Rust calls.
+    pub fn forward(
+        &self,
+        signature: &Signature<'_>,
+        finder: &TokenStream,
+        call: &TokenStream,
+        own: &Generics,
+    ) -> TokenStream {
+        let (support, generics) = (code!(::kernweave::__kernel::helper), generic_arguments(own));
+        let (names, arguments) = (parameter_names(signature), &self.arguments);
+        let unsafety = signature.unsafety.map(|_| code!(unsafe));
+        code! {
+            let __callee = #finder.__instance::<#(#generics),*>(#support::Context::ORDINARY);
+            let (#(#names,)*) = (#(#arguments,)*);
+            #support::or_panic(#unsafety { __callee.#call(#(#names),*) })
+        }
+    }
+
+    /// Lets kernels find the helper through the type `name`.
+    fn named(&self, name: &Ident, body: &Body) -> TokenStream {
+        let Self { items, constructor, .. } = self;
+        let callees = body
+            .callees
+            .iter()
+            .map(|path| tree::with_callee(path, |ty| code!(at ty => #ty::HELPERS_CANNOT_RECURSE)));
+        let no_cycle = code!(at name => pub const HELPERS_CANNOT_RECURSE: () = { #(#callees;)* };);
+        code! {
+            const _: () = {
+                #items
+
+                #[allow(dead_code, private_bounds)]
+                impl #name {
+                    #no_cycle
+                    #constructor
+                }
+
+                #[diagnostic::do_not_recommend]
+                impl ::kernweave::__kernel::helper::Helper for #name {
+                    type Checked = Self;
+
+                    const FINDER: Self = Self {};
+                }
+
+                #name::HELPERS_CANNOT_RECURSE
+            };
+        }
+    }
+}
+
+/// Declares a struct that has these generics and one further field.
+pub fn marker(name: &TokenStream, generics: &Generics, field: &TokenStream) -> TokenStream {
+    let parameters = generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Const(ConstParam { ident, ty, .. }) => code!(const #ident: #ty),
+        GenericParam::Type(TypeParam { ident, .. }) => code!(#ident),
+        GenericParam::Lifetime(it) => code!(#it),
+    });
+    let types = generics.type_params().map(|it| &it.ident);
+    code! {
+        #[doc(hidden)]
+        #[allow(dead_code, missing_debug_implementations, unnameable_types)]
+        pub struct #name<#(#parameters),*>(#field, ::core::marker::PhantomData<fn() -> (#(#types,)*)>);
+    }
+}
+
+/// Kernels call the instance's method `call`. `own` are the generics that a call can name.
+pub fn instance(
+    signature: &Signature<'_>,
+    body: &Body,
+    (call, own): (&TokenStream, &Generics),
+    is_built_in: bool,
+) -> Instance {
+    let Signature { output, generics, .. } = signature;
+    let (support, names) = (code!(::kernweave::__kernel::helper), parameter_names(signature));
+    // A `&[T]` may be a slice that the caller writes, so the body is generic over its items.
+    let (mut item_types, mut elements, mut passings) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, (parameter, name)) in signature.parameters.iter().zip(&names).enumerate() {
+        let item_type = numbered("Item", index, Span::call_site());
+        passings.push(match parameter.axes {
+            0 => passing(parameter, name, &item_type),
+            _ => view_passing(parameter, name, &item_type),
+        });
+        if parameter.storage == Storage::Slice {
+            item_types.push(item_type);
+            elements.push(parameter.ty);
+        }
+    }
+    let (kernel_types, kernel_values): (Vec<_>, Vec<_>) =
+        passings.iter().map(|it| it.in_kernel.clone()).unzip();
+    let body_types = passings.iter().map(|it| &it.in_body);
+    let bindings = signature.parameters.iter().map(|parameter| &parameter.binding);
+    let changes_receiver =
+        signature.parameters.first().is_some_and(|it| it.storage == Storage::Lent);
+
+    // An unsafe helper's own `unsafe` covers each step to its body. Its tree runs nothing.
+    let (unsafety, lints) =
+        (signature.unsafety.map(|_| code!(unsafe)), signature.lints().map(outer));
+    let (shared_locals, statements) = (tree::shared_locals(body), host::body(signature, body));
+    let (form, blame) = match is_built_in {
+        true => (code!(BuiltIn), Some(code!(.map_err(|_| self.0.site)))),
+        false => (code!(Helper), None),
+    };
+    let function = tree::function(signature, body, &code!(__syntax::Form::#form));
+    let (declared, arguments, clause) = generics.split_for_impl();
+    let (own_clause, marker) =
+        (&own.where_clause, marker(&code!(__Instance), generics, &code!(#support::Context)));
+    let (syntax, instances) =
+        (code!(::kernweave::__kernel::syntax), code!(::kernweave::__kernel::instances::Instances));
+    let items = code! {
+        #marker
+
+        #[allow(dead_code, private_bounds, private_interfaces, missing_docs, clippy::too_many_arguments)]
         #(#lints)*
-        impl #name {
-            #no_cycle
-
-            #[inline(always)]
-            pub fn __in(self, mode: ::kernweave::__kernel::host::Mode) -> Self {
-                Self { mode }
-            }
-
-            #[inline(always)]
-            pub #unsafety fn __call(self, #(#names: #kernel_types),*) -> ::kernweave::__kernel::host::Outcome<#output> {
-                let __request = #support::Run(self.mode, (#(#kernel_values,)*));
-                #unsafety { Self::__answer(__request) }
+        impl #declared __Instance #arguments #clause {
+            // Without optimisation, all that is inlined adds to one frame of the stack.
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            pub #unsafety fn #call(self, #(#names: #kernel_types),*) -> ::kernweave::__kernel::host::Outcome<#output> {
+                let __request = #support::Run(self.0.mode, (#(#kernel_values,)*));
+                let __outcome = #unsafety { Self::__answer(__request) };
+                __outcome #blame
             }
 
             #[inline(always)]
@@ -93,20 +188,37 @@ pub fn helper(signature: &Signature<'_>, body: &Body) -> TokenStream {
             }
         }
 
-        const _: () = #name::HELPERS_CANNOT_RECURSE;
+        unsafe impl #declared #support::Callee for __Instance #arguments #clause {
+            const TREE: ::core::option::Option<#syntax::Tree> = ::core::option::Option::Some(|| {
+                static __TREES: #instances<#syntax::Function> = #instances::new();
+                __TREES.of(|| {
+                    let __answer = Self::__answer::<#(#elements,)* #support::Describe>;
+                    #unsafety { __answer(#support::Describe) }
+                })
+            });
+            const CHANGES_RECEIVER: ::core::primitive::bool = #changes_receiver;
 
-        #[diagnostic::do_not_recommend]
-        unsafe impl #support::Helper for #name {
-            type Checked = Self;
-
-            const INSTANCE: Self = Self { mode: ::kernweave::__kernel::host::Mode::ATOMIC };
-
-            fn tree() -> &'static ::kernweave::__kernel::syntax::Function {
-                static __TREE: ::std::sync::OnceLock<::kernweave::__kernel::syntax::Function> = ::std::sync::OnceLock::new();
-                let __answer = Self::__answer::<#(#elements,)* #support::Describe>;
-                __TREE.get_or_init(|| #unsafety { __answer(#support::Describe) })
+            fn output() -> #syntax::Type {
+                ::kernweave::__kernel::build::type_in(::kernweave::__kernel::value::of_value(::kernweave::__kernel::value::inferred::<#output>()))
             }
         }
+    };
+    let constructor = code! {
+        #[doc(hidden)]
+        #[inline(always)]
+        pub fn __instance #own(self, context: #support::Context) -> __Instance #arguments #own_clause {
+            __Instance(context, ::core::marker::PhantomData)
+        }
+    };
+    let inputs = names
+        .iter()
+        .zip(&passings)
+        .map(|(name, Passing { ordinary: (ty, _), .. })| code!(#name: #ty));
+    Instance {
+        items,
+        constructor,
+        inputs: inputs.collect(),
+        arguments: passings.into_iter().map(|it| it.ordinary.1).collect(),
     }
 }
 
@@ -144,7 +256,8 @@ fn view_passing(parameter: &Parameter<'_>, name: &syn::Ident, item: &syn::Ident)
     }
 }
 
-fn passing(storage: Storage, name: &syn::Ident, ty: &syn::Type, item: &syn::Ident) -> Passing {
+fn passing(parameter: &Parameter<'_>, name: &syn::Ident, item: &syn::Ident) -> Passing {
+    let Parameter { storage, ty, is_borrowed, binding, .. } = parameter;
     let (support, host) =
         (code!(::kernweave::__kernel::helper), code!(::kernweave::__kernel::host));
     let unchanged = |outside: TokenStream, in_body| Passing {
@@ -165,6 +278,20 @@ fn passing(storage: Storage, name: &syn::Ident, ty: &syn::Type, item: &syn::Iden
         Storage::SliceMut => written(code!(Updatable)),
         Storage::Out => written(code!(Writable)),
         Storage::Table => unchanged(code!(&[&[#ty]]), code!(&'call [&'call [#ty]])),
+        Storage::Lent => unchanged(code!(&mut #ty), code!(&'call mut #ty)),
+        // A receiver that could be changed is lent, whatever the method takes.
+        _ if *is_borrowed || binding.name.as_ref().is_some_and(|it| it == RECEIVER) => Passing {
+            ordinary: if *is_borrowed {
+                (code!(&#ty), code!(*#name))
+            } else {
+                (code!(#ty), code!(#name))
+            },
+            in_kernel: (
+                code!(impl #support::Shown<#ty>),
+                code!(#support::Shown::<#ty>::shown(#name)),
+            ),
+            in_body: code!(#ty),
+        },
         _ => unchanged(code!(#ty), code!(#ty)),
     }
 }

@@ -2,18 +2,21 @@
 //!
 //! `reduction` rewrites a kernel that has one. `signature` and `lower` check a function and turn it into the `ast`. From that, `host` writes the
 //! Rust that the host runs and `tree` writes the code that describes it to the GPU back ends.
-//! `expand` and `helper` put the two into items.
+//! `expand` and `helper` put the two into items, `methods` does so for an `impl`, and `derive` describes a type.
 
 mod ast;
+mod derive;
 mod expand;
 mod helper;
 mod host;
 mod lower;
+mod methods;
 mod operation;
 mod reduction;
 mod signature;
 mod tree;
 
+pub use derive::expand_derive;
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
 use syn::{Error, ItemFn, Result};
@@ -34,8 +37,9 @@ pub fn expand_kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
         let finish = reduction::split(&finish)?.expect("it has the same reductions").item;
         let settings = if is_unfused { code!(unfused) } else { code!() };
         let (name, items) = (&finish.sig.ident, write_kernel(settings, &finish, None)?);
+        let generics = signature::generic_arguments(&finish.sig.generics);
         let reducing = code! {
-            let __finish: fn() -> &'static ::kernweave::Kernel = { #items #name::__kernel };
+            let __finish: fn() -> &'static ::kernweave::Kernel = { #items #name::__kernel::<#(#generics),*> };
             let __builder = unsafe { ::kernweave::__kernel::reducing(__builder, &[#(#results),*], __finish) };
         };
         write_kernel(arguments, &item, Some(reducing))
@@ -53,6 +57,9 @@ fn write_kernel(
 }
 
 pub fn expand_helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    if let Ok(block) = syn::parse2(keep_precedence(item.clone())) {
+        return methods::expand(&arguments, block);
+    }
     expand(item, "helper", |item| {
         let signature = Signature::of_helper(arguments, item)?;
         Ok(helper::helper(&signature, &lower::body(&signature, &item.block)?))

@@ -9,6 +9,8 @@ pub struct Operator {
     /// The trait and its method. `&&` and `||` have none.
     pub host: Option<(&'static str, &'static str)>,
     pub problem: Option<&'static str>,
+    /// The method of its trait in `std::ops`.
+    pub overload: Option<&'static str>,
 }
 
 const DIVISION: Option<&str> = Some("the divisor is zero or the division overflows");
@@ -17,10 +19,12 @@ impl Operator {
     /// Also says whether it assigns, as `+=` does.
     pub fn of(operator: BinOp) -> Option<(&'static Self, bool)> {
         macro_rules! table {
-            ($($plain:ident $(| $assigning:ident)? => $variant:ident, $host:expr, $problem:expr;)*) => {
+            (@some) => { None };
+            (@some $value:literal) => { Some($value) };
+            ($($plain:ident $(| $assigning:ident $overload:literal)? => $variant:ident, $host:expr, $problem:expr;)*) => {
                 match operator {
                     $(BinOp::$plain(_) $(| BinOp::$assigning(_))? => Some((
-                        &Self { variant: stringify!($variant), host: $host, problem: $problem },
+                        &Self { variant: stringify!($variant), host: $host, problem: $problem, overload: table!(@some $($overload)?) },
                         !matches!(operator, BinOp::$plain(_)),
                     )),)*
                     _ => None,
@@ -28,20 +32,20 @@ impl Operator {
             };
         }
         table! {
-            Add | AddAssign => Add, Some(("Number", "add")), None;
-            Sub | SubAssign => Subtract, Some(("Number", "subtract")), None;
-            Mul | MulAssign => Multiply, Some(("Number", "multiply")), None;
-            Div | DivAssign => Divide, Some(("Number", "divide")), DIVISION;
-            Rem | RemAssign => Remainder, Some(("Number", "remainder")), DIVISION;
-            BitAnd | BitAndAssign => BitAnd, Some(("Bitwise", "bit_and")), None;
-            BitOr | BitOrAssign => BitOr, Some(("Bitwise", "bit_or")), None;
-            BitXor | BitXorAssign => BitXor, Some(("Bitwise", "bit_xor")), None;
-            Shl | ShlAssign => ShiftLeft, Some(("Integer", "shift_left")), None;
-            Shr | ShrAssign => ShiftRight, Some(("Integer", "shift_right")), None;
+            Add | AddAssign "add" => Add, Some(("Number", "add")), None;
+            Sub | SubAssign "sub" => Subtract, Some(("Number", "subtract")), None;
+            Mul | MulAssign "mul" => Multiply, Some(("Number", "multiply")), None;
+            Div | DivAssign "div" => Divide, Some(("Number", "divide")), DIVISION;
+            Rem | RemAssign "rem" => Remainder, Some(("Number", "remainder")), DIVISION;
+            BitAnd | BitAndAssign "bitand" => BitAnd, Some(("Bitwise", "bit_and")), None;
+            BitOr | BitOrAssign "bitor" => BitOr, Some(("Bitwise", "bit_or")), None;
+            BitXor | BitXorAssign "bitxor" => BitXor, Some(("Bitwise", "bit_xor")), None;
+            Shl | ShlAssign "shl" => ShiftLeft, Some(("Integer", "shift_left")), None;
+            Shr | ShrAssign "shr" => ShiftRight, Some(("Integer", "shift_right")), None;
             And => And, None, None;
             Or => Or, None, None;
-            Eq => Equal, Some(("Comparable", "equal")), None;
-            Ne => NotEqual, Some(("Comparable", "not_equal")), None;
+            Eq => Equal, Some(("Equatable", "equal")), None;
+            Ne => NotEqual, Some(("Equatable", "not_equal")), None;
             Lt => Less, Some(("Comparable", "less")), None;
             Le => LessOrEqual, Some(("Comparable", "less_or_equal")), None;
             Gt => Greater, Some(("Comparable", "greater")), None;
@@ -50,54 +54,51 @@ impl Operator {
     }
 }
 
-/// Methods that are alike but for their names.
-pub struct Method {
-    pub host_trait: &'static str,
-    /// Without the receiver.
-    pub argument_count: usize,
-    pub problem: Option<&'static str>,
-    names: &'static str,
+/// The methods of `std::ops` that take a right operand. Each also has an assigning form.
+const OVERLOADS: [&str; 10] =
+    ["add", "sub", "mul", "div", "rem", "bitand", "bitor", "bitxor", "shl", "shr"];
+
+pub fn is_overload(name: &str) -> bool {
+    OVERLOADS.contains(&name.trim_end_matches("_assign"))
 }
 
-const fn method(host_trait: &'static str, argument_count: usize, names: &'static str) -> Method {
-    Method { host_trait, argument_count, problem: None, names }
+/// What a method that is built in reports where it fails.
+pub fn problem_of(method: &str) -> &'static str {
+    match method {
+        "clamp" => "the bounds are out of order or NaN",
+        "rem_euclid" | "div_euclid" => DIVISION.expect("it is set"),
+        "div_ceil" | "next_multiple_of" => "the divisor is zero",
+        "ilog2" => "the number is not positive",
+        "isqrt" => "the number is negative",
+        "unwrap" => "the `Option` is `None`",
+        _ => "the call failed",
+    }
 }
 
-static METHODS: [Method; 17] = [
-    method("Float", 0, "sqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10 recip"),
-    method("Float", 0, "sin cos tan asin acos atan sinh cosh tanh"),
-    method("Float", 0, "floor ceil round round_ties_even trunc fract signum"),
-    method("Float", 0, "is_nan is_finite is_infinite"),
-    method("Float", 1, "powf powi atan2 hypot copysign"),
-    method("Float", 2, "mul_add"),
-    method("Encoded", 0, "to_bits"),
-    method("Half", 0, "to_f32"),
-    method("Signed", 0, "abs"),
-    method("Number", 1, "min max"),
-    Method { problem: Some("the bounds are out of order or NaN"), ..method("Number", 2, "clamp") },
-    method("Integer", 0, "wrapping_neg count_ones leading_zeros trailing_zeros"),
-    method("Integer", 1, "wrapping_add wrapping_sub wrapping_mul saturating_add saturating_sub"),
-    method("Integer", 1, "abs_diff pow"),
-    method("Integer", 1, "rotate_left rotate_right"),
-    Method { problem: DIVISION, ..method("Integer", 1, "rem_euclid") },
-    Method { problem: Some("the divisor is zero"), ..method("Unsigned", 1, "div_ceil") },
-];
+pub struct Atomic {
+    pub method: &'static str,
+    /// In the tree's `Combine`.
+    pub variant: &'static str,
+    /// These come after the index.
+    pub operands: usize,
+}
 
-static CONSTRUCTORS: [Method; 2] =
-    [method("Encoded", 1, "from_bits"), method("Half", 1, "from_f32")];
-
-impl Method {
-    pub fn named(name: &Ident) -> Option<&'static Self> {
-        METHODS.iter().find(|method| method.has_name(name))
-    }
-
-    /// A function of a float's type, such as `f32::from_bits`.
-    pub fn constructor(name: &Ident) -> Option<&'static Self> {
-        CONSTRUCTORS.iter().find(|method| method.has_name(name))
-    }
-
-    fn has_name(&self, name: &Ident) -> bool {
-        self.names.split(' ').any(|known| name == known)
+impl Atomic {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        const fn atomic(method: &'static str, variant: &'static str, operands: usize) -> Atomic {
+            Atomic { method, variant, operands }
+        }
+        static ALL: [Atomic; 8] = [
+            atomic("atomic_add", "Add", 1),
+            atomic("atomic_min", "Min", 1),
+            atomic("atomic_max", "Max", 1),
+            atomic("atomic_and", "And", 1),
+            atomic("atomic_or", "Or", 1),
+            atomic("atomic_xor", "Xor", 1),
+            atomic("atomic_exchange", "Exchange", 1),
+            atomic("atomic_compare_exchange", "CompareExchange", 2),
+        ];
+        ALL.iter().find(|it| it.method == name)
     }
 }
 

@@ -152,10 +152,10 @@ pub fn split(item: &ItemFn) -> Result<Option<Sharing>> {
         __block.threads(|#thread: #thread_type| #body);
         #(#stores)*
     }))?;
-    Ok(Some(Sharing { item: sharing, results, finish: finish(&item.sig.ident, &reductions)? }))
+    Ok(Some(Sharing { item: sharing, results, finish: finish(&item.sig, &reductions)? }))
 }
 
-fn finish(kernel: &Ident, reductions: &[&Reduction<'_>]) -> Result<ItemFn> {
+fn finish(kernel: &syn::Signature, reductions: &[&Reduction<'_>]) -> Result<ItemFn> {
     let (mut shares, mut results, mut adds) = (Vec::new(), Vec::new(), Vec::new());
     for reduction in reductions {
         let Reduction { name, declared, number, has_index, .. } = reduction;
@@ -167,11 +167,12 @@ fn finish(kernel: &Ident, reductions: &[&Reduction<'_>]) -> Result<ItemFn> {
         adds.push(code!(#name.add(#values[__k] #index);));
     }
     let (name, first) = (
-        format_ident!("finish_{}", label(kernel), span = Span::mixed_site()),
+        format_ident!("finish_{}", label(&kernel.ident), span = Span::mixed_site()),
         reductions[0].hidden("shares"),
     );
+    let (generics, clause) = (&kernel.generics, &kernel.generics.where_clause);
     syn::parse2(code! {
-        fn #name(__thread: ::kernweave::Thread, #(#shares,)* #(#results),*) {
+        fn #name #generics(__thread: ::kernweave::Thread, #(#shares,)* #(#results),*) #clause {
             for __k in (__thread.index()..#first.len()).step_by(__thread.count()) { #(#adds)* }
         }
     })

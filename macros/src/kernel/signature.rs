@@ -3,24 +3,28 @@
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::parse::{ParseStream, Parser};
+use syn::spanned::Spanned;
 use syn::{
-    Attribute, Error, Expr, FnArg, ItemFn, Pat, Result, ReturnType, Safety, Token, Type,
-    Visibility, parse_quote,
+    Attribute, Error, Expr, FnArg, GenericParam, Generics, ItemFn, Pat, Result, ReturnType, Safety,
+    Token, Type, TypeParamBound, Visibility, parse_quote,
 };
 
-use super::ast::{Binding, Storage};
+use super::ast::{Binding, Storage, numbered};
 use super::reduction::Reduction;
-use crate::launcher::{Access, Kind, classify, unwrapped};
+use crate::launcher::{Access, Kind, classify, is_slice_or_view, unwrapped};
 
 pub struct Signature<'a> {
     pub attributes: &'a [Attribute],
     pub visibility: &'a Visibility,
     pub unsafety: Option<Token![unsafe]>,
     pub name: &'a Ident,
+    pub generics: &'a Generics,
+    pub whole: &'a syn::Signature,
     /// A helper has none.
     pub position: Option<Position<'a>>,
     pub block_size: Option<Expr>,
     pub is_unfused: bool,
+    pub is_method: bool,
     pub parameters: Vec<Parameter<'a>>,
     pub output: Type,
 }
@@ -45,6 +49,10 @@ pub struct Parameter<'a> {
     pub axes: usize,
     /// This is the type of the value, or of one element.
     pub ty: &'a Type,
+    /// The body begins by taking the value apart with this.
+    pub pattern: Option<&'a Pat>,
+    /// It is a helper's `&T`, which kernels pass by value.
+    pub is_borrowed: bool,
 }
 
 pub fn refuse<T>(tokens: impl ToTokens, message: impl std::fmt::Display) -> Result<T> {
@@ -94,12 +102,37 @@ impl<'a> Signature<'a> {
                 _ => None,
             },
             name: &item.sig.ident,
+            generics: &item.sig.generics,
+            whole: &item.sig,
             position: None,
             block_size: None,
             is_unfused: false,
-            parameters: inputs.map(parameter).collect::<Result<_>>()?,
+            is_method: false,
+            parameters: inputs
+                .enumerate()
+                .map(|(index, it)| parameter(index, it, what == "helper"))
+                .collect::<Result<_>>()?,
             output: parse_quote!(()),
         })
+    }
+
+    /// Whether a value of this type is known to hold only numbers.
+    pub fn is_plain(&self, ty: &Type) -> bool {
+        let is_number = |bound: &TypeParamBound| {
+            matches!(bound, TypeParamBound::Trait(it) if it.path.segments.last().is_some_and(|it| {
+                ["Number", "Integer", "Float"].iter().any(|name| it.ident == name)
+            }))
+        };
+        match unwrapped(ty) {
+            Type::Array(array) => self.is_plain(&array.elem),
+            _ => last_name(ty).is_some_and(|name| {
+                PRIMITIVES.contains(&&*name)
+                    || self
+                        .generics
+                        .type_params()
+                        .any(|it| it.ident == name && it.bounds.iter().any(is_number))
+            }),
+        }
     }
 
     /// The attributes that are about the body, such as `#[allow]`.
@@ -116,6 +149,21 @@ impl<'a> Signature<'a> {
             matches!(attribute.style, syn::AttrStyle::Outer) && !attribute.path().is_ident("expect")
         })
     }
+}
+
+const PRIMITIVES: [&str; 15] = [
+    "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "isize", "f16", "bf16",
+    "f32", "f64",
+];
+
+/// The names of the generic parameters, as they are written for arguments.
+pub fn generic_arguments(generics: &Generics) -> Vec<&Ident> {
+    let names = generics.params.iter().filter_map(|parameter| match parameter {
+        GenericParam::Type(it) => Some(&it.ident),
+        GenericParam::Const(it) => Some(&it.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    names.collect()
 }
 
 /// The size of a block, and whether the kernel is `unfused`.
@@ -142,17 +190,14 @@ pub fn settings(input: ParseStream<'_>) -> Result<(Option<Expr>, bool)> {
 }
 
 fn check_shape(signature: &syn::Signature, what: &str) -> Result<()> {
-    let generic = format!("a {what} cannot be generic: write one for each type, by `macro_rules!`");
     if let Some(token) = &signature.constness {
         refuse(token, format!("a {what} cannot be `const`"))
     } else if let Some(token) = &signature.asyncness {
         refuse(token, format!("a {what} cannot be `async`"))
     } else if let Some(abi) = &signature.abi {
         refuse(abi, format!("a {what} cannot be `extern`: declare existing code with `kernels!`"))
-    } else if !signature.generics.params.is_empty() {
-        refuse(&signature.generics, generic)
-    } else if let Some(clause) = &signature.generics.where_clause {
-        refuse(clause.where_token, generic)
+    } else if let Some(lifetime) = signature.generics.lifetimes().next() {
+        refuse(lifetime, format!("a {what} takes no lifetimes: leave them out"))
     } else if let Some(variadic) = &signature.variadic {
         refuse(variadic, format!("a {what} takes a fixed number of arguments"))
     } else {
@@ -179,20 +224,43 @@ pub fn position(input: &FnArg) -> Result<Option<Position<'_>>> {
     Ok(Some(Position { binding: binding(&input.pat)?, ty: &input.ty, form }))
 }
 
-fn parameter(input: &FnArg) -> Result<Parameter<'_>> {
+fn parameter(index: usize, input: &FnArg, is_helper: bool) -> Result<Parameter<'_>> {
     let is_reduction = Reduction::of(input)?.is_some();
     let FnArg::Typed(input) = input else {
-        return refuse(input, "kernels and helpers are not methods, so they have no `self`");
+        return refuse(
+            input,
+            "a kernel has no `self`, and a method's `#[helper]` goes on its `impl`",
+        );
     };
     if let Some(attribute) = input.attrs.first() {
         return refuse(attribute, "a parameter takes no attributes: put it on the function");
     }
-    let binding = binding(&input.pat)?;
-    if last_name(&input.ty).is_some_and(|name| name == "Option") {
-        return refuse(
-            &input.ty,
-            "a parameter cannot be optional: pass an empty slice or a `bool`",
-        );
+    let hidden =
+        || Binding { mutability: None, name: Some(numbered("argument", index, input.pat.span())) };
+    let (binding, pattern) =
+        binding(&input.pat).map_or_else(|_| (hidden(), Some(&*input.pat)), |it| (it, None));
+    let value = |storage, ty, is_borrowed| {
+        check_type(ty).map(|()| Parameter {
+            binding: binding.clone(),
+            storage,
+            axes: 0,
+            ty,
+            pattern,
+            is_borrowed,
+        })
+    };
+    match unwrapped(&input.ty) {
+        Type::Reference(it) if is_helper && !is_slice_or_view(&it.elem) => {
+            let storage = if it.mutability.is_some() { Storage::Lent } else { Storage::Value };
+            return value(storage, unwrapped(&it.elem), it.mutability.is_none());
+        }
+        ty if matches!(ty, Type::Tuple(_))
+            || last_name(ty).is_some_and(|name| name == "Option") =>
+        {
+            let message = "a kernel's own parameter cannot be a tuple or optional: put it in a struct, or pass an empty slice";
+            return if is_helper { value(Storage::Value, ty, false) } else { refuse(ty, message) };
+        }
+        _ => {}
     }
     if is_reduction {
         return refuse(
@@ -222,7 +290,7 @@ fn parameter(input: &FnArg) -> Result<Parameter<'_>> {
         Some(token) if storage != Storage::Value => {
             refuse(token, "a slice's name cannot be assigned to: remove this `mut`")
         }
-        _ => Ok(Parameter { binding, storage, axes, ty }),
+        _ => Ok(Parameter { binding, storage, axes, ty, pattern, is_borrowed: false }),
     }
 }
 
@@ -232,15 +300,11 @@ pub fn binding(pattern: &Pat) -> Result<Binding> {
             Ok(Binding { mutability: pat.mutability, name: Some(pat.ident.clone()) })
         }
         Pat::Wild(_) => Ok(Binding { mutability: None, name: None }),
-        _ => refuse(
-            pattern,
-            "bind one name here: a kernel's only patterns are `let [a, b] = array;` and `let (a, b) = (x, y);`",
-        ),
+        _ => refuse(pattern, "bind one name here"),
     }
 }
 
 pub const TOO_WIDE: &str = "a kernel's integers have at most 64 bits: use `u64` or `i64`";
-pub const NO_TUPLES: &str = "a kernel has no tuples: use an array, or a variable for each part";
 pub const NO_TEXT: &str = "a kernel has no text: use `u8` and `b'a'`, or `u32`";
 
 /// Refuses what is plainly not a value's type. rustc looks behind the other names.
@@ -257,10 +321,14 @@ pub fn check_type(ty: &Type) -> Result<()> {
             _ => Ok(()),
         },
         Type::Infer(_) | Type::Macro(_) => Ok(()),
-        Type::Tuple(_) => refuse(ty, NO_TUPLES),
-        Type::Reference(_) | Type::Ptr(_) | Type::Slice(_) => {
-            refuse(ty, "only a parameter can be a slice: keep an index into it, or copy the value")
-        }
-        _ => refuse(ty, "a kernel's values are numbers, `bool`s and arrays of them"),
+        Type::Tuple(tuple) => tuple.elems.iter().try_for_each(check_type),
+        Type::Reference(_) | Type::Ptr(_) | Type::Slice(_) => refuse(
+            ty,
+            "a value cannot be or hold a reference: copy what it refers to, or leave the type of a `let` out",
+        ),
+        _ => refuse(
+            ty,
+            "a kernel's values are numbers, `bool`s, arrays, tuples, `Option`s, structs and enums",
+        ),
     }
 }

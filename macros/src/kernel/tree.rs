@@ -1,11 +1,12 @@
 //! Writes the code that builds a function's tree, from which the GPUs' sources are generated.
 
 use proc_macro2::{Ident, Span, TokenStream};
+use syn::Member;
 use syn::spanned::Spanned;
 
 use super::ast::{
-    Block, Body, Callee, Expr, Kind, Operation, Place, Range, Root, Slot, SlotType, Statement,
-    Storage, Variable, numbered,
+    Block, Body, Expr, Kind, Operation, Place, RECEIVER, Range, Root, Slot, SlotType, Statement,
+    Storage, Target, Variable, numbered,
 };
 use super::signature::Signature;
 use crate::launcher::label;
@@ -28,21 +29,14 @@ pub fn shared_locals(body: &Body) -> TokenStream {
         };
         code!(let #slot = #value;)
     });
-    let callees = body.callees.iter().enumerate().map(|(index, path)| {
-        let callee = Callee(index, Span::call_site());
-        let found = with_callee(
-            path,
-            |ty| code!(at ty => ::kernweave::__kernel::helper::find_helper::<#ty>()),
-        );
-        code!(let #callee = #found;)
-    });
     // A closure captures nothing, so the host's code still sees a constant.
     let constants = body.constants.iter().enumerate().map(|(index, path)| {
         let constant = numbered("constant", index, Span::call_site());
         let value = code!(at path => ::kernweave::__kernel::value::Value::checked(const { #path }));
         code!(let #constant = || #value;)
     });
-    code!(#(#callees)* #(#constants)* #(#slots)*)
+    let items = &body.items;
+    code!(#(#items)* #(#constants)* #(#slots)*)
 }
 
 /// Gives `write` the type that `#[helper]` named after the function. For any other function the
@@ -76,10 +70,12 @@ pub fn function(signature: &Signature<'_>, body: &Body, form: &TokenStream) -> T
 }
 
 fn variable(variable: &Variable) -> TokenStream {
-    let name = variable.binding.name.as_ref().map_or("unused".into(), label);
+    let name =
+        variable.binding.name.as_ref().map_or("unused".into(), label).replace(RECEIVER, "self");
     let (slot, is_mutable) = (variable.slot, variable.binding.mutability.is_some());
     let storage = match variable.storage {
         Storage::Value => code!(Value { is_mutable: #is_mutable }),
+        Storage::Lent => code!(Lent),
         Storage::Slice => code!(Slice),
         Storage::SliceMut => code!(SliceMut),
         Storage::Out => code!(Out),
@@ -127,7 +123,7 @@ fn block(block: &Block) -> TokenStream {
     let statements = block.statements.iter().map(|statement| match statement {
         Statement::Let(id, value) => declare(id, value.as_ref()),
         Statement::Allocate { variable, value, .. } => declare(variable, Some(value)),
-        Statement::Expr(value, _) => expr(value),
+        Statement::Expr(value, _) | Statement::Quiet(value) => expr(value),
     });
     let tail = optional(block.tail.as_deref().map(expr));
     code!(__build::sequence(::std::vec![#(#statements),*], #tail))
@@ -137,7 +133,7 @@ fn expr(node: &Expr) -> TokenStream {
     let call = |function: TokenStream, arguments: &[TokenStream]| code!(__build::#function(#(#arguments),*));
     let variables = || code!(&__variables);
     match &node.kind {
-        Kind::Literal(slot, literal) => {
+        Kind::Literal(slot, literal) | Kind::Known(slot, literal) => {
             call(code!(constant), &[code!(#slot.see(#literal)), optional(None)])
         }
         Kind::Constant(index, name) => {
@@ -145,11 +141,24 @@ fn expr(node: &Expr) -> TokenStream {
             call(code!(constant), &[code!(#constant()), optional(Some(code!(#name)))])
         }
         Kind::Read(it) => call(code!(read), &[variables(), place(it)]),
-        &Kind::Pass(id) => {
-            let whole = Place { span: node.span, root: Root::Variable(id), indices: Vec::new() };
-            call(code!(read), &[variables(), place(&whole)])
+        Kind::Checked(_) => unit(code!(Sequence(::std::vec![]))),
+        Kind::Slice(it) => {
+            let cuts = it.cuts.iter().map(|cut| {
+                let (start, end, site) =
+                    (expr(&cut.start), optional(cut.end.as_ref().map(expr)), &cut.site);
+                code!(__syntax::Cut { start: #start, end: #end, site: #site })
+            });
+            let place = place(&it.place);
+            unit(code!(Slice(#place, ::std::vec![#(#cuts),*])))
         }
-        Kind::Len(it) => call(code!(len), &[place(it)]),
+        &Kind::Lend(id) => {
+            call(code!(read), &[variables(), place(&Place::new(Root::Variable(id), node.span))])
+        }
+        Kind::ChangesReceiver(callee) => call(
+            code!(constant),
+            &[code!(::kernweave::__kernel::helper::changes_receiver(#callee)), optional(None)],
+        ),
+        Kind::Len(it) | Kind::Locate(it) => call(code!(len), &[place(it)]),
         Kind::Extent(id, axis) => code!(__build::extent(#id, #axis)),
         Kind::IsEmpty(it) => call(code!(is_empty), &[place(it)]),
         Kind::Position(position) => {
@@ -159,19 +168,42 @@ fn expr(node: &Expr) -> TokenStream {
         Kind::Negate(operand) => call(code!(negate), &[expr(operand)]),
         Kind::Not(operand) => call(code!(not), &[expr(operand)]),
         Kind::Binary(it, left, right) => {
-            call(code!(binary), &[operator(it), expr(left), expr(right)])
+            overloaded(Some(it), call(code!(binary), &[operator(it), expr(left), expr(right)]))
         }
         Kind::Cast(slot, operand, _) => {
             let operand = boxed(operand);
             typed(*slot, code!(Cast(#operand)))
         }
-        Kind::Method(it) => {
-            let (name, arguments, site) = (label(&it.name), all(&it.arguments), &it.site);
-            typed(it.slot, code!(Method(#name, #arguments, #site)))
+        Kind::Call(it) => {
+            let (slot, callee, name, arguments, site) =
+                (it.slot, it.callee, label(&it.name), all(&it.arguments), &it.site);
+            code!(__build::call(#slot, #callee, #name, #arguments, #site))
         }
-        Kind::Call(slot, callee, arguments) => {
-            let arguments = all(arguments);
-            typed(*slot, code!(Call(::kernweave::__kernel::helper::tree_of(#callee), #arguments)))
+        Kind::Struct(slot, _, fields, base) => {
+            let fields = fields.iter().map(|(member, value)| {
+                let (name, value) = (field_name(member), expr(value));
+                code!((#name, #value))
+            });
+            let base = optional(base.as_deref().map(boxed));
+            typed(*slot, code!(Struct(::std::vec![#(#fields),*], #base)))
+        }
+        Kind::Some(slot, value) => call(code!(some), &[code!(#slot), expr(value)]),
+        Kind::Map(slot, source, variable, body) => {
+            let (source, body) = (boxed(source), boxed(body));
+            typed(*slot, code!(Map(#source, #variable, #body)))
+        }
+        Kind::Assert(Some(condition), site) => {
+            let condition = boxed(condition);
+            unit(code!(Assert(#condition, #site)))
+        }
+        Kind::Assert(None, site) => code!(__build::give_up(#site)),
+        Kind::Unless(condition, otherwise) => call(
+            code!(branch),
+            &[call(code!(not), &[expr(condition)]), expr(otherwise), optional(None)],
+        ),
+        Kind::Labelled(target, body) => {
+            let body = boxed(body);
+            left_by(target, code!(Labelled(#body)))
         }
         Kind::Array(slot, items) => {
             let items = all(items);
@@ -181,18 +213,18 @@ fn expr(node: &Expr) -> TokenStream {
             let item = boxed(item);
             typed(*slot, code!(Repeat(#item)))
         }
-        Kind::Atomic(combine, it, operand) => {
-            let combine = combine.variant();
+        Kind::Atomic(atomic, it, operands) => {
+            let combine = Ident::new(atomic.variant, Span::call_site());
             call(
                 code!(atomic),
-                &[variables(), code!(__syntax::Combine::#combine), place(it), expr(operand)],
+                &[variables(), code!(__syntax::Combine::#combine), place(it), all(operands)],
             )
         }
         Kind::Block(it) => block(it),
         Kind::Assign(it, operation, value) => {
             let (place, operator) = (place(it), optional(operation.as_ref().map(operator)));
             let value = boxed(value);
-            unit(code!(Assign(#place, #operator, #value)))
+            overloaded(operation.as_ref(), unit(code!(Assign(#place, #operator, #value))))
         }
         Kind::If(condition, then, otherwise) => {
             let otherwise = optional(otherwise.as_deref().map(expr));
@@ -202,17 +234,17 @@ fn expr(node: &Expr) -> TokenStream {
             let (range, body) = (in_box(range(it)), in_box(block(body)));
             unit(code!(For(#range, #body)))
         }
-        Kind::While(_, condition, body) => {
+        Kind::While(target, condition, body) => {
             let (condition, body) =
                 (optional(condition.as_deref().map(boxed)), in_box(block(body)));
-            unit(code!(While(#condition, #body)))
+            left_by(target, code!(While(#condition, #body)))
         }
-        Kind::Break(jump) => {
-            let passed = jump.loops_passed;
-            unit(code!(Break(#passed)))
+        Kind::Break(jump, value) => {
+            let (passed, value) = (jump.targets_passed, optional(value.as_deref().map(boxed)));
+            unit(code!(Break(#passed, #value)))
         }
         Kind::Continue(jump) => {
-            let passed = jump.loops_passed;
+            let passed = jump.targets_passed;
             unit(code!(Continue(#passed)))
         }
         Kind::Return(value) => {
@@ -231,6 +263,27 @@ fn expr(node: &Expr) -> TokenStream {
     }
 }
 
+fn left_by(target: &Target, kind: TokenStream) -> TokenStream {
+    match target.slot {
+        Some(slot) => typed(slot, kind),
+        None => unit(kind),
+    }
+}
+
+fn overloaded(operation: Option<&Operation>, built_in: TokenStream) -> TokenStream {
+    match operation.and_then(|it| it.callee) {
+        Some(callee) => code!(__build::overloaded(#callee, #built_in)),
+        None => built_in,
+    }
+}
+
+pub fn field_name(member: &Member) -> String {
+    match member {
+        Member::Named(name) => label(name),
+        Member::Unnamed(it) => it.index.to_string(),
+    }
+}
+
 fn operator(operation: &Operation) -> TokenStream {
     let (variant, site) =
         (Ident::new(operation.operator.variant, Span::call_site()), operation.site.iter());
@@ -245,12 +298,18 @@ fn place(place: &Place) -> TokenStream {
             code!(Temporary(#array))
         }
     };
+    let fields = |fields: &[Member]| {
+        let names = fields.iter().map(field_name);
+        code!(#(__syntax::Step::Field(#names),)*)
+    };
     let indices = place.indices.iter().map(|index| {
         let (value, check) =
             (expr(&index.value), optional(index.check.as_ref().map(|site| code!(#site))));
-        code!(__syntax::Index { value: #value, check: #check })
+        let fields = fields(&index.fields);
+        code!(__syntax::Step::Index(#value, #check), #fields)
     });
-    code!(__syntax::Place { root: __syntax::Root::#root, indices: ::std::vec![#(#indices),*] })
+    let first = fields(&place.fields);
+    code!(__syntax::Place { root: __syntax::Root::#root, path: ::std::vec![#first #(#indices)*] })
 }
 
 fn range(range: &Range) -> TokenStream {

@@ -6,7 +6,9 @@ use proc_macro2::{Ident, TokenStream};
 use syn::Error;
 use syn::ext::IdentExt;
 
-pub use self::parameter::{Access, Kind, Parameter, classify, unwrapped, wrapper};
+pub use self::parameter::{
+    Access, Kind, Parameter, classify, is_slice_or_view, unwrapped, wrapper,
+};
 use crate::tokens::{code, hygienic};
 
 /// Reports `error` in the type of a constant. rustc accepts any use of a value whose type is in

@@ -88,7 +88,9 @@ pub fn classify(ty: &Type) -> Result<(Kind, &Type)> {
             refuse(&format!("a raw pointer does not say what the kernel touches: write {BUFFERS}"))
         }
         Type::Slice(_) => refuse(&format!("a buffer is {BUFFERS}")),
-        Type::ImplTrait(_) | Type::Infer(_) => refuse("a kernel cannot be generic: name the type"),
+        Type::ImplTrait(_) | Type::Infer(_) => {
+            refuse("name the type, or a generic parameter that stands for it")
+        }
         _ => match wrapper(ty) {
             Some((name, Some(inner))) if name == "Out" && is_view(inner) => {
                 view(Access::Out, inner)
@@ -115,6 +117,10 @@ pub fn classify(ty: &Type) -> Result<(Kind, &Type)> {
             _ => Ok((Kind::Scalar, ty)),
         },
     }
+}
+
+pub fn is_slice_or_view(ty: &Type) -> bool {
+    matches!(unwrapped(ty), Type::Slice(_)) || is_view(unwrapped(ty))
 }
 
 fn is_view(ty: &Type) -> bool {

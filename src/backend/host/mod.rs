@@ -43,6 +43,8 @@ impl Host {
             return Err(unavailable("it needs at least one thread".to_owned()));
         }
         let pool = ThreadPoolBuilder::new()
+            // Without optimisation, a long kernel has a frame of megabytes. Only the pages that it touches cost memory.
+            .stack_size(32 << 20)
             .num_threads(threads.unwrap_or(0))
             .thread_name(|index| format!("kernweave-host-{index}"))
             .build()

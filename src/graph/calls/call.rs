@@ -162,7 +162,7 @@ impl Graph {
         let first = self.param_uses.partition_point(|used| used.offset < task.scalars.start);
         let uses = self.param_uses[first..].iter();
         for used in uses.take_while(|used| used.offset < task.scalars.end) {
-            let (offset, value) = (used.offset - task.scalars.start, &params[used.param as usize]);
+            let (offset, value) = (used.offset - task.scalars.start, used.value(params));
             scalars[offset as usize..][..value.len()].copy_from_slice(value);
         }
         scalars

@@ -131,8 +131,8 @@ impl<T: Scalar> Lend for Param<T> {
 
     fn take(loans: &mut Loans<'_>) -> T {
         let own;
-        (own, loans.scalars) = loans.scalars.split_at(size_of::<T>());
-        bytemuck::checked::pod_read_unaligned(own)
+        (own, loans.scalars) = loans.scalars.split_at(T::__SIZE);
+        T::__read(own)
     }
 }
 

@@ -1,9 +1,10 @@
 //! How a kernel's arguments reach its code for GPUs.
 //!
 //! A declared kernel takes a word for each parameter. A `#[kernel]` also takes a slice's or a table's length
-//! after its address, a view's shape and pitches after its own, and last the report and the task's number.
+//! after its address, a view's shape and pitches after its own, a word for each field of a struct,
+//! and last the report and the task's number.
 
-use crate::graph::{Access, Graph, Parameter, ScalarBytes, Task};
+use crate::graph::{Access, Graph, ParamUse, Parameter, ScalarBytes, Task};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Abi {
@@ -69,7 +70,11 @@ impl Abi {
                 push(Source::Table, Parameter::read::<u64>(parameter.name.clone()));
                 push(Source::TableLength { offset }, length("len"));
             } else if parameter.mode.is_none() {
-                push(Source::Scalar { offset, size: parameter.size }, parameter.clone());
+                let mut offset = offset;
+                for part in parameter.parts.as_deref().unwrap_or(std::slice::from_ref(parameter)) {
+                    push(Source::Scalar { offset, size: part.size }, part.clone());
+                    offset += part.size;
+                }
             } else {
                 push(Source::Address { access }, parameter.clone());
                 let layout: &[_] = match parameter.axes {
@@ -119,13 +124,18 @@ impl<'a> DeviceArguments<'a> {
         &self.graph.accesses[self.first_access + access]
     }
 
-    /// The number of the `Param` that stands in for the scalar at `offset`.
+    /// The part of a `Param` that stands in for these bytes of the task's scalars.
     #[inline]
-    pub fn param(self, offset: usize) -> Option<usize> {
-        let uses = &self.graph.param_uses;
-        let found =
-            uses.binary_search_by_key(&(self.first_scalar + offset), |it| it.offset as usize);
-        found.ok().map(|used| uses[used].param as usize)
+    pub fn param(self, offset: usize, size: usize) -> Option<ParamUse> {
+        let (uses, offset) = (&self.graph.param_uses, (self.first_scalar + offset) as u32);
+        let whole = *uses[..uses.partition_point(|it| it.offset <= offset)].last()?;
+        let (within, size) = (offset - whole.offset, size as u32);
+        (within < whole.size && size > 0).then_some(ParamUse {
+            offset,
+            size,
+            skipped: whole.skipped + within,
+            ..whole
+        })
     }
 
     #[inline]
@@ -141,7 +151,7 @@ impl<'a> DeviceArguments<'a> {
                 return Some((self.access(access).range().len() / element_size) as u64);
             }
             Source::TableLength { offset } => (offset, size_of::<u32>()),
-            Source::Scalar { offset, size } if self.param(offset).is_none() => (offset, size),
+            Source::Scalar { offset, size } if self.param(offset, size).is_none() => (offset, size),
             _ => return None,
         };
         let mut bits = [0; size_of::<u64>()];
@@ -158,8 +168,8 @@ impl<'a> DeviceArguments<'a> {
     ) -> impl Iterator<Item = Passed<'a>> {
         let mut next_entry = self.first_access + abi.buffer_count;
         abi.words.iter().map(move |word| match word.source {
-            Source::Scalar { offset, size } => match self.param(offset).filter(|_| size > 0) {
-                Some(param) => Passed::Scalar(&params[param]),
+            Source::Scalar { offset, size } => match self.param(offset, size) {
+                Some(used) => Passed::Scalar(used.value(params)),
                 None => Passed::Scalar(self.bytes(offset, size)),
             },
             Source::Address { access } => Passed::Address(self.access(access)),

@@ -79,7 +79,7 @@ impl<'a> HostCall<'a> {
     #[inline]
     pub fn scalar<T: Scalar>(&mut self) -> T {
         match self.next() {
-            Some(Value::Scalar(bytes)) => bytemuck::checked::pod_read_unaligned(bytes),
+            Some(Value::Scalar(bytes)) => T::__read(bytes),
             _ => panic!("the next argument is not a scalar"),
         }
     }

@@ -196,6 +196,8 @@ pub struct Parameter {
     pub(crate) is_table: bool,
     /// The size of the scalar, or of one element.
     pub(crate) size: usize,
+    /// A `#[kernel]` takes a struct or an enum as these numbers and arrays, so that it can be specialised on each.
+    pub(crate) parts: Option<Arc<[Parameter]>>,
     pub(crate) type_id: TypeId,
     pub(crate) type_name: &'static str,
 }
@@ -210,6 +212,7 @@ impl Parameter {
             axes: 0,
             is_table: false,
             size: size_of::<T>(),
+            parts: None,
             type_id,
             type_name,
         }
@@ -217,7 +220,7 @@ impl Parameter {
 
     /// A value, written `T` in `kernels!`.
     pub fn scalar<T: Scalar>(name: impl Into<Cow<'static, str>>) -> Self {
-        Self::new::<T>(name.into(), None)
+        Self { size: T::__SIZE, ..Self::new::<T>(name.into(), None) }
     }
 
     /// A buffer that the kernel only reads, written `&[T]`.

@@ -68,13 +68,11 @@ impl<'a> Iterator for Values<'a> {
         }
         let offset = self.next_scalar;
         self.next_scalar += parameter.size;
-        let bytes: &[u8] = match graph
-            .param_uses
-            .binary_search_by_key(&offset, |used| used.offset as usize)
-        {
-            Ok(used) if parameter.size > 0 => &self.params[graph.param_uses[used].param as usize],
-            _ => &graph.scalars[offset..self.next_scalar],
-        };
+        let bytes: &[u8] =
+            match graph.param_uses.binary_search_by_key(&offset, |used| used.offset as usize) {
+                Ok(used) if parameter.size > 0 => graph.param_uses[used].value(self.params),
+                _ => &graph.scalars[offset..self.next_scalar],
+            };
         if !parameter.is_table {
             return Some((parameter, Value::Scalar(bytes)));
         }

@@ -4,7 +4,9 @@ use std::any::TypeId;
 
 use super::recording::Recording;
 use super::slice::Span;
-use crate::graph::{Element, Mode, Param, ParamCell, Parameter, Scalar, Slice, View, Window};
+use crate::graph::{
+    Bytes, Element, Mode, Param, ParamCell, Parameter, Scalar, Slice, View, Window,
+};
 
 /// One argument of [`Kernel::launch`](crate::Kernel::launch).
 #[derive(Clone, Copy, Debug)]
@@ -17,7 +19,7 @@ pub struct Arg<'a> {
 
 #[derive(Clone, Copy, Debug)]
 enum Value<'a> {
-    Scalar(&'a [u8]),
+    Scalar(Bytes<'a>),
     Param(&'a ParamCell),
     Slice(Span, Mode),
     /// A view for a kernel's parameter.
@@ -36,13 +38,13 @@ impl<'a> Arg<'a> {
     /// A value.
     #[inline]
     pub fn scalar<T: Scalar>(value: &'a T) -> Self {
-        Self::new::<T>(Value::Scalar(bytemuck::bytes_of(value)))
+        Self::new::<T>(Value::Scalar(value.__bytes()))
     }
 
     /// A value that can change between runs.
     #[inline]
     pub fn param<T: Scalar>(param: &'a Param<T>) -> Self {
-        Self::new::<T>(Value::Param(&param.cell))
+        Self { size: T::__SIZE, ..Self::new::<T>(Value::Param(&param.cell)) }
     }
 
     pub(in crate::graph) fn param_cell(self) -> Option<&'a ParamCell> {
@@ -166,7 +168,10 @@ impl Arguments<'_> {
     #[inline(always)]
     pub fn push(&mut self, argument: Arg<'_>) {
         match argument.value {
-            Value::Scalar(bytes) => self.0.push_scalar(bytes),
+            Value::Scalar(bytes) => bytes.with(
+                #[inline(always)]
+                |bytes| self.0.push_scalar(bytes),
+            ),
             Value::Param(cell) => self.0.push_param(cell, argument.size),
             Value::Slice(span, mode) => self.0.push_access(span, mode, argument.size),
             Value::View(window, mode) => {

@@ -26,7 +26,7 @@ pub struct Param<T> {
 impl<T: Scalar> Param<T> {
     /// A parameter that starts at `value`.
     pub fn new(value: T) -> Self {
-        let bytes = ScalarBytes::from_slice(bytemuck::bytes_of(&value));
+        let bytes = value.__bytes().with(ScalarBytes::from_slice);
         Self { cell: Arc::new(Mutex::new(bytes)), value: PhantomData }
     }
 
@@ -36,9 +36,9 @@ impl<T: Scalar> Param<T> {
     /// it fails that recording with [`Error::ParamChanged`](crate::Error::ParamChanged).
     #[track_caller]
     pub fn set(&self, value: T) {
-        let (mut held, new) = (self.cell.lock(), bytemuck::bytes_of(&value));
-        if **held != *new {
-            held.copy_from_slice(new);
+        let (mut held, new) = (self.cell.lock(), value.__bytes().with(ScalarBytes::from_slice));
+        if *held != new {
+            *held = new;
             drop(held);
             recorder::note_param_change(&self.cell, Location::caller());
         }
@@ -46,7 +46,7 @@ impl<T: Scalar> Param<T> {
 
     /// The current value.
     pub fn get(&self) -> T {
-        bytemuck::checked::pod_read_unaligned(&self.cell.lock())
+        T::__read(&self.cell.lock())
     }
 }
 

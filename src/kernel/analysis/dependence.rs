@@ -86,7 +86,7 @@ pub(crate) fn steering(function: &Function) -> Table<bool> {
             _ if let Some(access) = node.access() => left.extend(&inputs[..=access.indices.len()]),
             Op::Check(_) => left.extend(inputs),
             Op::Binary(Binary::Divide | Binary::Remainder)
-            | Op::Method("div_ceil" | "rem_euclid")
+            | Op::Method("div_ceil" | "div_euclid" | "rem_euclid")
                 if node.ty.as_discrete().is_some() =>
             {
                 left.push(inputs[1]);

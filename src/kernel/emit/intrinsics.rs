@@ -23,6 +23,11 @@ impl Combine {
             Self::Add => "add",
             Self::Min => "min",
             Self::Max => "max",
+            Self::And => "and",
+            Self::Or => "or",
+            Self::Xor => "xor",
+            Self::Exchange => "xchg",
+            Self::CompareExchange => "cmpxchg",
         }
     }
 }
@@ -119,7 +124,7 @@ impl Program {
         }
     }
 
-    /// It takes an address and an operand, and gives the old value.
+    /// It takes an address and the operands, and gives the old value.
     pub(super) fn atomic_function(
         &mut self,
         combine: Combine,
@@ -131,20 +136,34 @@ impl Program {
             false => ("", self.dialect.global_pointer),
         };
         let language = self.dialect.language;
-        let built_in = |cuda: &str, opencl: &str| match language {
-            Language::Cuda => format!("atomic{cuda}"),
-            Language::OpenCl if ty.bits() == 64 => format!("atom_{opencl}"),
-            Language::OpenCl => format!("atomic_{opencl}"),
+        let built_in = |combine: Combine| match (language, combine) {
+            (Language::Cuda, Combine::Exchange) => "atomicExch".into(),
+            (Language::Cuda, Combine::CompareExchange) => "atomicCAS".into(),
+            (Language::Cuda, _) => format!("atomic{combine:?}"),
+            (Language::OpenCl, _) if ty.bits() == 64 => format!("atom_{}", combine.name()),
+            (Language::OpenCl, _) => format!("atomic_{}", combine.name()),
         };
-        let function = built_in(&format!("{combine:?}"), combine.name());
+        let function = built_in(combine);
+        let operands: &[_] =
+            if combine == Combine::CompareExchange { &["expected", "a"] } else { &["a"] };
+        let each = |spell: fn(&str) -> String| {
+            Vec::from_iter(operands.iter().map(|it| spell(it))).join(", ")
+        };
         let body = match combine {
-            Combine::Add if ty.is_signed() => {
-                format!("return ($T){function}(({space}$U*)at, ($U)a);")
+            Combine::Exchange | Combine::CompareExchange if ty.is_float() => {
+                let bits = each(|it| format!("@to_bits({it})"));
+                format!("return @from_bits({function}(({space}$U*)at, {bits}));")
             }
-            _ if ty.is_integer() => format!("return {function}(at, a);"),
+            _ if ty.is_signed() && !matches!(combine, Combine::Min | Combine::Max) => {
+                format!(
+                    "return ($T){function}(({space}$U*)at, {});",
+                    each(|it| format!("($U){it}"))
+                )
+            }
+            _ if ty.is_integer() => format!("return {function}(at, {});", operands.join(", ")),
             Combine::Add if language == Language::Cuda => format!("return {function}(at, a);"),
             _ => {
-                let swap = built_in("CAS", "cmpxchg");
+                let swap = built_in(Combine::CompareExchange);
                 let new = self.combined(combine, ty, ["old", "a"]);
                 format!(
                     "$U seen = *({space}volatile $U*)at;
@@ -157,8 +176,9 @@ impl Program {
                 )
             }
         };
+        let parameters = each(|it| format!("$T {it}"));
         let template = format!(
-            "$T $NAME({space}$T* at, $T a) {{
+            "$T $NAME({space}$T* at, {parameters}) {{
                 {body}
             }}"
         );

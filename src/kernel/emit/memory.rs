@@ -187,7 +187,12 @@ impl Printer<'_> {
             (Op::Store(_), Some(value)) => self.effect(format!("{only_if}{place} = {value};")),
             (Op::Atomic(combine, _), Some(value)) => {
                 let atomic = self.program.atomic_function(combine, node.ty.innermost(), is_shared);
-                let call = Code::atom(format!("{atomic}(&{place}, {value})"));
+                let call = Code::atom(match combine {
+                    Combine::CompareExchange => {
+                        format!("{atomic}(&{place}, {value}.at[0], {value}.at[1])")
+                    }
+                    _ => format!("{atomic}(&{place}, {value})"),
+                });
                 self.flush();
                 if self.is_used(id) {
                     let old = or_zero(self, call);

@@ -9,12 +9,15 @@ use super::program::Program;
 use crate::__kernel::ir::Primitive::{self, Bf16, F16, F32, F64, I16};
 
 /// Methods of floats, and the functions of both dialects that mean the same.
-pub(super) const BUILT_INS: [(&str, &str); 32] = [
+pub(super) const BUILT_INS: [(&str, &str); 35] = [
     ("abs", "fabs"),
     ("acos", "acos"),
+    ("acosh", "acosh"),
     ("asin", "asin"),
+    ("asinh", "asinh"),
     ("atan", "atan"),
     ("atan2", "atan2"),
+    ("atanh", "atanh"),
     ("cbrt", "cbrt"),
     ("ceil", "ceil"),
     ("copysign", "copysign"),
@@ -87,6 +90,11 @@ fn integer_template(name: &str, ty: Primitive) -> Option<&'static str> {
             }"
         }
         "div_ceil" => "$T $NAME($T a, $T b) { return a / b + (a % b != 0); }",
+        "signum" => "$T $NAME($T a) { return (a > 0) - (a < 0); }",
+        "div_euclid" if ty.is_unsigned() => "$T $NAME($T a, $T b) { return a / b; }",
+        "div_euclid" => {
+            "$T $NAME($T a, $T b) { return a / b - (a % b >= 0 ? 0 : b > 0 ? 1 : -1); }"
+        }
         "rem_euclid" if ty.is_unsigned() => "$T $NAME($T a, $T b) { return a % b; }",
         "rem_euclid" => {
             "$T $NAME($T a, $T b) {
@@ -129,6 +137,18 @@ fn float_template(name: &str) -> Option<&'static str> {
     Some(match name {
         "clamp" => CLAMP,
         "fract" => "$T $NAME($T a) { return a - trunc$f(a); }",
+        "div_euclid" => {
+            "$T $NAME($T a, $T b) {
+                const $T whole = trunc$f(a / b);
+                return fmod$f(a, b) < 0 ? (b > 0 ? whole - 1 : whole + 1) : whole;
+            }"
+        }
+        "rem_euclid" => {
+            "$T $NAME($T a, $T b) {
+                const $T rest = fmod$f(a, b);
+                return rest < 0 ? rest + fabs$f(b) : rest;
+            }"
+        }
         "recip" => "$T $NAME($T a) { return 1 / a; }",
         "signum" => "$T $NAME($T a) { return a != a ? a : copysign$f(($T)1, a); }",
         "is_nan" => "bool $NAME($T a) { return a != a; }",

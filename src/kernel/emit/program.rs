@@ -11,8 +11,8 @@ use crate::graph::Site;
 /// Each is enabled if the source has one of its words.
 const OPENCL_EXTENSIONS: [(&str, &[&str]); 3] = [
     ("cl_khr_fp64", &["f64"]),
-    ("cl_khr_int64_base_atomics", &["atom_add", "atom_cmpxchg"]),
-    ("cl_khr_int64_extended_atomics", &["atom_min", "atom_max"]),
+    ("cl_khr_int64_base_atomics", &["atom_add", "atom_xchg", "atom_cmpxchg"]),
+    ("cl_khr_int64_extended_atomics", &["atom_min", "atom_max", "atom_and", "atom_or", "atom_xor"]),
 ];
 
 pub(super) struct Program {

@@ -6,7 +6,7 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 
 use super::number::methods;
-use super::{Call, Limits, Mode, Number, Outcome, Stream, has_fast_loop, thread_count};
+use super::{Call, Limits, Mode, Outcome, Reducible, Stream, has_fast_loop, thread_count};
 use crate::__kernel::value::Value;
 use crate::graph::WARP;
 use crate::{Block, Thread};
@@ -151,7 +151,7 @@ fn thread(block: Block, [x, y, z]: [usize; 3]) -> Thread {
 macro_rules! reductions {
     ($($name:ident: $neutral:ident, $combine:ident;)*) => {$(
         #[inline(always)]
-        pub fn $name<T: Number>(
+        pub fn $name<T: Reducible>(
             block: Block,
             limits: (Option<usize>, impl Limits),
             body: impl FnMut(Thread, usize) -> Outcome<T>,

@@ -4,7 +4,7 @@
 //! [probe](super::Mode), which costs only speed. Each operator here must guess whenever one of its operands
 //! moves and all are known, because the [`Trend`] of its result counts on that.
 
-use super::{Comparable, Integer, Mode, Number, Outcome, Trend, limit};
+use super::{Comparable, Equatable, Integer, Mode, Number, Outcome, Trend, limit};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::Value;
 
@@ -94,18 +94,18 @@ impl Guess {
     }
 
     #[inline(always)]
-    pub fn not_equal<T: Comparable>(self, left: T, right: T) -> Outcome<bool> {
+    pub fn not_equal<T: Equatable>(self, left: T, right: T) -> Outcome<bool> {
         if !self.is_bounded() && !self.swapped().is_bounded() {
             return Ok(left.not_equal(right));
         }
-        self.mode.expect(left != right)?;
+        self.mode.expect(left.not_equal(right))?;
         self.mode.stop_at(self.left, left, right);
         self.mode.stop_at(self.right, right, left);
         Ok(true)
     }
 
     #[inline(always)]
-    pub fn equal<T: Comparable>(self, left: T, right: T) -> Outcome<bool> {
+    pub fn equal<T: Equatable>(self, left: T, right: T) -> Outcome<bool> {
         Ok(!self.not_equal(left, right)?)
     }
 
@@ -147,7 +147,7 @@ impl Guess {
         if self.left_moves() {
             return self.min(self.max(value, min)?, max);
         }
-        self.passed(value.clamp(min, max, site))
+        self.passed(value.try_clamp(min, max, site))
     }
 
     #[inline(always)]
@@ -171,11 +171,11 @@ impl Guess {
     }
 
     #[inline(always)]
-    pub fn rem_euclid<T: Integer>(self, left: T, right: T, site: &'static Site) -> Outcome<T> {
+    pub fn rem_euclid<T: Number>(self, left: T, right: T, site: &'static Site) -> Outcome<T> {
         if self.is_periodic() {
             self.wrap(left, right)
         } else {
-            self.passed(left.rem_euclid(right, site))
+            self.passed(left.try_rem_euclid(right, site))
         }
     }
 

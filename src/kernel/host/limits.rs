@@ -48,6 +48,6 @@ impl<Rest: Limits> Limits for (usize, Rest) {
 #[inline(always)]
 pub fn limit(value: impl Value) -> usize {
     let mut limit = usize::MAX;
-    value.each_bits(&mut |bits| limit = bits as usize);
+    value.each_bits(&mut |bits, _| limit = bits as usize);
     limit
 }

@@ -11,11 +11,11 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64};
 
-use bytemuck::{Zeroable, cast};
+use bytemuck::{Pod, Zeroable, cast};
 use half::{bf16, f16};
 
 use super::number::methods;
-use super::{Mode, Number, Outcome, Trend, fail};
+use super::{Mode, Outcome, Trend, fail};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::{Slot, Value};
 use crate::Thread;
@@ -66,7 +66,7 @@ pub fn at<'a, A: Indexed>(items: &'a A, index: usize, site: &'static Site) -> Ou
     if index < items.len() { Ok(&items[index]) } else { fail(site) }
 }
 
-/// The slice must be a parameter, so that its length is the same in all threads.
+/// The `trend` must be unknown unless the slice's length is the same in all threads.
 #[inline(always)]
 pub fn at_in_slice<'a, A>(
     items: &'a [A],
@@ -139,10 +139,12 @@ pub trait Store: Load {
 /// `Atoms` and `Cells` must have the size and alignment of `Self`, and hold only valid values of it.
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot take a slice of `{Self}`",
-    label = "not a number or an array of numbers",
-    note = "use `u8` for `bool`, and an array or several slices for a struct"
+    label = "not a type that a buffer can hold",
+    note = "use a number, an array, or a `#[repr(C)]` struct with `#[derive(KernelType)]`; write `u8` for `bool`"
 )]
-pub unsafe trait Stored: Value {
+pub unsafe trait Stored: Value + Pod + Load<Value = Self> {
+    /// Two types that have the same one have the same alignment.
+    type Alignment;
     /// `Self`, as for [`Value::Checked`].
     type CheckedElement;
     type Atoms: Store<Value = Self> + Sync;
@@ -151,7 +153,7 @@ pub unsafe trait Stored: Value {
 
 /// A number in the atomic integer `A` of its size.
 #[repr(transparent)]
-pub struct Atom<T, A>(A, PhantomData<T>);
+pub struct Atom<T, A>(pub(super) A, PhantomData<T>);
 
 macro_rules! stored {
     ($($atomic:ty: $($ty:ty),*;)*) => {$($(
@@ -160,6 +162,7 @@ macro_rules! stored {
         #[diagnostic::do_not_recommend]
         unsafe impl Stored for $ty {
             type CheckedElement = Self;
+            type Alignment = [(); align_of::<$ty>()];
             type Atoms = Atom<$ty, $atomic>;
             type Cells = Cell<$ty>;
         }
@@ -216,6 +219,7 @@ stored! {
 #[diagnostic::do_not_recommend]
 unsafe impl<T: Stored, const N: usize> Stored for [T; N] {
     type CheckedElement = Self;
+    type Alignment = T::Alignment;
     type Atoms = [T::Atoms; N];
     type Cells = [T::Cells; N];
 }
@@ -313,55 +317,4 @@ impl<'a, T: Stored> Partitioned<'a, T> {
         // this index, and a reference to cells cannot leave this thread of the host.
         Ok(unsafe { self.start.add(thread.index()).cast().as_ref() })
     }
-}
-
-/// Each method gives the old value.
-#[diagnostic::on_unimplemented(
-    message = "there are no atomic operations on `{Self}`",
-    note = "use `u32`, `i32`, `u64`, `i64`, `usize`, `f32` or `f64`"
-)]
-pub trait Atomic: Number + Stored {
-    fn add_to(atom: &Self::Atoms, operand: Self) -> Self;
-    fn update(atom: &Self::Atoms, change: impl Fn(Self) -> Self) -> Self;
-
-    /// Needs no atomic operation, since one thread of the host has a shared array to itself.
-    #[inline(always)]
-    fn combine_in(place: &mut Self, operand: Self, combine: impl Fn(Self, Self) -> Self) -> Self {
-        std::mem::replace(place, combine(*place, operand))
-    }
-}
-
-macro_rules! atomic {
-    ($($ty:ty),* => |$atom:ident, $operand:ident| $add:expr) => {$(
-        #[diagnostic::do_not_recommend]
-        impl Atomic for $ty {
-            methods!(fn add_to($atom: &Self::Atoms, $operand: Self) -> Self = $add;);
-
-            #[inline(always)]
-            fn update(atom: &Self::Atoms, change: impl Fn(Self) -> Self) -> Self {
-                // Most minima and maxima change nothing, and then need not take the cache line.
-                let changed = |old| Some(cast(change(cast(old)))).filter(|&new| new != old);
-                let (Ok(old) | Err(old)) = atom.0.fetch_update(Relaxed, Relaxed, changed);
-                cast(old)
-            }
-        }
-    )*};
-}
-
-atomic!(u32, i32, u64, i64, usize => |atom, operand| cast(atom.0.fetch_add(cast(operand), Relaxed)));
-atomic!(f32, f64 => |atom, operand| Self::update(atom, |old| old + operand));
-
-#[inline(always)]
-pub fn atomic_add<T: Atomic<Atoms = Atom<T, A>>, A>(atom: &Atom<T, A>, operand: T) -> T {
-    T::add_to(atom, operand)
-}
-
-#[inline(always)]
-pub fn atomic_min<T: Atomic<Atoms = Atom<T, A>>, A>(atom: &Atom<T, A>, operand: T) -> T {
-    T::update(atom, |old| old.min(operand))
-}
-
-#[inline(always)]
-pub fn atomic_max<T: Atomic<Atoms = Atom<T, A>>, A>(atom: &Atom<T, A>, operand: T) -> T {
-    T::update(atom, |old| old.max(operand))
 }

@@ -3,8 +3,10 @@
 //! The macro turns every operator, method and index into a call of something here. The bounds keep
 //! a kernel inside the language, and a failure is returned, never unwound.
 
+mod atomic;
 mod blocks;
 mod call;
+mod fields;
 mod float;
 mod guess;
 mod limits;
@@ -13,21 +15,26 @@ mod mode;
 mod number;
 mod prefetch;
 mod ranges;
+mod slices;
 mod threads;
 mod trend;
 mod view;
 
+pub use atomic::*;
 pub use blocks::*;
 pub use call::Call;
 use call::thread_count;
+pub use fields::*;
 pub use float::*;
 pub use guess::*;
 pub use limits::*;
 pub use memory::*;
 pub use mode::Mode;
+pub(crate) use number::methods;
 pub use number::*;
 pub use prefetch::{Stream, stream};
 pub use ranges::*;
+pub use slices::*;
 pub use threads::*;
 pub use trend::Trend;
 pub use view::*;
@@ -36,9 +43,15 @@ use super::syntax::Site;
 
 pub type Outcome<T = ()> = Result<T, &'static Site>;
 
+/// A probe has made up what it reads, so it passes on. Each thread of its run checks for itself.
+#[inline(always)]
+pub fn assert(condition: bool, mode: Mode, site: &'static Site) -> Outcome {
+    if condition || mode.is_probe() { Ok(()) } else { fail(site) }
+}
+
 /// Without the hint, loops full of checks seem short, and lose their registers to other code.
 #[inline(always)]
-fn fail<T>(site: &'static Site) -> Outcome<T> {
+pub fn fail<T>(site: &'static Site) -> Outcome<T> {
     std::hint::cold_path();
     Err(site)
 }

@@ -24,7 +24,7 @@ pub struct Mode {
     kind: Kind,
     /// The probe has been here if any thread of its run gets here.
     is_steady: bool,
-    /// A helper finds the [`Trend`] of each argument here.
+    /// A helper finds the [`Trend`] of each argument here, in a code that makes zero the unknown one.
     arguments: u128,
     /// The threads of a run are so far apart.
     stride: u8,
@@ -72,7 +72,7 @@ impl Mode {
     }
 
     #[inline(always)]
-    fn is_probe(self) -> bool {
+    pub(super) fn is_probe(self) -> bool {
         matches!(self.kind, Kind::Probe)
     }
 
@@ -167,15 +167,15 @@ impl Mode {
 
     #[inline(always)]
     pub fn with(self, argument: Trend) -> Self {
-        Self { arguments: self.arguments << Trend::BITS | u128::from(argument.0), ..self }
+        Self {
+            arguments: self.arguments << Trend::BITS | u128::from(argument.0 ^ Trend::UNKNOWN.0),
+            ..self
+        }
     }
 
     #[inline(always)]
     pub fn argument(self, position: u32) -> Trend {
-        match self.arguments.checked_shr(position * Trend::BITS) {
-            Some(bits) => Trend(bits as u8),
-            None => Trend::UNKNOWN,
-        }
+        Trend(self.arguments.unbounded_shr(position * Trend::BITS) as u8 ^ Trend::UNKNOWN.0)
     }
 }
 

@@ -5,20 +5,34 @@ use crate::__kernel::syntax::Site;
 use crate::__kernel::value::Value;
 
 #[diagnostic::on_unimplemented(
-    message = "a kernel cannot compare values of type `{Self}`",
-    note = "convert an `f16` or a `bf16` with `.to_f32()`, and compare arrays element by element"
+    message = "a kernel cannot test values of type `{Self}` for equality",
+    note = "compare a struct field by field, and an array element by element"
 )]
-pub trait Comparable: Value + PartialOrd {
-    #[inline(always)]
-    fn equal(self, other: Self) -> bool {
-        self == other
-    }
+pub trait Equatable: Value {
+    fn equal(self, other: Self) -> bool;
 
     #[inline(always)]
     fn not_equal(self, other: Self) -> bool {
-        self != other
+        !self.equal(other)
     }
+}
 
+#[diagnostic::do_not_recommend]
+impl<T: Equatable> Equatable for Option<T> {
+    #[inline(always)]
+    fn equal(self, other: Self) -> bool {
+        match (self, other) {
+            (Some(a), Some(b)) => a.equal(b),
+            (a, b) => a.is_none() && b.is_none(),
+        }
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot order values of type `{Self}`",
+    note = "compare numbers: a struct's fields, an array's elements, or an enum `as i32`"
+)]
+pub trait Comparable: Equatable + PartialOrd {
     #[inline(always)]
     fn less(self, other: Self) -> bool {
         self < other
@@ -42,10 +56,9 @@ pub trait Comparable: Value + PartialOrd {
 
 #[diagnostic::on_unimplemented(
     message = "a kernel cannot do arithmetic on `{Self}`",
-    note = "`f16` and `bf16` are only stored: compute with `.to_f32()`, and convert back with `from_f32`",
-    note = "cast a `bool` with `as`, and work on an array element by element"
+    note = "cast a `bool` with `as`, work on an array element by element, and put `#[helper]` on a struct's `impl` of the operator"
 )]
-pub trait Number: Value + PartialOrd {
+pub trait Number: Comparable + Cast {
     /// What `add`, `min` and `max` leave any value unchanged by.
     const NEUTRAL_FOR_ADD: Self;
     const NEUTRAL_FOR_MIN: Self;
@@ -58,16 +71,60 @@ pub trait Number: Value + PartialOrd {
     fn remainder(self, other: Self, site: &'static Site) -> Outcome<Self>;
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
-    fn clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self>;
+    fn try_clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self>;
+    fn try_div_euclid(self, other: Self, site: &'static Site) -> Outcome<Self>;
+    fn try_rem_euclid(self, other: Self, site: &'static Site) -> Outcome<Self>;
 }
 
 #[diagnostic::on_unimplemented(
-    message = "this needs a signed integer, an `f32` or an `f64`, not `{Self}`",
-    note = "use `.wrapping_neg()` on an unsigned integer, and `.to_f32()` on an `f16` or a `bf16`"
+    message = "a block or a launch cannot combine values of type `{Self}`",
+    note = "use an integer, `f32` or `f64`"
+)]
+pub trait Reducible: Number {}
+
+/// A number or a `bool`, in a type that holds it exactly.
+pub enum Wide {
+    Signed(i64),
+    Unsigned(u64),
+    Single(f32),
+    Double(f64),
+}
+
+/// Converts as `as` does, between types that generic code cannot name.
+#[diagnostic::on_unimplemented(message = "this needs a number or a `bool`, not `{Self}`")]
+pub trait Cast: Value {
+    fn to_wide(self) -> Wide;
+    fn of_wide(wide: Wide) -> Self;
+}
+
+macro_rules! casts {
+    ($($wide:ident: $($ty:ty),*;)*) => {$($(
+        #[diagnostic::do_not_recommend]
+        impl Cast for $ty {
+            methods! {
+                fn to_wide(self) -> Wide = Wide::$wide(self as _);
+                fn of_wide(wide: Wide) -> Self = match wide {
+                    Wide::Signed(it) => it as Self,
+                    Wide::Unsigned(it) => it as Self,
+                    Wide::Single(it) => it as Self,
+                    Wide::Double(it) => it as Self,
+                };
+            }
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Reducible for $ty {}
+    )*)*};
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this needs a signed integer or a float, not `{Self}`",
+    note = "use `.wrapping_neg()` on an unsigned integer"
 )]
 pub trait Signed: Value {
     fn negate(self) -> Self;
     fn abs(self) -> Self;
+    fn signum(self) -> Self;
 }
 
 #[diagnostic::on_unimplemented(
@@ -86,7 +143,8 @@ pub trait Bitwise: Value {
     note = "cast with `as`; floats have `powi` and `powf`"
 )]
 pub trait Integer: Number {
-    type Unsigned;
+    type Unsigned: Number<Checked = Self::Unsigned>;
+    type Signed: Number<Checked = Self::Signed>;
 
     fn widen(self) -> i128;
     fn narrow(wide: i128) -> Self;
@@ -101,7 +159,6 @@ pub trait Integer: Number {
     fn saturating_sub(self, other: Self) -> Self;
     fn abs_diff(self, other: Self) -> Self::Unsigned;
     fn pow(self, exponent: u32) -> Self;
-    fn rem_euclid(self, other: Self, site: &'static Site) -> Outcome<Self>;
     fn rotate_left(self, count: u32) -> Self;
     fn rotate_right(self, count: u32) -> Self;
     fn count_ones(self) -> u32;
@@ -126,12 +183,24 @@ macro_rules! methods {
         }
     )*};
 }
-pub(super) use methods;
+pub(crate) use methods;
+
+macro_rules! comparable {
+    ($($ty:ty),*) => {$(
+        #[diagnostic::do_not_recommend]
+        impl Equatable for $ty {
+            methods!(fn equal(self, other: Self) -> bool = self == other;);
+        }
+
+        #[diagnostic::do_not_recommend]
+        impl Comparable for $ty {}
+    )*};
+}
+pub(super) use comparable;
 
 macro_rules! bitwise {
     ($($ty:ty),*) => {$(
-        #[diagnostic::do_not_recommend]
-        impl Comparable for $ty {}
+        comparable!($ty);
 
         #[diagnostic::do_not_recommend]
         impl Bitwise for $ty {
@@ -146,7 +215,7 @@ macro_rules! bitwise {
 }
 
 macro_rules! integer {
-    ($ty:ty, $unsigned:ty) => {
+    ($ty:ty, $signed:ty, $unsigned:ty) => {
         #[diagnostic::do_not_recommend]
         impl Number for $ty {
             const NEUTRAL_FOR_ADD: Self = 0;
@@ -164,14 +233,19 @@ macro_rules! integer {
                 fn min(self, other: Self) -> Self = Ord::min(self, other);
                 fn max(self, other: Self) -> Self = Ord::max(self, other);
                 // A function that may panic, as `Ord::clamp` may, is not inlined into code with more features.
-                fn clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self> =
+                fn try_clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self> =
                     if min <= max { Ok(Ord::min(Ord::max(self, min), max)) } else { fail(site) };
+                fn try_div_euclid(self, other: Self, site: &'static Site) -> Outcome<Self> =
+                    self.checked_div_euclid(other).ok_or(site);
+                fn try_rem_euclid(self, other: Self, site: &'static Site) -> Outcome<Self> =
+                    self.checked_rem_euclid(other).ok_or(site);
             }
         }
 
         #[diagnostic::do_not_recommend]
         impl Integer for $ty {
             type Unsigned = $unsigned;
+            type Signed = $signed;
 
             methods! {
                 fn widen(self) -> i128 = self as i128;
@@ -187,8 +261,6 @@ macro_rules! integer {
                 fn saturating_sub(self, other: Self) -> Self = self.saturating_sub(other);
                 fn abs_diff(self, other: Self) -> $unsigned = self.abs_diff(other);
                 fn pow(self, exponent: u32) -> Self = self.wrapping_pow(exponent);
-                fn rem_euclid(self, other: Self, site: &'static Site) -> Outcome<Self> =
-                    self.checked_rem_euclid(other).ok_or(site);
                 fn rotate_left(self, count: u32) -> Self = self.rotate_left(count);
                 fn rotate_right(self, count: u32) -> Self = self.rotate_right(count);
                 fn count_ones(self) -> u32 = self.count_ones();
@@ -202,14 +274,15 @@ macro_rules! integer {
 macro_rules! integers {
     ($($signed:ty, $unsigned:ty;)*) => {$(
         bitwise!($signed, $unsigned);
-        integer!($signed, $unsigned);
-        integer!($unsigned, $unsigned);
+        integer!($signed, $signed, $unsigned);
+        integer!($unsigned, $signed, $unsigned);
 
         #[diagnostic::do_not_recommend]
         impl Signed for $signed {
             methods! {
                 fn negate(self) -> Self = self.wrapping_neg();
                 fn abs(self) -> Self = self.wrapping_abs();
+                fn signum(self) -> Self = self.signum();
             }
         }
 
@@ -223,6 +296,20 @@ macro_rules! integers {
     )*};
 }
 
+#[diagnostic::do_not_recommend]
+impl Cast for bool {
+    methods! {
+        fn to_wide(self) -> Wide = Wide::Unsigned(self.into());
+        fn of_wide(wide: Wide) -> Self = u8::of_wide(wide) != 0;
+    }
+}
+
+casts! {
+    Signed: i8, i16, i32, i64, isize;
+    Unsigned: u8, u16, u32, u64, usize;
+    Single: f32;
+    Double: f64;
+}
 bitwise!(bool);
 integers! {
     i8, u8;

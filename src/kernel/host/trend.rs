@@ -1,5 +1,6 @@
 //! How an integer or a `bool` changes along a run of threads that differ only in x.
 
+use crate::__kernel::helper::Callee;
 use crate::__kernel::value::{Slot, Value};
 
 /// It is a constant wherever a body is inlined.
@@ -35,6 +36,12 @@ impl Trend {
     #[inline(always)]
     pub fn typed<T: Value>(self, _: Slot<T>) -> Self {
         if T::IS_DISCRETE { self } else { Self::UNKNOWN }
+    }
+
+    /// Keeps the trend of an operator's or a method's result, unless that is a helper's.
+    #[inline(always)]
+    pub fn if_built_in<C: Callee>(self, _: Slot<C>) -> Self {
+        if C::TREE.is_none() { self } else { Self::UNKNOWN }
     }
 
     #[inline(always)]

@@ -164,13 +164,15 @@ pub trait WritableView<T: Stored, const N: usize, const IS_READ: bool> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stored, const N: usize, const IS_READ: bool> WritableView<T, N, IS_READ>
-    for Written<'_, T::Atoms, N, true>
+impl<T: Stored<Atoms = A>, A: Load<Value = T>, const N: usize, const IS_READ: bool>
+    WritableView<T, N, IS_READ> for Written<'_, A, N, true>
 {
     methods!(fn atoms(&self) -> HostView<'_, T::Atoms, N> = self.0;);
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Stored, const N: usize> WritableView<T, N, false> for Written<'_, T::Atoms, N, false> {
+impl<T: Stored<Atoms = A>, A: Load<Value = T>, const N: usize> WritableView<T, N, false>
+    for Written<'_, A, N, false>
+{
     methods!(fn atoms(&self) -> HostView<'_, T::Atoms, N> = self.0;);
 }

@@ -200,6 +200,13 @@ pub enum Combine {
     Add,
     Min,
     Max,
+    /// Only atomics have these.
+    And,
+    Or,
+    Xor,
+    Exchange,
+    /// Its operand is an array of the expected value and the new one.
+    CompareExchange,
 }
 
 /// The operands of a load, a store or an atomic, in their order.

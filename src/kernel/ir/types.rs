@@ -3,6 +3,7 @@
 #![expect(missing_docs, reason = "only generated code meets them, and the names are Rust's own")]
 
 use std::fmt;
+use std::sync::Arc;
 
 use Primitive::*;
 
@@ -19,7 +20,7 @@ pub enum Primitive {
     I32,
     I64,
     Isize,
-    /// These two can only be moved and converted.
+    /// The IR only moves and converts these two.
     F16,
     Bf16,
     F32,
@@ -32,6 +33,8 @@ pub enum Type {
     Unit,
     Primitive(Primitive),
     Array(Box<Type>, usize),
+    /// A struct, a tuple or an `Option`, with no padding. Only syntax trees have it, since lowering takes it apart.
+    Struct(Arc<[(&'static str, Type)]>),
 }
 
 pub(crate) const PRIMITIVES: [Primitive; 15] =
@@ -81,6 +84,10 @@ impl Primitive {
 
     pub(crate) fn is_float(self) -> bool {
         matches!(self, F32 | F64)
+    }
+
+    pub(crate) fn is_half(self) -> bool {
+        matches!(self, F16 | Bf16)
     }
 
     /// The unsigned type of the same size.
@@ -134,6 +141,7 @@ impl Type {
             Self::Unit => U32,
             Self::Primitive(primitive) => *primitive,
             Self::Array(element, _) => element.innermost(),
+            Self::Struct(_) => unreachable!("lowering has taken it apart"),
         }
     }
 
@@ -142,6 +150,9 @@ impl Type {
             Self::Unit => 0,
             Self::Primitive(primitive) => primitive.bits() as usize / 8,
             Self::Array(element, len) => element.bytes().saturating_mul(*len),
+            Self::Struct(fields) => {
+                fields.iter().map(|it| it.1.bytes()).fold(0, usize::saturating_add)
+            }
         }
     }
 }
@@ -158,6 +169,10 @@ impl fmt::Display for Type {
             Self::Unit => f.write_str("()"),
             Self::Primitive(primitive) => f.write_str(primitive.name()),
             Self::Array(element, len) => write!(f, "[{element}; {len}]"),
+            Self::Struct(fields) => {
+                let fields = fields.iter().map(|(name, ty)| format!("{name}: {ty}"));
+                write!(f, "{{ {} }}", Vec::from_iter(fields).join(", "))
+            }
         }
     }
 }

@@ -85,7 +85,8 @@ impl Verifier<'_> {
             self.declared.insert(variable);
         }
         if let Some(access) = node.access() {
-            return self.access(access, &node.ty);
+            let stored = access.value.filter(|_| matches!(node.op, Op::Store(_)));
+            return self.access(access, stored.map_or(&node.ty, |value| &function[value].ty));
         }
         let (ty, types) =
             (&node.ty, Vec::from_iter(node.operands.iter().map(|&it| &function[it].ty)));
@@ -120,7 +121,7 @@ impl Verifier<'_> {
         require(!is_barrier || self.is_block_level, "all threads of a block reach a barrier")
     }
 
-    fn access(&self, access: Access<'_>, result: &Type) -> Result<(), String> {
+    fn access(&self, access: Access<'_>, used: &Type) -> Result<(), String> {
         let (function, variable) = (self.function, &self.function[access.variable]);
         let is_declared =
             variable.space != Space::Private || self.declared.contains(&access.variable);
@@ -137,7 +138,6 @@ impl Verifier<'_> {
             Some(depth) => (0..depth).try_fold(&variable.ty, |ty, _| Some(ty.as_array()?.0)),
             None => matches!(variable.space, Space::Table { .. }).then_some(&USIZE),
         };
-        let used = access.value.map_or(result, |value| &function[value].ty);
         require(found == Some(used), "an access has the type of its place")
     }
 }

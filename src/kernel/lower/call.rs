@@ -3,12 +3,56 @@
 use std::{mem, ptr};
 
 use super::limits::MAX_NODES;
-use super::{Binding, Exit, Frame, Lowered, Lowering, Stop};
-use crate::__kernel::ir::{Id, Op, Statement, Threads, any, has_loop};
-use crate::__kernel::syntax::{Expr, Function, Kind};
+use super::place::Located;
+use super::{Exit, Frame, Lowered, Lowering, Stop, Values};
+use crate::__kernel::ir::{Op, Statement, Threads, any, has_loop};
+use crate::__kernel::syntax::{Expr, Form, Function, Kind, Site, Storage};
+
+enum Passed {
+    Values(Values),
+    Slice(Located),
+}
 
 impl<'a> Lowering<'a> {
-    pub(super) fn call(&mut self, callee: &'a Function, arguments: &[Expr]) -> Lowered<Option<Id>> {
+    pub(super) fn call(
+        &mut self,
+        callee: &'a Function,
+        arguments: &[Expr],
+        site: Site,
+    ) -> Lowered<Values> {
+        let mut passed = Vec::new();
+        for (argument, parameter) in arguments.iter().zip(&callee.variables) {
+            passed.push(match parameter.slice_levels() {
+                0 => Passed::Values(self.expect(argument, &parameter.ty)?),
+                _ => Passed::Slice(self.slice(argument)?),
+            });
+        }
+        let blamed = self.blamed;
+        self.blamed = blamed.or((callee.form == Form::BuiltIn).then_some(site));
+        let mut values = self.run(callee, passed)?;
+        self.blamed = blamed;
+        for (argument, parameter) in arguments.iter().zip(&callee.variables).rev() {
+            if let (Kind::Read(place), Storage::Lent) = (&argument.kind, parameter.storage) {
+                let own = values.drain(values.len() - parameter.ty.leaves().len()..).collect();
+                self.write(place, |_, _| Ok(own))?;
+            }
+        }
+        Ok(values)
+    }
+
+    /// Gives what an assigning operator makes of the place.
+    pub(super) fn update(
+        &mut self,
+        operator: &'a Function,
+        place: &Located,
+        right: Values,
+    ) -> Lowered<Values> {
+        let old = self.load(place);
+        self.run(operator, vec![Passed::Values(old), Passed::Values(right)])
+    }
+
+    /// Gives the result, and then the new values of what was lent.
+    fn run(&mut self, callee: &'a Function, passed: Vec<Passed>) -> Lowered<Values> {
         let name = callee.name;
         if self.callers.iter().chain([&self.frame.syntax]).any(|&caller| ptr::eq(caller, callee)) {
             return Err(Stop::Refused(format!(
@@ -21,21 +65,6 @@ impl<'a> Lowering<'a> {
                  or its callers from a loop"
             )));
         }
-        let mut passed = Vec::new();
-        for (argument, parameter) in arguments.iter().zip(&callee.variables) {
-            passed.push(match &argument.kind {
-                Kind::Read(place) if parameter.slice_levels() > 0 => {
-                    let slice = self.locate(place, None)?.0;
-                    if slice.lengths.is_empty() {
-                        let reason = "a helper cannot take an array as a slice; take it by value";
-                        return Err(Stop::Refused(reason.into()));
-                    }
-                    Binding::Place(slice)
-                }
-                _ => self.value(argument)?.map_or(Binding::Nothing, Binding::Value),
-            });
-        }
-
         let is_block_level = mem::replace(&mut self.is_block_level, false);
         let (body, value) = self.nested(|it| it.inline(callee, passed))?;
         let value = value.expect("a helper's scope ends");
@@ -46,38 +75,43 @@ impl<'a> Lowering<'a> {
         };
         // A block's own loops would take a barrier for each iteration.
         if is_block_level && (has_loop(&body) || self.function.has_op(&body, differs_by_thread)) {
-            return Ok(self.first_thread(body, value));
+            return Ok(self.first_thread(body, &value));
         }
         self.statements.extend(body);
         Ok(value)
     }
 
-    fn inline(&mut self, callee: &'a Function, passed: Vec<Binding>) -> Lowered<Option<Id>> {
+    fn inline(&mut self, callee: &'a Function, passed: Vec<Passed>) -> Lowered<Values> {
         let result = self.result("result", &callee.body.ty);
         let label = self.function.add_label();
-        let caller = mem::replace(&mut self.frame, Frame::new(callee, Exit { label, result }));
+        let frame = Frame::new(callee, Exit { label, result: result.clone() });
+        let caller = mem::replace(&mut self.frame, frame);
         self.callers.push(caller.syntax);
-        for (id, binding) in passed.into_iter().enumerate() {
-            match binding {
-                Binding::Nothing => self.bind(id, None),
-                Binding::Value(value) => self.bind(id, Some(value)),
-                slice => self.frame.bindings[id] = slice,
+        for (id, argument) in passed.into_iter().enumerate() {
+            match argument {
+                Passed::Values(values) => self.bind(id, &values),
+                Passed::Slice(slice) => self.frame.bindings[id] = Some(slice),
             }
         }
-        let (mut body, value) = self.nested(|it| it.value(&callee.body))?;
+        let (mut body, values) = self.nested(|it| it.value(&callee.body))?;
         self.callers.pop();
-        self.frame = caller;
+        let bindings = mem::replace(&mut self.frame, caller).bindings;
 
-        let value = value.flatten().filter(|_| result.is_some());
+        let mut values = values.filter(|it| it.len() == result.len()).unwrap_or_default();
         let returns = any(&body, &|it| matches!(it, &Statement::Break(target) if target == label));
-        if !returns && value.is_some() {
+        if !returns && !values.is_empty() {
             self.statements.append(&mut body);
-            return Ok(value);
+        } else {
+            result
+                .iter()
+                .zip(values)
+                .for_each(|(&to, value)| self.function.build(&mut body).store(to, value));
+            self.statements.push(Statement::Scope { label, threads: Threads::Same, body });
+            values = self.load_all(&result);
         }
-        if let Some((result, value)) = result.zip(value) {
-            self.function.build(&mut body).store(result, value);
-        }
-        self.statements.push(Statement::Scope { label, threads: Threads::Same, body });
-        Ok(result.map(|result| self.build().load(result)))
+        let lent =
+            bindings.iter().zip(&callee.variables).filter(|it| it.1.storage == Storage::Lent);
+        values.extend(lent.filter_map(|it| it.0.as_ref()).flat_map(|it| self.load(it)));
+        Ok(values)
     }
 }

@@ -1,8 +1,9 @@
 //! Lowers branches, loops and jumps.
 
-use super::{Lowered, Lowering, Stop};
+use super::place::Leaf;
+use super::{Exit, Lowered, Lowering, Stop, Values};
 use crate::__kernel::ir::{
-    BOOL, Binary, Block, Id, Label, Op, Primitive, Statement, Threads, Type, VariableId,
+    BOOL, Binary, Block, Id, Label, Op, Primitive, Statement, Threads, Type, USIZE, VariableId,
 };
 use crate::__kernel::syntax::{Expr, Kind, Range};
 
@@ -11,16 +12,20 @@ const MAX_NESTED_ARMS: usize = 16;
 
 impl Lowering<'_> {
     /// Lowers `expr`, and stores its value in `result`.
-    pub(super) fn store_value(&mut self, result: Option<VariableId>, expr: &Expr) -> Lowered<()> {
-        if let Some((result, value)) = result.zip(self.value(expr)?) {
-            self.build().store(result, value);
-        }
+    pub(super) fn store_value(&mut self, result: &[VariableId], expr: &Expr) -> Lowered<()> {
+        let values = self.value(expr)?;
+        result.iter().zip(values).for_each(|(&result, value)| self.build().store(result, value));
         Ok(())
     }
 
-    /// Declares a variable for a value, unless its type is `()`.
-    pub(super) fn result(&mut self, name: &'static str, ty: &Type) -> Option<VariableId> {
-        (*ty != Type::Unit).then(|| self.build().declare(name, ty, None))
+    /// Declares a variable for each leaf of a value.
+    pub(super) fn result(&mut self, name: &'static str, ty: &Type) -> Vec<VariableId> {
+        let leaves = ty.leaves().into_iter();
+        leaves.map(|(field, ty)| self.build().declare(field.unwrap_or(name), &ty, None)).collect()
+    }
+
+    pub(super) fn load_all(&mut self, variables: &[VariableId]) -> Values {
+        variables.iter().map(|&it| self.build().load(it)).collect()
     }
 
     pub(super) fn branch(
@@ -29,13 +34,13 @@ impl Lowering<'_> {
         condition: &Expr,
         then: &Expr,
         otherwise: Option<&Expr>,
-    ) -> Lowered<Option<Id>> {
+    ) -> Lowered<Values> {
         let (mut arms, mut last) = (vec![(condition, then)], otherwise);
         while let Some(Expr { kind: Kind::If(condition, then, otherwise), .. }) = last {
             arms.push((condition, then));
             last = otherwise.as_deref();
         }
-        let result = self.result("chosen", ty);
+        let result = &self.result("chosen", ty);
         if arms.len() > MAX_NESTED_ARMS {
             let label = self.function.add_label();
             self.scope(label, Threads::Same, |it| {
@@ -51,13 +56,13 @@ impl Lowering<'_> {
         } else {
             self.nest(result, &arms, last)?;
         }
-        Ok(result.map(|result| self.build().load(result)))
+        Ok(self.load_all(result))
     }
 
     /// Puts each of the arms in the `else` of the one before.
     fn nest(
         &mut self,
-        result: Option<VariableId>,
+        result: &[VariableId],
         arms: &[(&Expr, &Expr)],
         last: Option<&Expr>,
     ) -> Lowered<()> {
@@ -113,38 +118,84 @@ impl Lowering<'_> {
                 let distance = build.binary(counter, Binary::Subtract, start);
                 value = build.binary(last, Binary::Subtract, distance);
             }
-            it.bind(range.variable, Some(value));
-            it.iteration(label, body)
+            it.bind(range.variable, &[value]);
+            it.iteration(Exit { label, result: Vec::new() }, body)
         })?;
         self.statements.push(Statement::repeat(label, Some(counter), body));
         Ok(())
     }
 
-    pub(super) fn while_loop(&mut self, test: Option<&Expr>, body: &Expr) -> Lowered<()> {
-        let label = self.function.add_label();
+    pub(super) fn while_loop(
+        &mut self,
+        ty: &Type,
+        test: Option<&Expr>,
+        body: &Expr,
+    ) -> Lowered<Values> {
+        let (result, label) = (self.result("result", ty), self.function.add_label());
         let (body, _) = self.nested(|it| {
             if let Some(test) = test {
                 let goes_on = it.operand(test)?;
                 let ends = it.build().like(Op::Not, &[goes_on]);
                 it.statements.push(Statement::when(ends, Block::from([Statement::Break(label)])));
             }
-            it.iteration(label, body)
+            it.iteration(Exit { label, result: result.clone() }, body)
         })?;
         self.statements.push(Statement::repeat(label, None, body));
-        Ok(())
+        Ok(self.load_all(&result))
     }
 
-    /// The body of the loop with this `label`. `continue` breaks out of a scope around it.
-    fn iteration(&mut self, label: Label, body: &Expr) -> Lowered<()> {
+    /// The body of the loop with this `exit`. `continue` breaks out of a scope around it.
+    fn iteration(&mut self, exit: Exit, body: &Expr) -> Lowered<()> {
         let scope = self.function.add_label();
-        self.frame.loops.push([label, scope]);
+        self.frame.targets.push((exit, scope));
         self.scope(scope, Threads::Same, |it| it.value(body).map(drop))?;
-        self.frame.loops.pop();
+        self.frame.targets.pop();
         Ok(())
     }
 
-    pub(super) fn loop_labels(&self, outward: usize) -> [Label; 2] {
-        *self.frame.loops.iter().nth_back(outward).expect("rustc found the loop")
+    pub(super) fn labelled(&mut self, ty: &Type, body: &Expr) -> Lowered<Values> {
+        let (result, label) = (self.result("result", ty), self.function.add_label());
+        self.frame.targets.push((Exit { label, result: result.clone() }, label));
+        self.scope(label, Threads::Same, |it| it.store_value(&result, body))?;
+        self.frame.targets.pop();
+        Ok(self.load_all(&result))
+    }
+
+    pub(super) fn map(
+        &mut self,
+        ty: &Type,
+        source: &Expr,
+        variable: usize,
+        body: &Expr,
+    ) -> Lowered<Values> {
+        let (mut from, result) = (self.temporary(source)?, self.result("mapped", ty));
+        let Some((element, _)) = ty.as_array() else {
+            let values = self.load(&from);
+            let (then, _) = self.nested(|it| {
+                it.bind(variable, &values[1..]);
+                it.store_value(&result[1..], body)
+            })?;
+            self.statements.push(Statement::when(values[0], then));
+            self.build().store(result[0], values[0]);
+            return Ok(self.load_all(&result));
+        };
+        let mut to = self.in_leaves(ty, result.iter().copied().map(Leaf::Variable).collect());
+        let range = [self.count(0), self.length(&from), self.count(1)];
+        let counter = self.function.add_node(Op::Counter { is_inclusive: false }, USIZE, &range);
+        let (block, _) = self.nested(|it| {
+            [&mut from, &mut to].into_iter().for_each(|place| it.index(place, counter));
+            let old = it.load(&from);
+            it.bind(variable, &old);
+            let new = it.expect(body, element)?;
+            it.store(&to, &new)
+        })?;
+        let label = self.function.add_label();
+        self.statements.push(Statement::repeat(label, Some(counter), block));
+        Ok(self.load_all(&result))
+    }
+
+    pub(super) fn target(&self, outward: usize) -> &(Exit, Label) {
+        self.frame.targets.iter().nth_back(outward).expect("rustc found the loop")
     }
 
     pub(super) fn jump<T>(&mut self, label: Label) -> Lowered<T> {
@@ -152,10 +203,9 @@ impl Lowering<'_> {
         Err(Stop::Diverged)
     }
 
-    /// Lowers `return`.
-    pub(super) fn leave(&mut self, value: Option<&Expr>) -> Lowered<()> {
-        let exit = self.frame.exit;
-        value.iter().try_for_each(|value| self.store_value(exit.result, value))?;
+    /// Lowers `return` and `break`.
+    pub(super) fn leave(&mut self, exit: Exit, value: Option<&Expr>) -> Lowered<()> {
+        value.iter().try_for_each(|value| self.store_value(&exit.result, value))?;
         self.jump(exit.label)
     }
 }

@@ -1,36 +1,72 @@
-//! Lowers reads, writes and atomics, each of which happens only if its indices are in range.
+//! Finds places. Each is touched only if its indices are in range.
 
-use super::{Binding, Lowered, Lowering};
-use crate::__kernel::ir::{
-    BOOL, Binary, Combine, Id, Op, Primitive, Space, Type, USIZE, VariableId,
-};
-use crate::__kernel::syntax::{Expr, Kind, Operator, Place, Root, Site};
+use super::{Lowered, Lowering};
+use crate::__kernel::ir::{BOOL, Binary, Id, Op, Primitive, Space, Type, USIZE, VariableId};
+use crate::__kernel::syntax::{Cut, Expr, Kind, Place, Root, Site, Step};
 
 /// A place whose indices have been evaluated and checked.
 #[derive(Clone)]
 pub(super) struct Located {
-    pub variable: VariableId,
+    pub backing: Backing,
     pub guard: Id,
     pub indices: Vec<Id>,
     /// The lengths of the axes that are left, while it is a slice, a view or a table.
     pub lengths: Vec<Id>,
+    /// A part of a slice adds this to its next index.
+    pub start: Option<Id>,
     /// Until no axis is left, this is the type of one element.
     pub ty: Type,
 }
 
+#[derive(Clone)]
+pub(super) enum Backing {
+    /// The indices apply to each.
+    Leaves(Vec<Leaf>),
+    /// The indices lead to an array of words, in which the place starts at this one.
+    Words(VariableId, Id),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Leaf {
+    /// It is a number that never changes.
+    Value(Id),
+    Variable(VariableId),
+}
+
 impl Located {
-    fn operands(&self, value: Option<Id>) -> Vec<Id> {
-        [&[self.guard], &self.indices[..], value.as_slice()].concat()
+    /// All of its variables are in one space, unless they are private.
+    pub fn variable(&self) -> Option<VariableId> {
+        match self.backing {
+            Backing::Words(variable, _) => Some(variable),
+            Backing::Leaves(ref leaves) => match leaves.first()? {
+                &Leaf::Variable(variable) => Some(variable),
+                Leaf::Value(_) => None,
+            },
+        }
     }
 }
 
 impl Lowering<'_> {
-    pub(super) fn whole(&mut self, variable: VariableId) -> Located {
-        let (guard, ty) = (self.function.boolean(true), self.function[variable].ty.clone());
-        Located { variable, guard, indices: Vec::new(), lengths: Vec::new(), ty }
+    pub(super) fn in_leaves(&mut self, ty: &Type, leaves: Vec<Leaf>) -> Located {
+        let (backing, guard) = (Backing::Leaves(leaves), self.function.boolean(true));
+        let (indices, lengths) = <_>::default();
+        Located { backing, guard, indices, lengths, start: None, ty: ty.clone() }
     }
 
-    /// A variable for `[[value; N]; M]`, or for any other array.
+    /// The variable has the type that `ty` has in memory.
+    pub(super) fn in_memory(&mut self, ty: &Type, variable: VariableId) -> Located {
+        let mut whole = self.in_leaves(ty, vec![Leaf::Variable(variable)]);
+        if ty.has_struct() {
+            whole.backing = Backing::Words(variable, self.count(0));
+        }
+        whole
+    }
+
+    pub(super) fn count(&mut self, count: usize) -> Id {
+        self.function.integer(Primitive::Usize, count as i128)
+    }
+
+    /// Gives variables for `[[value; N]; M]`, or for any other value.
     pub(super) fn filled(
         &mut self,
         name: &'static str,
@@ -41,81 +77,110 @@ impl Lowering<'_> {
         while let Kind::Repeat(inner) = &element.kind {
             element = inner;
         }
-        let element = self.operand(element)?;
-        let variable = self.function.add_variable(name, array.ty.clone(), space);
-        self.build().effect(Op::Fill(variable), &[element]);
-        Ok(self.whole(variable))
+        let values = self.expect(element, &element.ty)?;
+        let leaves = array.ty.leaves().into_iter().zip(values).map(|((field, ty), value)| {
+            let variable = self.function.add_variable(field.unwrap_or(name), ty, space.clone());
+            self.build().effect(Op::Fill(variable), &[value]);
+            Leaf::Variable(variable)
+        });
+        let leaves = leaves.collect();
+        Ok(self.in_leaves(&array.ty, leaves))
     }
 
-    /// A constant array, unless it has an infinity or a NaN, which C cannot spell outside a function.
-    pub(super) fn table(
-        &mut self,
-        ty: &Type,
-        bits: &[u64],
-        name: Option<&'static str>,
-    ) -> Option<Located> {
-        let is_finite = |&bits: &u64| match ty.innermost() {
-            Primitive::F32 => f32::from_bits(bits as u32).is_finite(),
-            Primitive::F64 => f64::from_bits(bits).is_finite(),
-            _ => true,
+    /// Gives a value a place. A constant array gets a table.
+    pub(super) fn temporary(&mut self, expr: &Expr) -> Lowered<Located> {
+        let leaves = match &expr.kind {
+            Kind::Constant(bits, name) => self.constant(&expr.ty, bits, *name),
+            _ => Vec::from_iter(self.expect(expr, &expr.ty)?.into_iter().map(Leaf::Value)),
         };
-        bits.iter().all(is_finite).then(|| {
-            let space = Space::Constant(bits.into());
-            let variable = self.common_variable(name.unwrap_or("table"), ty, space);
-            self.whole(variable)
-        })
-    }
-
-    fn root(&mut self, root: &Root) -> Lowered<Located> {
-        match root {
-            &Root::Variable(id) => match &self.frame.bindings[id] {
-                Binding::Place(place) => Ok(place.clone()),
-                // rustc lets unreachable code assign to an immutable variable.
-                _ => self.jump(self.frame.exit.label),
-            },
-            Root::Temporary(array) => {
-                if let Kind::Constant(bits, name) = &array.kind
-                    && let Some(table) = self.table(&array.ty, bits, *name)
-                {
-                    return Ok(table);
-                }
-                let value = self.operand(array)?;
-                let variable = self.build().declare("array", &array.ty, Some(value));
-                Ok(self.whole(variable))
+        let leaves = leaves.into_iter().map(|leaf| match leaf {
+            Leaf::Value(value) if let ty @ Type::Array(..) = self.function[value].ty.clone() => {
+                Leaf::Variable(self.build().declare("array", &ty, Some(value)))
             }
-        }
+            _ => leaf,
+        });
+        let leaves = leaves.collect();
+        Ok(self.in_leaves(&expr.ty, leaves))
     }
 
-    /// An atomic's `operand` is evaluated after the last index, and before that is checked.
+    /// An atomic's `operands` are evaluated after the last index, and before that is checked.
     pub(super) fn locate(
         &mut self,
         place: &Place,
-        operand: Option<&Expr>,
-    ) -> Lowered<(Located, Option<Id>)> {
-        let (mut located, mut value) = (self.root(&place.root)?, None);
-        for (level, index) in (1..).zip(&place.indices) {
-            let at = self.operand(&index.value)?;
-            if let Some(operand) = operand.filter(|_| level == place.indices.len()) {
-                value = Some(self.operand(operand)?);
-            }
-            let len = match located.ty.as_array() {
-                Some((element, len)) if located.lengths.is_empty() => {
-                    located.ty = element.clone();
-                    self.function.integer(Primitive::Usize, len as i128)
+        operands: &[Expr],
+    ) -> Lowered<(Located, Vec<Id>)> {
+        let mut located = match &place.root {
+            &Root::Variable(id) => match self.frame.bindings[id].clone() {
+                Some(located) => located,
+                None => return self.jump(self.frame.exit.label),
+            },
+            Root::Temporary(value) => self.temporary(value)?,
+        };
+        let mut values = Vec::new();
+        for (level, step) in (1..).zip(&place.path) {
+            match step {
+                Step::Field(name) => self.field(&mut located, name),
+                Step::Index(index, check) => {
+                    let at = self.operand(index)?;
+                    if level == place.path.len() {
+                        values = self.operands(operands)?;
+                    }
+                    let len = self.length(&located);
+                    let may_touch = self.guard(at, len, *check);
+                    located.guard = self.build().binary(located.guard, Binary::And, may_touch);
+                    self.index(&mut located, at);
                 }
-                _ => located.lengths.remove(0),
-            };
-            let may_touch = self.guard(at, len, index.check);
-            located.guard = self.build().binary(located.guard, Binary::And, may_touch);
-            located.indices.push(at);
-            if let (Space::Table { .. }, 1) =
-                (&self.function[located.variable].space, located.indices.len())
-            {
-                let len = self.load(&Located { ty: USIZE, ..located.clone() });
-                located.lengths.push(len);
             }
         }
-        Ok((located, value))
+        Ok((located, values))
+    }
+
+    pub(super) fn field(&mut self, place: &mut Located, name: &str) {
+        let (before, ty) = place.ty.field(name);
+        match &mut place.backing {
+            Backing::Leaves(leaves) => {
+                leaves.drain(..before.leaves().len());
+                leaves.truncate(ty.leaves().len());
+            }
+            Backing::Words(variable, first) => {
+                let words = before.bytes() / self.word(*variable).1;
+                *first = self.build().with_constant(*first, Binary::Add, words as i128);
+            }
+        }
+        place.ty = ty.clone();
+    }
+
+    /// The caller has seen to the guard.
+    pub(super) fn index(&mut self, place: &mut Located, mut at: Id) {
+        if let Some(start) = place.start.take() {
+            at = self.build().binary(start, Binary::Add, at);
+        }
+        if place.lengths.is_empty() {
+            place.ty = place.ty.as_array().expect("rustc has found an array").0.clone();
+        } else {
+            place.lengths.remove(0);
+        }
+        let variable = place.variable();
+        let space = variable.map(|it| &self.function[it].space);
+        let (axes, is_table) =
+            (space.map_or(0, Space::axes), matches!(space, Some(Space::Table { .. })));
+        match &mut place.backing {
+            Backing::Words(variable, first) if place.indices.len() == axes => {
+                let (words, mut build) = (place.ty.bytes() / self.word(*variable).1, self.build());
+                let skipped = build.with_constant(at, Binary::Multiply, words as i128);
+                *first = build.binary(*first, Binary::Add, skipped);
+            }
+            _ => place.indices.push(at),
+        }
+        if let Some(table) = variable.filter(|_| is_table && place.indices.len() == 1) {
+            place.lengths.push(self.build().node(Op::Load(table), USIZE, &[place.guard, at]));
+        }
+    }
+
+    /// Anything but a slice or an array has the length zero.
+    pub(super) fn length(&mut self, place: &Located) -> Id {
+        let of_array = place.ty.as_array().map_or(0, |(_, len)| len);
+        place.lengths.first().copied().unwrap_or_else(|| self.count(of_array))
     }
 
     /// Checks an index, and gives the condition under which it may be used.
@@ -132,76 +197,32 @@ impl Lowering<'_> {
         is_in_range
     }
 
-    pub(super) fn load(&mut self, place: &Located) -> Id {
-        self.build().node(Op::Load(place.variable), place.ty.clone(), &place.operands(None))
-    }
-
-    /// A block's own access happens once, if it writes or another block may be writing.
-    fn once(
-        &mut self,
-        place: &Located,
-        access: impl FnOnce(&mut Self) -> Lowered<Option<Id>>,
-    ) -> Lowered<Option<Id>> {
-        if !(self.is_block_level && self.function[place.variable].space.is_contended()) {
-            return access(self);
-        }
-        let (body, value) = self.nested(access)?;
-        Ok(self.first_thread(body, value.flatten()))
-    }
-
-    pub(super) fn read(&mut self, place: &Place) -> Lowered<Option<Id>> {
-        if let Root::Variable(id) = place.root {
-            match self.frame.bindings[id] {
-                Binding::Nothing => return Ok(None),
-                Binding::Value(value) => return Ok(Some(value)),
-                Binding::Place(_) => {}
-            }
-        }
-        let (place, _) = self.locate(place, None)?;
-        if self.function[place.variable].space == Space::Shared {
-            // Barriers keep all writes away, so every thread reads the same.
-            return Ok(Some(self.load(&place)));
-        }
-        self.once(&place, |it| Ok(Some(it.load(&place))))
-    }
-
-    pub(super) fn len(&mut self, place: &Place) -> Lowered<Id> {
-        let (place, _) = self.locate(place, None)?;
-        Ok(place.lengths.first().copied().unwrap_or_else(|| {
-            let len = place.ty.as_array().map_or(0, |(_, len)| len);
-            self.function.integer(Primitive::Usize, len as i128)
-        }))
-    }
-
-    pub(super) fn assign(
-        &mut self,
-        place: &Place,
-        operator: Option<Operator>,
-        right: &Expr,
-    ) -> Lowered<()> {
-        let Some(mut value) = self.value(right)? else { return Ok(()) };
-        let (place, _) = self.locate(place, None)?;
-        let store = |it: &mut Self| {
-            if let Some(operator) = operator {
-                let old = it.load(&place);
-                value = it.binary(operator, [old, value])?;
-            }
-            it.build().effect(Op::Store(place.variable), &place.operands(Some(value)));
-            Ok(None)
+    /// Lowers what a helper or a `let` takes as a slice, which may be an array.
+    pub(super) fn slice(&mut self, expr: &Expr) -> Lowered<Located> {
+        let (mut slice, cuts) = match &expr.kind {
+            Kind::Slice(place, cuts) => (self.locate(place, &[])?.0, &cuts[..]),
+            _ => (self.temporary(expr)?, &[][..]),
         };
-        self.once(&place, store).map(drop)
+        if slice.lengths.is_empty() {
+            slice.lengths.push(self.length(&slice));
+            slice.ty = slice.ty.as_array().expect("rustc has found an array").0.clone();
+        }
+        cuts.iter().try_for_each(|cut| self.cut(&mut slice, cut))?;
+        Ok(slice)
     }
 
-    pub(super) fn atomic(
-        &mut self,
-        combine: Combine,
-        place: &Place,
-        operand: &Expr,
-    ) -> Lowered<Id> {
-        let (place, value) = self.locate(place, Some(operand))?;
-        let (op, operands) = (Op::Atomic(combine, place.variable), place.operands(value));
-        let old =
-            self.once(&place, |it| Ok(Some(it.build().node(op, place.ty.clone(), &operands))))?;
-        Ok(old.expect("an atomic has a value"))
+    fn cut(&mut self, slice: &mut Located, Cut { start, end, site }: &Cut) -> Lowered<()> {
+        let (start, len) = (self.operand(start)?, slice.lengths[0]);
+        let end = end.as_ref().map_or(Ok(len), |end| self.operand(end))?;
+        let mut build = self.build();
+        let is_in_order = build.binary(start, Binary::LessOrEqual, end);
+        let fits = build.binary(end, Binary::LessOrEqual, len);
+        let is_valid = build.binary(is_in_order, Binary::And, fits);
+        slice.guard = build.binary(slice.guard, Binary::And, is_valid);
+        slice.lengths[0] = build.binary(end, Binary::Subtract, start);
+        slice.start =
+            Some(slice.start.map_or(start, |outer| build.binary(outer, Binary::Add, start)));
+        self.check(is_valid, *site);
+        Ok(())
     }
 }

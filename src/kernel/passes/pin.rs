@@ -7,7 +7,7 @@ use crate::__kernel::ir::{
     self, Binary, Function, Op, ParameterKind, Primitive, Space, Statement, Table,
 };
 
-const APPROXIMATE: &str = "acos asin atan atan2 cbrt cos cosh exp exp2 exp_m1 hypot ln ln_1p log10 log2 powf sin sinh tan tanh";
+const APPROXIMATE: &str = "acos acosh asin asinh atan atan2 atanh cbrt cos cosh exp exp2 exp_m1 hypot ln ln_1p log10 log2 powf sin sinh tan tanh";
 
 /// What a value comes of. Where two meet, the later one counts.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,7 +6,9 @@ use super::Unrolled;
 use super::value::{Demand, Value, Within};
 use crate::__kernel::analysis::dependence::steering;
 use crate::__kernel::analysis::effects::Effects;
-use crate::__kernel::ir::{Function, Id, Label, Op, Position, Space, Statement, Table, VariableId};
+use crate::__kernel::ir::{
+    Combine, Function, Id, Label, Op, Position, Space, Statement, Table, VariableId,
+};
 use crate::graph::tiling::Form;
 use crate::graph::{Cells, Linear, ThreadBox};
 
@@ -121,12 +123,14 @@ impl Unrolled {
         let (function, is_flat) = (&self.function, walks.is_none() && extent[1..] == [1, 1]);
         let (uses, steers) = (function.use_counts(), steering(function));
         let is_unsupported = |id: Id| {
-            uses[id] > 0
-                && matches!(
-                    function[id].op,
-                    Op::Atomic(..)
-                        | Op::Position(Position::ThreadInBlock(_) | Position::BlockInGrid(_))
-                )
+            // The tasks of a tile do their atomics in any order.
+            matches!(function[id].op, Op::Atomic(Combine::Exchange | Combine::CompareExchange, _))
+                || uses[id] > 0
+                    && matches!(
+                        function[id].op,
+                        Op::Atomic(..)
+                            | Op::Position(Position::ThreadInBlock(_) | Position::BlockInGrid(_))
+                    )
         };
         if function.leaves().chain(self.accesses.iter().copied()).any(is_unsupported) {
             return Err(Untraced::Unsupported);

@@ -6,7 +6,7 @@ use proptest::test_runner::TestRng;
 use crate::__kernel::build;
 use crate::__kernel::syntax::Primitive::{Bool, I32, I64, U8, U32, Usize};
 use crate::__kernel::syntax::{
-    Expr, Form, Function, Index, Kind, Operator, Place, Position, Primitive, Range, Root, Site,
+    Expr, Form, Function, Kind, Operator, Place, Position, Primitive, Range, Root, Site, Step,
     Storage, Type, Variable,
 };
 
@@ -28,7 +28,7 @@ pub struct Generator<'a> {
 }
 
 fn whole(variable: usize) -> Place {
-    Place { root: Root::Variable(variable), indices: Vec::new() }
+    Place { root: Root::Variable(variable), path: Vec::new() }
 }
 
 fn typed(ty: Primitive, kind: Kind) -> Expr {
@@ -234,7 +234,7 @@ impl Generator<'_> {
                 _ => build::binary(Operator::Less, value.clone(), self.length(buffer, axis)),
             };
             guard = build::binary(Operator::And, guard, fits);
-            place.indices.push(Index { value, check: Some(self.site()) });
+            place.path.push(Step::Index(value, Some(self.site())));
         }
         let statement = statement(self, place);
         if self.below(8) == 0 { statement } else { build::branch(guard, statement, None) }
@@ -272,7 +272,7 @@ impl Generator<'_> {
             }
             5 => {
                 let jump = match self.below(3) {
-                    0 if self.loops > 0 => Kind::Break(self.below(self.loops)),
+                    0 if self.loops > 0 => Kind::Break(self.below(self.loops), None),
                     1 if self.loops > 0 => Kind::Continue(self.below(self.loops)),
                     _ => Kind::Return(None),
                 };

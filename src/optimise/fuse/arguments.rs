@@ -7,7 +7,9 @@ use rustc_hash::FxHashMap;
 
 use super::member::walk;
 use super::words::{Datum, Scalar, ScalarKind};
-use crate::graph::{Access, ById, ElementType, Graph, Kernel, Operation, Source, StepWork, Task};
+use crate::graph::{
+    Access, ById, ElementType, Graph, Kernel, Operation, ParamUse, Source, StepWork, Task,
+};
 
 pub(super) struct Arguments<'a> {
     pub graph: &'a Graph,
@@ -109,7 +111,11 @@ impl Arguments<'_> {
         let first = task.scalars.start as usize;
         Scalar {
             size: bytes.len(),
-            param: self.graph.device_arguments(task).param(bytes.start).map(|it| it as u32),
+            param: self
+                .graph
+                .device_arguments(task)
+                .param(bytes.start, bytes.len())
+                .map(|it| ParamUse { offset: 0, task: 0, ..it }),
             kind: match kernel.device_parameters()[word].type_name.as_bytes()[0] {
                 b'[' => ScalarKind::Aggregate,
                 b'u' | b'i' => ScalarKind::Integer,

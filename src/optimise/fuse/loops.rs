@@ -63,6 +63,7 @@ pub(super) fn inline(graph: &mut Graph) -> Vec<(usize, Arc<Graph>)> {
                 offset: first_scalar + it.offset,
                 task: number,
                 param: of_params[it.param as usize].param,
+                ..*it
             }));
             graph.scalars.extend(body.scalars_of(inner));
             kept_scalars = &own_scalars[..size_of::<u32>()];

@@ -125,7 +125,7 @@ impl Template {
         let fused = &mut self.fused;
         let (start, task) = (fused.scalars.len(), fused.tasks.len() as u32);
         let param_use =
-            |&(offset, param)| ParamUse { offset: (start + offset) as u32, task, param };
+            |&(offset, used)| ParamUse { offset: (start + offset) as u32, task, ..used };
         fused.param_uses.extend(words.params.iter().map(param_use));
         self.carried
             .extend(words.carried.into_iter().map(|it| Carried { to: start + it.to, ..it }));

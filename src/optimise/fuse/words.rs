@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Graph, Operand, Repetition, Step};
+use crate::graph::{Graph, Operand, ParamUse, Repetition, Step};
 
 /// A loop's body has at most so many steps.
 const MAX_PERIOD: usize = 48;
@@ -24,7 +24,8 @@ pub(super) struct Scalar {
     /// These are among the graph's scalars. A fill's pattern is repeated up to the `size`.
     pub bytes: Range<usize>,
     pub size: usize,
-    pub param: Option<u32>,
+    /// Its offset and task are zero, so that equal uses compare equal.
+    pub param: Option<ParamUse>,
     pub kind: ScalarKind,
     /// The group is known to be legal, or to gain, only for this value.
     pub is_assumed: bool,
@@ -53,9 +54,9 @@ pub(super) struct Words {
     pub bytes: Vec<u8>,
     pub carried: Vec<Carried>,
     /// Each is the offset of a word and the `Param` that stands in for it.
-    pub params: Vec<(usize, u32)>,
+    pub params: Vec<(usize, ParamUse)>,
     by_count: FxHashMap<u64, usize>,
-    by_param: FxHashMap<u32, (usize, usize)>,
+    by_param: FxHashMap<ParamUse, (usize, usize)>,
 }
 
 /// Cuts the steps into stretches, each with the length of what it repeats.

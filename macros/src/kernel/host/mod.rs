@@ -4,17 +4,19 @@
 //!
 //! A trait of the user's can take over a call of a method that borrows `self`, so such methods are called by their paths.
 
+mod call;
 mod place;
 mod trend;
 
 use std::cell::RefCell;
 
+pub use call::named;
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote_spanned};
+use quote::{format_ident, quote_spanned};
 
 use super::ast::{
-    Binding, Block, Body, Expr, Kind, Limits, MethodCall, Operation, Origin, Parallel, Range, Slot,
-    Statement, Storage, VariableId, numbered,
+    Binding, Block, Body, Expr, Kind, Limits, Operation, Origin, Parallel, Range, Slot, Statement,
+    Storage, Target, VariableId, numbered,
 };
 use super::lower::located;
 use super::signature::{Form, Signature};
@@ -46,6 +48,10 @@ fn see(slot: Slot, span: Span, value: &TokenStream) -> TokenStream {
     code!(at span => #slot.see(#value))
 }
 
+fn left_by(target: &Target, span: Span, value: &TokenStream) -> TokenStream {
+    target.slot.map_or_else(|| value.clone(), |slot| see(slot, span, value))
+}
+
 /// The value may end in `return`, and then the rest is out of reach through no fault of the user's.
 fn outcome(output: Slot, span: Span, value: &TokenStream) -> TokenStream {
     let seen = see(output, span, &code!(at span => __result));
@@ -66,8 +72,13 @@ struct Host<'a> {
 }
 
 impl Host<'_> {
-    fn name(&self, id: VariableId, span: Span) -> Ident {
-        located(&self.binding(id).name.expect("it was found by name"), span)
+    fn name(&self, id: VariableId, span: Span) -> TokenStream {
+        let name = located(&self.binding(id).name.expect("it was found by name"), span);
+        if self.body.variables[id].storage == Storage::Lent {
+            code!(at span => (*#name))
+        } else {
+            code!(#name)
+        }
     }
 
     /// Trends and access maps are wrong unless rustc takes each name for the variable that the macro took it for.
@@ -96,7 +107,13 @@ impl Host<'_> {
                 let variable = &self.body.variables[*id];
                 let binding = self.binding(*id);
                 let trend = self.declare_trend(*id, value.as_ref().and_then(|it| self.trend(it)));
-                let value = value.as_ref().map(|it| see(variable.slot, it.span, &self.expr(it)));
+                let value = value.as_ref().map(|it| match &it.kind {
+                    Kind::Slice(slice) => {
+                        let (slot, slice) = (variable.slot.at(it.span), self.slice(slice, it.span));
+                        code!(at it.span => #slot.see_elements(#slice))
+                    }
+                    _ => see(variable.slot, it.span, &self.expr(it)),
+                });
                 let value = value.iter();
                 code!(#trend let #binding #(= #value)*;)
             }
@@ -106,6 +123,10 @@ impl Host<'_> {
             Statement::Expr(expr, semicolon) => {
                 let expr = self.expr(expr);
                 code!(#expr #semicolon)
+            }
+            Statement::Quiet(expr) => {
+                let expr = self.expr(expr);
+                code!(#[allow(unused_assignments)] { #expr };)
             }
         }
     }
@@ -138,13 +159,22 @@ impl Host<'_> {
     fn expr(&self, expr: &Expr) -> TokenStream {
         let span = expr.span;
         match &expr.kind {
-            Kind::Literal(slot, literal) => see(*slot, span, literal),
+            Kind::Literal(slot, literal) | Kind::Known(slot, literal) => see(*slot, span, literal),
+            Kind::Checked(tokens) => code!(at span => { #tokens }),
+            Kind::Slice(slice) => self.pass(slice, span),
+            &Kind::Lend(id) => {
+                let name = self.name(id, span);
+                code!(at span => &mut #name)
+            }
+            Kind::ChangesReceiver(callee) => {
+                code!(at span => ::kernweave::__kernel::helper::changes_receiver(#callee))
+            }
+            Kind::Locate(place) => self.locate(place),
             &Kind::Constant(index, _) => {
                 let constant = numbered("constant", index, span);
                 code!(at span => #constant())
             }
             Kind::Read(place) => self.read(place),
-            Kind::Pass(id) => self.pass(*id, span),
             Kind::Len(place) => self.len(place),
             &Kind::Extent(id, axis) => {
                 let (name, shape) = (self.name(id, span), support("Shaped", span));
@@ -173,10 +203,53 @@ impl Host<'_> {
                 let operand = self.unwrapped(operand, self.expr(operand));
                 see(*slot, span, &code!(at span => (#operand) as #ty))
             }
-            Kind::Method(call) => self.method(call, span),
-            Kind::Call(slot, callee, arguments) => {
-                let (mode, arguments) = (self.helper_mode(arguments), self.all(arguments));
-                see(*slot, span, &code!(at span => #callee.__in(#mode).__call(#(#arguments),*)?))
+            Kind::Call(call) => self.call(call, span),
+            Kind::Struct(slot, None, fields, _) => {
+                let parts = fields.iter().map(|it| self.expr(&it.1));
+                see(*slot, span, &code!(at span => (#(#parts,)*)))
+            }
+            Kind::Struct(slot, Some(path), fields, base) => {
+                let (members, values) =
+                    (fields.iter().map(|it| &it.0), fields.iter().map(|it| self.expr(&it.1)));
+                let base = base.iter().map(|it| self.expr(it));
+                see(*slot, span, &code!(at span => #path { #(#members: #values,)* #(..#base)* }))
+            }
+            Kind::Some(slot, value) => {
+                let value = self.expr(value);
+                see(*slot, span, &code!(at span => ::core::option::Option::Some(#value)))
+            }
+            &Kind::Map(slot, ref source, id, ref body) => {
+                let (mapped, name, source) =
+                    (support("Mapped", span), self.binding(id), self.expr(source));
+                let item = see(self.body.variables[id].slot, span, &code!(#name));
+                let (unknown, body) = (trend::or_unknown(None), self.expr(body));
+                see(
+                    slot,
+                    span,
+                    &code! { at span =>
+                        #mapped::map(#source, #[inline(always)] |#name| {
+                            let (#name, __mode) = (#item, __mode.under(#unknown));
+                            ::core::result::Result::Ok(#body)
+                        })?
+                    },
+                )
+            }
+            Kind::Assert(condition, site) => {
+                let fail = support("fail", span);
+                match condition.as_ref().map(|it| self.expr(it)) {
+                    Some(condition) => {
+                        code!(at span => ::kernweave::__kernel::host::assert(#condition, __mode, &#site)?)
+                    }
+                    None => code!(at span => return #fail(&#site)),
+                }
+            }
+            Kind::Unless(condition, otherwise) => {
+                let (test, otherwise) = (self.expr(condition), self.expr(otherwise));
+                code!(at span => { let true = (#test) else { __mode.expect(false)?; #otherwise }; })
+            }
+            Kind::Labelled(target, body) => {
+                let (label, body) = (&target.label, self.expr(body));
+                left_by(target, span, &code!(at span => (#label: { #body })))
             }
             Kind::Array(slot, items) => {
                 let items = self.all(items);
@@ -186,7 +259,7 @@ impl Host<'_> {
                 let item = self.expr(item);
                 see(*slot, span, &code!(at span => [#item; #len]))
             }
-            Kind::Atomic(combine, place, operand) => self.atomic(*combine, place, operand, span),
+            Kind::Atomic(atomic, place, operands) => self.atomic(atomic, place, operands, span),
             Kind::Block(block) => self.block(block),
             Kind::Assign(place, operation, value) => {
                 self.assign(place, operation.as_ref(), value, span)
@@ -194,7 +267,7 @@ impl Host<'_> {
             Kind::If(condition, then, otherwise) => {
                 self.branch(condition, then, otherwise.as_deref(), span)
             }
-            Kind::For(label, range, body) => {
+            Kind::For(Target { label, .. }, range, body) => {
                 let binding = self.binding(range.variable);
                 let ends = [&range.start, &range.end]
                     .into_iter()
@@ -202,25 +275,25 @@ impl Host<'_> {
                 let length = self.fixed(ends);
                 let (trend, length) =
                     (self.declare_trend(range.variable, length.clone()), trend::or_unknown(length));
-                let (label, range, body) = (label.iter(), self.range(range), self.block(body));
+                let (range, body) = (self.range(range), self.block(body));
                 code! { at span => {
                     #trend
                     let __range = #range;
                     __mode.iterate(#length, &__range)?;
-                    #(#label:)* for #binding in __range #body
+                    #label: for #binding in __range #body
                 } }
             }
-            Kind::While(label, condition, body) => {
-                let (label, body) = (label.iter(), self.block(body));
+            Kind::While(target, condition, body) => {
+                let (label, body) = (&target.label, self.block(body));
                 let repeated = match condition.as_ref().map(|condition| self.expr(condition)) {
-                    Some(condition) => code!(at span => #(#label:)* while (#condition) #body),
-                    None => code!(at span => #(#label:)* loop #body),
+                    Some(condition) => code!(at span => #label: while (#condition) #body),
+                    None => code!(at span => #label: loop #body),
                 };
-                code!(at span => { __mode.expect(false)?; #repeated })
+                left_by(target, span, &code!(at span => { __mode.expect(false)?; #repeated }))
             }
-            Kind::Break(jump) => {
-                let label = &jump.label;
-                code!(at span => { __mode.expect(false)?; break #label })
+            Kind::Break(jump, value) => {
+                let (label, value) = (&jump.label, value.iter().map(|it| self.expr(it)));
+                code!(at span => { __mode.expect(false)?; break #label #((#value))* })
             }
             Kind::Continue(jump) => {
                 let label = &jump.label;
@@ -236,36 +309,6 @@ impl Host<'_> {
 
     fn all(&self, exprs: &[Expr]) -> Vec<TokenStream> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
-    }
-
-    fn pass(&self, id: VariableId, span: Span) -> TokenStream {
-        let (name, axes) = (self.name(id, span), self.body.variables[id].axes);
-        match self.body.variables[id].storage {
-            storage if storage.is_written_slice() && axes > 0 => {
-                let (written, can_be_read) = (support("Written", span), storage != Storage::Out);
-                code!(at span => #written::<_, #axes, #can_be_read>(#name))
-            }
-            Storage::SliceMut => code!(at span => ::kernweave::__kernel::helper::ReadWrite(#name)),
-            Storage::Out => code!(at span => ::kernweave::__kernel::helper::WriteOnly(#name)),
-            _ => code!(#name),
-        }
-    }
-
-    fn method(&self, call: &MethodCall, span: Span) -> TokenStream {
-        let MethodCall { slot, name, method, owner, arguments, site } = call;
-        let guess = self.method_guess(call);
-        let (host_trait, arguments) = (support(method.host_trait, span), self.all(arguments));
-        let site = method.problem.map(|_| code!(at span => &#site));
-        let function = match owner {
-            Some(owner) => code!(at span => <#owner as #host_trait>::#name),
-            None => code!(at span => #host_trait::#name),
-        };
-        let value = match (guess, &site) {
-            (Some(guess), _) => code!(at span => #guess.#name(#(#arguments,)* #site)?),
-            (None, Some(_)) => code!(at span => #function(#(#arguments,)* #site)?),
-            (None, None) => code!(at span => #function(#(#arguments),*)),
-        };
-        see(*slot, span, &value)
     }
 
     fn range(&self, range: &Range) -> TokenStream {
@@ -318,7 +361,7 @@ impl Host<'_> {
         };
         // As it is, so that it must be a `usize`: the closure uses only its parameter of that name.
         let first = match limits.origin {
-            Some(Origin::Variable(id)) => Some(self.name(id, span).into_token_stream()),
+            Some(Origin::Variable(id)) => Some(self.name(id, span)),
             _ => None,
         };
         let first = super::tree::optional(first);

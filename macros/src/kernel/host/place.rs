@@ -2,13 +2,13 @@
 //!
 //! Indices go into locals first, because they may use the variable that is then borrowed.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Span, TokenStream};
 
 use super::trend::or_unknown;
-use super::{Host, is_partitioned, operate, see, support};
+use super::{Host, is_partitioned, see, support};
 use crate::kernel::ast::{Expr, Index, Operation, Place, Root, Storage, VariableId, numbered};
-use crate::kernel::operation::Combine;
-use crate::tokens::{code, hygienic};
+use crate::kernel::operation::Atomic;
+use crate::tokens::code;
 
 impl Host<'_> {
     pub(super) fn read(&self, place: &Place) -> TokenStream {
@@ -20,10 +20,12 @@ impl Host<'_> {
         let levels = self.storage(place).slice_levels();
         if levels == 0 {
             let reference = self.reference(place, place.indices.len(), false);
-            code!(at span => { #operands *#reference })
+            let value = code!(at span => { #operands *#reference });
+            place.slot.map_or_else(|| value.clone(), |slot| see(slot, span, &value))
         } else {
             let reference = self.element_part(place, &code!(at span => __mode.load));
-            code!(at span => { #operands __mode.load(#reference) })
+            let value = code!(at span => { #operands __mode.load(#reference) });
+            place.slot.map_or_else(|| value.clone(), |slot| see(slot, span, &value))
         }
     }
 
@@ -43,6 +45,12 @@ impl Host<'_> {
         }
     }
 
+    pub(super) fn locate(&self, place: &Place) -> TokenStream {
+        let (operands, reference) =
+            (self.operands(place), self.reference(place, place.indices.len(), false));
+        code!(at place.span => { #operands let _ = #reference; })
+    }
+
     pub(super) fn assign(
         &self,
         place: &Place,
@@ -52,7 +60,7 @@ impl Host<'_> {
     ) -> TokenStream {
         let (given, value) = (code!(at value.span => __value), self.expr(value));
         let new = |old: TokenStream| match operation {
-            Some(operation) => operate(operation, span, &old, &given),
+            Some(operation) => self.operator(operation, None, [&old, &given], span),
             None => given.clone(),
         };
         if let Some((id, name)) = self.plain_variable(place) {
@@ -74,25 +82,19 @@ impl Host<'_> {
 
     pub(super) fn atomic(
         &self,
-        combine: Combine,
+        atomic: &Atomic,
         place: &Place,
-        operand: &Expr,
+        operands: &[Expr],
         span: Span,
     ) -> TokenStream {
         let is_shared = self.storage(place) == Storage::Shared;
-        let (operands, reference) =
+        let (indices, reference) =
             (self.operands(place), self.reference(place, place.indices.len(), is_shared));
-        let (given, operand) = (code!(at operand.span => __value), self.expr(operand));
-        let named = |name: &str| Ident::new(name, hygienic(span));
-        let update = if is_shared {
-            let (atomic, number) = (support("Atomic", span), support("Number", span));
-            let verb = named(combine.verb());
-            code!(at span => #atomic::combine_in(#reference, #given, #number::#verb))
-        } else {
-            let function = support(&format!("atomic_{}", combine.verb()), span);
-            code!(at span => #function(#reference, #given))
-        };
-        code!(at span => { __mode.expect(false)?; #operands let __value = #operand; #update })
+        let names = Vec::from_iter(
+            operands.iter().enumerate().map(|(number, it)| numbered("value", number, it.span)),
+        );
+        let (function, values) = (support(atomic.method, span), self.all(operands));
+        code!(at span => { __mode.expect(false)?; #indices let (#(#names,)*) = (#(#values,)*); #function(#reference, #(#names),*) })
     }
 
     fn is_partitioned(&self, id: VariableId) -> bool {
@@ -110,14 +112,14 @@ impl Host<'_> {
         if let Root::Variable(id) = place.root { self.body.variables[id].axes } else { 0 }
     }
 
-    fn plain_variable(&self, place: &Place) -> Option<(VariableId, Ident)> {
-        let Root::Variable(id) = place.root else { return None };
-        let is_plain = place.indices.is_empty() && self.storage(place) == Storage::Value;
-        is_plain.then(|| (id, self.name(id, place.span)))
+    fn plain_variable(&self, place: &Place) -> Option<(VariableId, TokenStream)> {
+        let id = place
+            .whole()
+            .filter(|_| matches!(self.storage(place), Storage::Value | Storage::Lent))?;
+        Some((id, self.name(id, place.span)))
     }
 
-    /// The statements that evaluate what [`Self::reference`] uses.
-    fn operands(&self, place: &Place) -> TokenStream {
+    pub(super) fn operands(&self, place: &Place) -> TokenStream {
         let temporary = match &place.root {
             Root::Temporary(array) => Some(self.expr(array)),
             _ => None,
@@ -140,14 +142,20 @@ impl Host<'_> {
             return self.reference(place, depth, false);
         }
         let levels = self.axes(place).max(1);
-        let element = self.reference(place, levels, false);
-        (levels..depth).fold(code!(at span => &#copy(#element)), |outer, level| {
-            index_into(&outer, place, level, false)
+        let element = self.element(place, levels, false);
+        let copy = within(code!(at span => &#copy(#element)), place, levels, false);
+        (levels..depth).fold(copy, |outer, level| {
+            within(index_into(&outer, place, level, false), place, level + 1, false)
         })
     }
 
-    /// A reference to what the first `depth` indices lead to.
-    fn reference(&self, place: &Place, depth: usize, is_mutable: bool) -> TokenStream {
+    /// A reference to what the first `depth` indices and their fields lead to.
+    pub(super) fn reference(&self, place: &Place, depth: usize, is_mutable: bool) -> TokenStream {
+        within(self.element(place, depth, is_mutable), place, depth, is_mutable)
+    }
+
+    /// Works like [`Self::reference`], without the fields after the last index.
+    fn element(&self, place: &Place, depth: usize, is_mutable: bool) -> TokenStream {
         let span = place.span;
         let borrow = if is_mutable { code!(at span => &mut) } else { code!(at span => &) };
         let (root, levels_done) = match place.root {
@@ -191,10 +199,16 @@ impl Host<'_> {
             }
             Root::Variable(id)
                 if self.storage(place).slice_levels() == 1
-                    && let [Index { value, check: Some(site) }, ..] = &place.indices[..depth] =>
+                    && let [Index { value, check: Some(site), .. }, ..] =
+                        &place.indices[..depth] =>
             {
                 let (at, name) = (support("at_in_slice", span), self.name(id, span));
-                let (index, trend) = (numbered("index", 0, span), or_unknown(self.trend(value)));
+                let length = self.length_trend(&Place::new(Root::Variable(id), span));
+                let trend = self
+                    .trend(value)
+                    .zip(length)
+                    .map(|(index, length)| code!(#index.plus(#length.settled())));
+                let (index, trend) = (numbered("index", 0, span), or_unknown(trend));
                 (code!(at span => #at(#name, #index, __mode, #trend, &#site)?), 1)
             }
             Root::Variable(id) => {
@@ -203,7 +217,20 @@ impl Host<'_> {
                 (code!(at span => #borrow #unbox #name), 0)
             }
         };
-        (levels_done..depth).fold(root, |outer, level| index_into(&outer, place, level, is_mutable))
+        (levels_done..depth).fold(root, |outer, level| {
+            index_into(&within(outer, place, level, is_mutable), place, level, is_mutable)
+        })
+    }
+}
+
+/// Goes on to the fields that follow so many indices.
+fn within(outer: TokenStream, place: &Place, indices: usize, is_mutable: bool) -> TokenStream {
+    let fields = indices.checked_sub(1).map_or(&place.fields, |last| &place.indices[last].fields);
+    let mutability = is_mutable.then(|| code!(mut));
+    if fields.is_empty() {
+        outer
+    } else {
+        code!(at place.span => &#mutability (*#outer) #(.#fields)*)
     }
 }
 

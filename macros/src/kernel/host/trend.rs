@@ -8,17 +8,14 @@ use quote::ToTokens;
 
 use super::{Host, operate, support};
 use crate::kernel::ast::{
-    Block, Expr, Kind, MethodCall, Operation, Own, Place, Root, Scaling, Storage, VariableId,
-    numbered,
+    Block, Call, Expr, Kind, Operation, Own, Owner, Place, Root, Scaling, Slot, Storage,
+    VariableId, numbered,
 };
 use crate::kernel::tree::optional;
 use crate::tokens::{code, hygienic};
 
 /// `None` is unknown whatever the types and the arguments are.
 type Trend = Option<TokenStream>;
-
-/// These methods choose, and the host's `Guess` has them.
-const GUESSED: [&str; 5] = ["min", "max", "clamp", "saturating_sub", "rem_euclid"];
 
 fn named(name: &str) -> TokenStream {
     let (trend, name) = (support("Trend", Span::call_site()), Ident::new(name, Span::mixed_site()));
@@ -31,6 +28,11 @@ pub(super) fn or_unknown(trend: Trend) -> TokenStream {
 
 fn local(id: VariableId) -> Ident {
     numbered("trend", id, Span::call_site())
+}
+
+fn if_built_in(callee: Option<Slot>, trend: TokenStream) -> TokenStream {
+    let callee = callee.iter();
+    code!(#trend #(.if_built_in(#callee))*)
 }
 
 fn guess([left, right]: [Trend; 2], likely: Option<bool>) -> Option<TokenStream> {
@@ -49,10 +51,13 @@ impl Host<'_> {
     }
 
     pub(super) fn parameter_trends(&self, count: usize) -> TokenStream {
-        let values = (0..count).filter(|&id| self.body.variables[id].storage == Storage::Value);
+        // A slice has the trend of its length.
+        let values = (0..count).filter(|&id| self.body.variables[id].storage != Storage::Lent);
         let trends = values.map(|id| {
             let (size, slot, position) = (named("SIZE"), self.body.variables[id].slot, id as u32);
-            let trend = if self.is_kernel {
+            let trend = if self.is_kernel && self.body.variables[id].storage != Storage::Value {
+                size
+            } else if self.is_kernel {
                 code!(#size.typed(#slot))
             } else {
                 code!(__mode.argument(#position))
@@ -70,8 +75,14 @@ impl Host<'_> {
                 let (of, value) = (named("of_constant"), numbered("constant", index, expr.span));
                 code!(#of(#value()))
             }
-            Kind::Len(Place { root: Root::Variable(_), indices, .. }) if indices.is_empty() => {
-                named("SIZE")
+            Kind::Len(place) => self.length_trend(place)?,
+            Kind::Slice(slice) => {
+                let ends = slice.cuts.iter().flat_map(|it| [&it.start].into_iter().chain(&it.end));
+                let (whole, ends) = (self.length_trend(&slice.place)?, self.fixed(ends)?);
+                code!(#whole.plus(#ends))
+            }
+            Kind::Struct(_, _, fields, base) => {
+                self.fixed(fields.iter().map(|it| &it.1).chain(base.as_deref()))?
             }
             Kind::Extent(..) => named("SIZE"),
             Kind::Position(position) => match position.own? {
@@ -80,14 +91,16 @@ impl Host<'_> {
             },
             Kind::Read(place) => {
                 let whole = match &place.root {
-                    &Root::Variable(id) if self.known.borrow().contains(&id) => {
-                        local(id).into_token_stream()
+                    &Root::Variable(id) if self.body.variables[id].storage == Storage::Value => {
+                        self.known(id)?
                     }
                     Root::Temporary(array) => self.trend(array)?,
                     _ => return None,
                 };
                 let indices = self.fixed(place.indices.iter().map(|it| &it.value))?;
-                if place.indices.is_empty() { whole } else { code!(#whole.plus(#indices)) }
+                let (indices, slot) =
+                    ((!place.indices.is_empty()).then_some(indices).into_iter(), place.slot.iter());
+                code!(#whole #(.plus(#indices))* #(.typed(#slot))*)
             }
             Kind::Array(_, items) => self.fixed(items)?,
             Kind::Negate(operand) | Kind::Not(operand) => self.fixed([&**operand])?,
@@ -99,34 +112,33 @@ impl Host<'_> {
                 if let Some((scaling, operand)) = Scaling::of(operation, [left, right]) =>
             {
                 let operand = self.trend(operand)?;
-                match scaling {
-                    Scaling::Times(factor) => code!(#operand.times(#factor)),
-                    Scaling::Half => code!(#operand.halved()),
-                    Scaling::Parity => code!(#operand.parity()),
-                }
+                if_built_in(
+                    operation.callee,
+                    match scaling {
+                        Scaling::Times(factor) => code!(#operand.times(#factor)),
+                        Scaling::Half => code!(#operand.halved()),
+                        Scaling::Parity => code!(#operand.parity()),
+                    },
+                )
             }
             Kind::Binary(operation, left, right) => {
                 let (left, right) = (self.trend(left)?, self.trend(right)?);
-                match (operation.operator.variant, operation.operator.host) {
-                    (_, Some(("Comparable", _))) => code!(#left.plus(#right).settled()),
-                    ("Add", _) => code!(#left.plus(#right)),
-                    ("Subtract", _) => code!(#left.plus(#right.fixed())),
-                    ("Remainder", _) => code!(#left.modulo(#right)),
-                    ("Multiply", _) => code!(#left.fixed().plus(#right.fixed())),
-                    _ => code!(#left.mixed().plus(#right.mixed())),
-                }
+                if_built_in(
+                    operation.callee,
+                    match (operation.operator.variant, operation.operator.host) {
+                        (_, Some(("Comparable" | "Equatable", _))) => {
+                            code!(#left.plus(#right).settled())
+                        }
+                        ("Add", _) => code!(#left.plus(#right)),
+                        ("Subtract", _) => code!(#left.plus(#right.fixed())),
+                        ("Remainder", _) => code!(#left.modulo(#right)),
+                        ("Multiply", _) => code!(#left.fixed().plus(#right.fixed())),
+                        _ => code!(#left.mixed().plus(#right.mixed())),
+                    },
+                )
             }
-            Kind::Method(call) => {
-                let [left, right] = self.operand_trends(call)?;
-                let (left, right) = (left?, right?);
-                match &*call.name.to_string() {
-                    "wrapping_add" | "min" | "max" => code!(#left.plus(#right)),
-                    "wrapping_sub" | "saturating_sub" | "clamp" => {
-                        code!(#left.plus(#right.fixed()))
-                    }
-                    "rem_euclid" => code!(#left.modulo(#right)),
-                    _ => return None,
-                }
+            Kind::Call(call) if !matches!(call.owner, Owner::Module(_)) => {
+                if_built_in(Some(call.callee), self.method_trend(call)?)
             }
             Kind::Block(block) => self.tail_trend(block)?,
             Kind::If(condition, then, Some(otherwise)) => {
@@ -150,20 +162,41 @@ impl Host<'_> {
         self.trend(block.tail.as_ref().filter(|_| block.statements.is_empty())?)
     }
 
-    /// Gives the trend of the receiver, and that of the other arguments together.
-    fn operand_trends(&self, call: &MethodCall) -> Option<[Trend; 2]> {
-        match &call.arguments[..] {
-            [left, right] => Some([self.trend(left), self.trend(right)]),
-            [value, bounds @ ..] if !bounds.is_empty() => {
-                Some([self.trend(value), self.fixed(bounds)])
-            }
-            _ => None,
+    fn known(&self, id: VariableId) -> Trend {
+        self.known.borrow().contains(&id).then(|| local(id).into_token_stream())
+    }
+
+    /// Gives the trend of the length of a slice, a row or an array.
+    pub(super) fn length_trend(&self, place: &Place) -> Trend {
+        let Root::Variable(id) = place.root else { return Some(named("CONSTANT")) };
+        let variable = &self.body.variables[id];
+        match (variable.storage.slice_levels().max(variable.axes), place.indices.len()) {
+            (levels, indices) if indices >= levels => Some(named("CONSTANT")),
+            (_, 0) => self.known(id),
+            _ => (variable.axes > 0).then(|| named("SIZE")),
         }
     }
 
-    pub(super) fn method_guess(&self, call: &MethodCall) -> Option<TokenStream> {
-        GUESSED.iter().find(|it| call.name == it)?;
-        guess(self.operand_trends(call)?, None)
+    /// What is built in makes the guesses that these count on.
+    fn method_trend(&self, call: &Call) -> Trend {
+        let (receiver, rest) = call.arguments.split_first()?;
+        let left = self.trend(receiver)?;
+        Some(match (&*call.name.to_string(), rest) {
+            ("wrapping_add" | "min" | "max", [right]) => {
+                let right = self.trend(right)?;
+                code!(#left.plus(#right))
+            }
+            ("rem_euclid", [right]) => {
+                let right = self.trend(right)?;
+                code!(#left.modulo(#right))
+            }
+            ("wrapping_sub" | "saturating_sub" | "clamp", _) => {
+                let right = self.fixed(rest)?;
+                code!(#left.plus(#right))
+            }
+            ("neg" | "not" | "div_ceil", _) => self.fixed(&call.arguments)?,
+            _ => return None,
+        })
     }
 
     /// `likely` is what the `&&` or `||` around it suggests of its value.
@@ -182,11 +215,17 @@ impl Host<'_> {
             _ => self.expr(operand),
         });
         match operator.host {
-            _ if Scaling::halves(operation, operands) => {
-                operate(operation, span, &self.unwrapped(operands[0], left), &right)
+            _ if Scaling::halves(operation, operands) => self.operator(
+                operation,
+                Some(operands),
+                [&self.unwrapped(operands[0], left), &right],
+                span,
+            ),
+            _ if operation.callee.is_some() => {
+                self.operator(operation, Some(operands), [&left, &right], span)
             }
             None => operate(operation, span, &left, &self.under(operands[0], &right, span)),
-            Some(("Comparable", method) | (_, method @ "remainder"))
+            Some(("Comparable" | "Equatable", method) | (_, method @ "remainder"))
                 if let Some(guess) = guess(operands.map(|it| self.trend(it)), likely) =>
             {
                 let (method, site) = (Ident::new(method, hygienic(span)), operation.site.iter());
@@ -230,11 +269,5 @@ impl Host<'_> {
             }
             _ => value,
         }
-    }
-
-    /// The mode that tells a helper the trends of its `arguments`.
-    pub(super) fn helper_mode(&self, arguments: &[Expr]) -> TokenStream {
-        let trends = arguments.iter().rev().map(|it| or_unknown(self.trend(it)));
-        code!(__mode.call() #(.with(#trends))*)
     }
 }

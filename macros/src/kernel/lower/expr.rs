@@ -1,16 +1,18 @@
 //! Expressions that compute a value.
 
+use proc_macro2::Ident;
 use quote::ToTokens;
 use syn::spanned::Spanned;
 use syn::{ExprBinary, ExprCast, ExprUnary, Lit, Result, Stmt, UnOp};
 
+use super::matching::is_variant;
 use super::place::Usage;
 use super::refusal::outside_the_language;
-use super::{Lowering, bare};
-use crate::kernel::ast::{Block, Expr, Kind, Operation, Scaling, Site};
+use super::{Lowering, Meaning, bare};
+use crate::kernel::ast::{Block, Expr, Kind, Operation, Owner, Scaling, Site};
 use crate::kernel::operation::Operator;
 use crate::kernel::signature::{NO_TEXT, TOO_WIDE, check_type, refuse};
-use crate::tokens::code;
+use crate::tokens::{code, hygienic};
 
 impl Lowering<'_> {
     pub(super) fn expr(&mut self, expr: &syn::Expr) -> Result<Expr> {
@@ -21,12 +23,53 @@ impl Lowering<'_> {
                 check_literal(&literal.lit)?;
                 Kind::Literal(self.slot_of(None), literal.to_token_stream())
             }
+            E::Path(path) if self.local(expr).is_none() && is_variant(&path.path, "None") => {
+                Kind::Known(self.slot_of(None), path.to_token_stream())
+            }
+            E::Path(_) if let Some((name, Meaning::Prepared(index))) = self.local(expr) => self
+                .prepared[index]
+                .take()
+                .map_or_else(|| refuse(name, "this name is the macro's own"), Ok)?,
+            E::Path(path) if self.is_mutable_reference(expr) => {
+                return refuse(
+                    path,
+                    "a `&mut` is not a value in a kernel: put `*` before this to copy what it refers to",
+                );
+            }
+            E::Reference(it) if it.mutability.is_none() => return self.expr(&it.expr),
+            E::Tuple(tuple) if tuple.elems.is_empty() => Kind::Known(self.slot_of(None), code!(())),
+            E::Tuple(tuple) => {
+                let fields = self
+                    .all(&tuple.elems)?
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, it)| (index.into(), it));
+                Kind::Struct(self.slot_of(None), None, fields.collect(), None)
+            }
+            E::Struct(it) if it.qself.is_none() => {
+                let fields = it
+                    .fields
+                    .iter()
+                    .map(|field| Ok((field.member.clone(), self.expr(&field.expr)?)));
+                let fields = fields.collect::<Result<_>>()?;
+                let base = it.rest.as_ref().map(|base| self.boxed(base)).transpose()?;
+                Kind::Struct(self.slot_of(None), Some(it.path.clone()), fields, base)
+            }
+            E::Match(it) => self.matching(it)?,
+            E::Try(it) => self.question_mark(it)?,
+            E::Macro(call) => self.macro_call(&call.mac)?,
+            E::Assign(it) if matches!(*it.left, E::Tuple(_) | E::Array(_)) => {
+                self.assign_parts(it)?
+            }
             E::Path(path) if self.local(expr).is_none() => {
                 self.constants.push(path.clone());
                 let last = path.path.segments.last().expect("a path has a segment");
                 Kind::Constant(self.constants.len() - 1, last.ident.clone())
             }
-            E::Path(_) | E::Index(_) | E::Unary(ExprUnary { op: UnOp::Deref(_), .. }) => {
+            E::Path(_)
+            | E::Index(_)
+            | E::Field(_)
+            | E::Unary(ExprUnary { op: UnOp::Deref(_), .. }) => {
                 Kind::Read(self.place(expr, Usage::Read)?)
             }
             E::Unary(unary) => self.unary(unary)?,
@@ -45,7 +88,10 @@ impl Lowering<'_> {
             }
             E::Call(call) => self.call(call)?,
             E::MethodCall(call) => self.method_call(call)?,
-            E::Block(block) if block.label.is_none() => Kind::Block(self.block(&block.block)?),
+            E::Block(block) => match &block.label {
+                Some(label) => self.labelled(label, &block.block)?,
+                None => Kind::Block(self.block(&block.block)?),
+            },
             E::Unsafe(block) => self.scoped(|this| {
                 this.is_unsafe = true;
                 let unsafety = Some(block.unsafe_token);
@@ -55,9 +101,9 @@ impl Lowering<'_> {
             E::ForLoop(for_loop) => self.for_loop(for_loop)?,
             E::While(it) => self.while_loop(it.label.as_ref(), Some(&it.cond), &it.body)?,
             E::Loop(it) => self.while_loop(it.label.as_ref(), None, &it.body)?,
-            E::Break(jump) if jump.expr.is_none() => Kind::Break(self.jump(expr, &jump.label)?),
-            E::Continue(jump) => Kind::Continue(self.jump(expr, &jump.label)?),
-            E::Return(it) => Kind::Return(it.expr.as_ref().map(|it| self.boxed(it)).transpose()?),
+            E::Break(it) => self.leave(expr, it.label.as_ref(), it.expr.as_deref())?,
+            E::Continue(it) => Kind::Continue(self.jump(expr, it.label.as_ref())?.0),
+            E::Return(it) => self.give_back(it.expr.as_deref())?,
             _ => return outside_the_language(expr),
         };
         let span = match expr {
@@ -86,6 +132,16 @@ impl Lowering<'_> {
             (UnOp::Neg(minus), syn::Expr::Lit(literal), &Kind::Literal(slot, _)) => {
                 Kind::Literal(slot, code!(#minus #literal))
             }
+            (operator, ..) if !self.is_plain(&operand) => {
+                let name = if let UnOp::Neg(_) = operator { "neg" } else { "not" };
+                self.function(
+                    Owner::Receiver,
+                    Ident::new(name, hygienic(operator.span())),
+                    vec![*operand],
+                    unary,
+                )
+                .into()
+            }
             (UnOp::Neg(_), ..) => Kind::Negate(operand),
             _ => Kind::Not(operand),
         })
@@ -96,16 +152,16 @@ impl Lowering<'_> {
             return refuse(binary.op, "a kernel does not have this operator");
         };
         let site = operator.problem.map(|problem| Site::new(problem, binary, binary.op.span()));
-        let operation = Operation { operator, site };
         if assigns {
             let value = self.boxed(&binary.right)?;
-            return Ok(Kind::Assign(
-                self.place(&binary.left, Usage::Update)?,
-                Some(operation),
-                value,
-            ));
+            let place = self.place(&binary.left, Usage::Update)?;
+            let callee = (!self.holds_numbers(&place)).then(|| self.slot_of(None));
+            return Ok(Kind::Assign(place, Some(Operation { operator, site, callee }), value));
         }
         let (left, right) = (self.boxed(&binary.left)?, self.boxed(&binary.right)?);
+        let is_open =
+            operator.overload.is_some() && !(self.is_plain(&left) && self.is_plain(&right));
+        let operation = Operation { operator, site, callee: is_open.then(|| self.slot_of(None)) };
         self.note_comparison(binary.op, &left, &right);
         self.has_pairs |= Scaling::halves(&operation, [&left, &right]) && self.follows_x(&left);
         Ok(Kind::Binary(operation, left, right))

@@ -1,21 +1,33 @@
 //! Turns a body into the `ast`, and refuses whatever is outside the language.
+//!
+//! Patterns, iterators and the like are written out in simpler Rust, which is then lowered in turn.
 
 mod call;
+mod closure;
 mod control;
 mod expr;
+mod iterator;
+mod macros;
+mod matching;
 mod own_index;
 mod pattern;
 mod place;
+mod plain;
+mod reference;
 mod refusal;
+mod shorthand;
 mod statement;
 mod view;
 
-use proc_macro2::{Ident, Span};
+pub use call::RESERVED;
+use proc_macro2::{Ident, Span, TokenStream};
 use syn::ext::IdentExt;
-use syn::{Lifetime, Path, Result, Type};
+use syn::{Lifetime, Path, Result, Type, parse_quote};
 
-use super::ast::{Binding, Body, Limits, Slot, SlotType, Storage, Variable, VariableId};
-use super::signature::{Form, Signature};
+use super::ast::{
+    Binding, Body, Kind, Limits, Slot, SlotType, Storage, Target, Variable, VariableId, numbered,
+};
+use super::signature::{Form, Parameter, Signature};
 
 pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     refusal::check_for_attributes(quote::ToTokens::to_token_stream(block))?;
@@ -23,7 +35,13 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         signature,
         variables: Vec::new(),
         slots: Vec::new(),
+        items: Vec::new(),
         callees: Vec::new(),
+        closures: Vec::new(),
+        references: Vec::new(),
+        prepared: Vec::new(),
+        hidden_names: 0,
+        source: block,
         constants: Vec::new(),
         names: Vec::new(),
         enclosing: Vec::new(),
@@ -37,25 +55,37 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
     let has_blocks = signature.position.as_ref().is_some_and(|it| it.form == Form::Block);
     for parameter in &signature.parameters {
         let ty = parameter.ty.clone();
-        let is_value = parameter.storage == Storage::Value;
+        let is_value = parameter.storage.slice_levels() == 0;
         let slot =
             lowering.slot(if is_value { SlotType::Value(ty) } else { SlotType::Element(ty) });
         let id = lowering.declare(parameter.binding.clone(), parameter.storage, slot);
         lowering.variables[id].axes = parameter.axes;
+        lowering.variables[id].is_plain = signature.is_plain(parameter.ty);
         // Blocks of different planes run at once, and their threads have the same `x()` and `y()`.
         lowering.variables[id].is_contended = parameter.axes > 0 && has_blocks;
     }
     let output = lowering.slot_of(Some(&signature.output));
-    let block = lowering.block(block)?;
-    let Lowering { variables, slots, callees, constants, has_pairs, .. } = lowering;
-    Ok(Body { variables, slots, callees, constants, output, block, has_pairs })
+    let mut whole = block.clone();
+    for Parameter { binding, pattern, .. } in &signature.parameters {
+        whole.stmts.splice(..0, pattern.map(|pattern| parse_quote!(let #pattern = #binding;)));
+    }
+    let block = lowering.block(&whole)?;
+    let Lowering { variables, slots, items, callees, constants, has_pairs, .. } = lowering;
+    Ok(Body { variables, slots, items, callees, constants, output, block, has_pairs })
 }
 
 struct Lowering<'a> {
     signature: &'a Signature<'a>,
     variables: Vec<Variable>,
     slots: Vec<SlotType>,
+    source: &'a syn::Block,
+    items: Vec<TokenStream>,
     callees: Vec<Path>,
+    closures: Vec<closure::Closure>,
+    references: Vec<reference::Pinned>,
+    /// Simpler Rust takes each of these once, by a hidden name.
+    prepared: Vec<Option<Kind>>,
+    hidden_names: usize,
     constants: Vec<syn::ExprPath>,
     /// Those in scope, with the innermost last.
     names: Vec<(Ident, Meaning)>,
@@ -71,13 +101,21 @@ struct Lowering<'a> {
 enum Meaning {
     Variable(VariableId),
     Position(Form),
+    /// These three are indices into the lists of those names.
+    Closure(usize),
+    Reference(usize),
+    Prepared(usize),
 }
 
 enum Enclosing {
-    Loop(Option<Lifetime>),
+    /// These two have the user's label.
+    Loop(Option<Lifetime>, Target),
+    Block(Lifetime, Target),
     LoopCondition,
+    /// A closure that is being called in place, which `return` leaves.
+    Inlined(Target),
     /// A parallel part. Variables before this one are the block's.
-    Closure {
+    Parallel {
         first_variable: VariableId,
     },
 }
@@ -103,7 +141,10 @@ impl Lowering<'_> {
         let id = self.variables.len();
         let has_namesake = binding.name.as_ref().is_some_and(|new| {
             let mut alike = self.names.iter().filter(|(old, _)| old.unraw() == new.unraw());
-            alike.any(|(old, _)| !same_hygiene(old.span(), new.span()))
+            let reaches = |it: &(_, _)| matches!(it.1, Meaning::Closure(_) | Meaning::Reference(_));
+            alike.any(|(old, _)| {
+                !same_hygiene(old.span(), new.span()) || self.names.iter().any(reaches)
+            })
         });
         self.bind(&binding, Meaning::Variable(id));
         self.variables.push(Variable {
@@ -112,6 +153,7 @@ impl Lowering<'_> {
             axes: 0,
             slot,
             own: None,
+            is_plain: false,
             follows_x: false,
             origin: None,
             is_contended: false,
@@ -119,6 +161,25 @@ impl Lowering<'_> {
             has_namesake: has_namesake && id >= self.signature.parameters.len(),
         });
         id
+    }
+
+    /// Makes a name that the user's code cannot see.
+    fn hidden(&mut self, place: Span) -> Ident {
+        self.hidden_names += 1;
+        numbered("part", self.hidden_names, place)
+    }
+
+    /// Gives a name by which simpler Rust can hold what it could not say.
+    fn prepare(&mut self, kind: Kind, place: Span) -> Ident {
+        let name = self.hidden(place);
+        self.names.push((name.clone(), Meaning::Prepared(self.prepared.len())));
+        self.prepared.push(Some(kind));
+        name
+    }
+
+    /// Lowers the simpler Rust that stands for an expression.
+    fn rewritten(&mut self, simpler: TokenStream) -> Result<Kind> {
+        Ok(self.expr(&syn::parse2(simpler)?)?.kind)
     }
 
     /// Forgets afterwards what `lower` declares and enters.
@@ -148,7 +209,7 @@ impl Lowering<'_> {
     /// The first variable of the parallel part that is being lowered, if one is.
     fn closure_start(&self) -> Option<VariableId> {
         self.enclosing.iter().find_map(|enclosing| match *enclosing {
-            Enclosing::Closure { first_variable } => Some(first_variable),
+            Enclosing::Parallel { first_variable } => Some(first_variable),
             _ => None,
         })
     }

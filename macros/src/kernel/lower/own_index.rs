@@ -12,7 +12,7 @@ impl Lowering<'_> {
     pub(super) fn own(&self, expr: &Expr) -> Option<Own> {
         match &expr.kind {
             Kind::Position(position) => position.own,
-            Kind::Read(place) => self.variables[whole(place)?].own,
+            Kind::Read(place) => self.variables[place.whole()?].own,
             _ => None,
         }
     }
@@ -20,7 +20,7 @@ impl Lowering<'_> {
     pub(super) fn follows_x(&self, expr: &Expr) -> bool {
         match &expr.kind {
             Kind::Position(position) => matches!(position.own, Some(Own::Index | Own::X)),
-            Kind::Read(place) => whole(place).is_some_and(|id| self.variables[id].follows_x),
+            Kind::Read(place) => place.whole().is_some_and(|id| self.variables[id].follows_x),
             Kind::Cast(_, operand, _) => self.follows_x(operand),
             Kind::Binary(operation, left, right) => {
                 matches!(operation.operator.variant, "Add" | "Subtract")
@@ -34,14 +34,14 @@ impl Lowering<'_> {
         let first_of_closure = self.closure_start()?;
         match &expr.kind {
             Kind::Position(position) => (position.own == Some(Own::Index)).then_some(Origin::Grid),
-            Kind::Read(place) => self.variables[whole(place)?].origin,
+            Kind::Read(place) => self.variables[place.whole()?].origin,
             Kind::Binary(operation, left, right) if operation.operator.variant == "Add" => {
                 match (&left.kind, &right.kind) {
                     (Kind::Read(place), Kind::Position(position))
                     | (Kind::Position(position), Kind::Read(place))
                         if position.method == "local" =>
                     {
-                        whole(place).filter(|&id| id < first_of_closure).map(Origin::Variable)
+                        place.whole().filter(|&id| id < first_of_closure).map(Origin::Variable)
                     }
                     _ => None,
                 }
@@ -89,16 +89,9 @@ impl Lowering<'_> {
         let is_slice = |&id: &VariableId| self.variables[id].storage.slice_levels() > 0;
         match &expr.kind {
             Kind::Cast(_, operand, _) => self.limit(operand),
-            Kind::Read(place) => whole(place),
-            Kind::Len(place) => whole(place).filter(is_slice),
+            Kind::Read(place) => place.whole(),
+            Kind::Len(place) => place.whole().filter(is_slice),
             _ => None,
         }
-    }
-}
-
-fn whole(place: &Place) -> Option<VariableId> {
-    match place.root {
-        Root::Variable(id) if place.indices.is_empty() => Some(id),
-        _ => None,
     }
 }

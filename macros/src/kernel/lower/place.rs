@@ -2,7 +2,7 @@
 
 use quote::ToTokens;
 use syn::spanned::Spanned;
-use syn::{ExprMethodCall, ExprUnary, Result, UnOp};
+use syn::{ExprMethodCall, ExprReference, ExprUnary, Result, UnOp};
 
 use super::call::arguments;
 use super::{Lowering, Meaning, bare};
@@ -31,7 +31,7 @@ impl Usage {
 impl Lowering<'_> {
     pub(super) fn place(&mut self, expr: &syn::Expr, usage: Usage) -> Result<Place> {
         if usage.writes() && unchecked_call(expr).is_some() {
-            return refuse(expr, "a kernel has no references: put `*` before this");
+            return refuse(expr, "put `*` before this");
         }
         let place = self.path_to(expr, usage)?;
         self.finish(place, usage, expr)
@@ -48,7 +48,7 @@ impl Lowering<'_> {
         self.finish(place, Usage::Atomic, &call.receiver)
     }
 
-    fn path_to(&mut self, expr: &syn::Expr, usage: Usage) -> Result<Place> {
+    pub(super) fn path_to(&mut self, expr: &syn::Expr, usage: Usage) -> Result<Place> {
         let expr = bare(expr);
         if let Some(call) = unchecked_call(expr) {
             return self.unchecked(call, usage);
@@ -64,11 +64,30 @@ impl Lowering<'_> {
                     return Ok(place);
                 }
             },
-            (syn::Expr::Unary(ExprUnary { op: star @ UnOp::Deref(_), expr, .. }), _) => {
-                return match unchecked_call(expr) {
-                    Some(call) => self.unchecked(call, usage),
-                    None => refuse(star, "a kernel has no references to follow: remove the `*`"),
-                };
+            (syn::Expr::Field(field), _) => {
+                let mut place = self.path_to(&field.base, usage)?;
+                place
+                    .indices
+                    .last_mut()
+                    .map_or(&mut place.fields, |it| &mut it.fields)
+                    .push(field.member.clone());
+                return Ok(place);
+            }
+            (
+                syn::Expr::Unary(ExprUnary { op: UnOp::Deref(_), expr, .. })
+                | syn::Expr::Reference(ExprReference { expr, .. }),
+                _,
+            ) => {
+                return self.path_to(expr, usage);
+            }
+            (_, Some((_, Meaning::Reference(index)))) => {
+                return Ok(self.references[index].place(expr.span()));
+            }
+            (_, Some((name, Meaning::Closure(_)))) => {
+                return refuse(
+                    expr,
+                    format!("a closure is not a value in a kernel: call it, as in `{name}(x)`"),
+                );
             }
             (_, Some((name, Meaning::Position(_)))) => {
                 let message =
@@ -81,9 +100,9 @@ impl Lowering<'_> {
                 }
                 Root::Variable(id)
             }
-            (_, None) => Root::Temporary(self.boxed(expr)?),
+            (_, None | Some((_, Meaning::Prepared(_)))) => Root::Temporary(self.boxed(expr)?),
         };
-        Ok(Place { span: expr.span(), root, indices: Vec::new() })
+        Ok(Place::new(root, expr.span()))
     }
 
     fn per_thread(&self, indexed: &syn::ExprIndex) -> Result<Option<Root>> {
@@ -122,24 +141,38 @@ impl Lowering<'_> {
         check: impl Fn() -> Option<Site>,
     ) -> Result<()> {
         for value in self.coordinates(place, index)? {
-            place.indices.push(Index { value: self.expr(value)?, check: check() });
+            place.indices.push(Index {
+                value: self.expr(value)?,
+                check: check(),
+                fields: Vec::new(),
+            });
         }
         Ok(())
     }
 
-    fn finish(&mut self, place: Place, usage: Usage, source: &dyn ToTokens) -> Result<Place> {
+    pub(super) fn finish(
+        &mut self,
+        mut place: Place,
+        usage: Usage,
+        source: &dyn ToTokens,
+    ) -> Result<Place> {
         match self.objection(&place, usage) {
             Some(message) => refuse(source, message),
             None => {
                 self.note_access(&place, usage);
+                let has_field = !place.fields.is_empty()
+                    || place.indices.iter().any(|it| !it.fields.is_empty());
+                place.slot = (has_field && usage == Usage::Read).then(|| self.slot_of(None));
                 Ok(place)
             }
         }
     }
 
-    fn objection(&self, place: &Place, usage: Usage) -> Option<String> {
+    pub(super) fn objection(&self, place: &Place, usage: Usage) -> Option<String> {
         let (Root::Variable(id) | Root::PerThread(id, _)) = place.root else {
-            return usage.writes().then(|| "only a variable or its elements can be written".into());
+            return usage
+                .writes()
+                .then(|| "only a variable, its fields or its elements can be written".into());
         };
         let variable = &self.variables[id];
         let name = variable.binding.name.as_ref()?;
@@ -178,7 +211,7 @@ impl Lowering<'_> {
             (Storage::Out, Usage::Read | Usage::Update | Usage::Atomic) => {
                 format!("`{name}` is an `Out`, which is never read: declare it `&mut [T]`")
             }
-            (Storage::Value | Storage::PerThread, Usage::Atomic) => {
+            (Storage::Value | Storage::Lent | Storage::PerThread, Usage::Atomic) => {
                 "atomics work on a `&mut [T]` or a shared array: use `+=`, `min` or `max` here"
                     .into()
             }

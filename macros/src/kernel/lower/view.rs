@@ -4,7 +4,7 @@ use syn::{ExprMethodCall, Result};
 
 use super::call::arguments;
 use super::{Lowering, Meaning, bare};
-use crate::kernel::ast::{Kind, Place, Root};
+use crate::kernel::ast::{Index, Kind, Place, Root, Site};
 use crate::kernel::signature::refuse;
 
 const AXES: [&str; 3] = ["planes", "rows", "columns"];
@@ -21,6 +21,10 @@ impl Lowering<'_> {
             _ => 0,
         };
         match (axes, bare(index)) {
+            (_, syn::Expr::Range(_)) => refuse(
+                index,
+                "a part of a slice is not a value: give it a name, as in `let part = &x[a..b];`",
+            ),
             (0, _) => Ok(vec![index]),
             (_, syn::Expr::Array(array)) if array.elems.len() == axes => {
                 Ok(array.elems.iter().collect())
@@ -33,6 +37,27 @@ impl Lowering<'_> {
                 "this view's index is written `[plane, row, column]`, as in `a[[i, j, k]]`",
             ),
         }
+    }
+
+    /// Lowers `view.row(i)`, or `view.row([plane, row])`.
+    pub(super) fn row(&mut self, call: &ExprMethodCall) -> Result<Place> {
+        let ([index], id) =
+            (arguments(call)?, self.variable(&call.receiver).expect("it is a view"));
+        let coordinates = match (bare(index), self.variables[id].axes) {
+            (syn::Expr::Array(it), axes) if it.elems.len() + 1 == axes => it.elems.iter().collect(),
+            (_, 2) => vec![index],
+            _ => return refuse(index, "this view's rows are written `row([plane, row])`"),
+        };
+        let site = Site::new("the row is out of range", call, call.method.span());
+        let indices = self.all(coordinates)?.into_iter().map(|value| Index {
+            value,
+            check: Some(site.clone()),
+            fields: Vec::new(),
+        });
+        Ok(Place {
+            indices: indices.collect(),
+            ..Place::new(Root::Variable(id), call.method.span())
+        })
     }
 
     /// A call of a method that is named for an axis.

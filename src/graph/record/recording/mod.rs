@@ -238,7 +238,13 @@ impl Recording {
         if size > 0 && !self.is_full {
             let param = self.numbering.param(&mut self.graph, cell);
             let (offset, task) = (self.graph.scalars.len(), self.graph.len() as u32);
-            self.graph.param_uses.push(ParamUse { offset: offset as u32, task, param });
+            self.graph.param_uses.push(ParamUse {
+                offset: offset as u32,
+                task,
+                param,
+                size: size as u32,
+                skipped: 0,
+            });
             self.graph.scalars.resize(offset + size, 0);
         }
     }

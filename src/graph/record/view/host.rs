@@ -105,6 +105,16 @@ impl<'a, T, const N: usize> HostView<'a, T, N> {
         unsafe { &*self.raw_row(at) }
     }
 
+    /// # Safety
+    ///
+    /// It must hold the row.
+    #[inline(always)]
+    pub(crate) unsafe fn row_unchecked<const M: usize>(self, at: [usize; M]) -> &'a [T] {
+        const { assert!(M + 1 == N, "a row has an index for each axis but the last") };
+        // SAFETY: the row is one of those that it borrows. An empty view has pitches of zero.
+        unsafe { std::slice::from_raw_parts(self.first.add(self.offset(at)), self.shape[M]) }
+    }
+
     #[track_caller]
     fn raw_row<const M: usize>(&self, at: [usize; M]) -> *mut [T] {
         const { assert!(M + 1 == N, "a row has an index for each axis but the last") };

@@ -1,9 +1,10 @@
 //! The parameters of a fused kernel. Each takes its name and its type from the step that uses it first.
 
 use crate::__kernel::ir::{
-    self, Binary, Builder, Function, Id, Op, ParameterKind, Primitive, Space, Type, USIZE,
-    Variable, VariableId,
+    self, Binary, Builder, Function, Id, Op, ParameterKind, Space, Type, USIZE, Variable,
+    VariableId,
 };
+use crate::__kernel::parameter::of_type;
 use crate::graph::{Base, Operand, Parameter, Recipe, SharedArray};
 
 pub(super) struct Signature {
@@ -121,7 +122,7 @@ impl Signature {
         }
         for ir::Parameter { name, kind } in self.words.into_iter().map(|it| it.expect(USED)) {
             let ty = if let ParameterKind::Value(ty) = &kind { ty } else { &USIZE };
-            declared.push(scalar(name.clone(), ty));
+            declared.push(of_type(name.clone(), ty));
             all.push((name, kind));
         }
         all.extend([
@@ -132,19 +133,4 @@ impl Signature {
             all.into_iter().map(|(name, kind)| ir::Parameter { name, kind }).collect();
         declared
     }
-}
-
-fn scalar(name: String, ty: &Type) -> Parameter {
-    macro_rules! among {
-        ($($primitive:ident: $rust:ty),*) => {
-            match ty.as_primitive() {
-                $(Some(Primitive::$primitive) => Parameter::scalar::<$rust>(name),)*
-                _ => Parameter { size: ty.bytes(), ..Parameter::scalar::<[u8; 1]>(name) },
-            }
-        };
-    }
-    among!(
-        Bool: bool, U8: u8, U16: u16, U32: u32, U64: u64, Usize: usize, I8: i8, I16: i16, I32: i32,
-        I64: i64, Isize: isize, F16: half::f16, Bf16: half::bf16, F32: f32, F64: f64
-    )
 }

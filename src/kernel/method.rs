@@ -1,0 +1,273 @@
+//! Lets rustc choose what a method or an operator means, since a macro sees no types.
+//!
+//! `#[helper]` on an `impl` implements [`Method`] for each of its functions. This module does so for what is built in.
+
+use std::marker::PhantomData;
+
+use super::helper::{Callee, Context, Shown};
+use super::host::{
+    Bitwise, Cast, Encoded, Float, Guess, Integer, Number, Outcome, Signed, Unsigned, convert, fail,
+};
+use super::syntax::Tree;
+use super::value::{Slot, Value, zero};
+
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot call this method of `{Self}`",
+    label = "not built in, and not a `#[helper]`",
+    note = "put `#[helper]` on the `impl` that has it, or use the methods that the book lists for numbers and `Option`s"
+)]
+pub trait Method<const NAME: u64> {
+    type Finder;
+
+    /// Its `__instance` gives the [`Callee`].
+    const FINDER: Self::Finder;
+}
+
+/// This is a [`Method`] that a type can have once for each right operand. `from` is one too.
+#[diagnostic::on_unimplemented(
+    message = "a kernel cannot do this with `{Self}` and `{Right}`",
+    label = "not built in, and not a `#[helper]`",
+    note = "cast numbers to one type with `as`, or put `#[helper]` on the `impl` of this operator"
+)]
+pub trait Operator<const NAME: u64, Right> {
+    type Finder;
+
+    const FINDER: Self::Finder;
+}
+
+/// A constant parameter cannot be text, so this is its FNV-1a hash.
+pub const fn named(name: &str) -> u64 {
+    let (mut hash, mut rest) = (0xcbf2_9ce4_8422_2325_u64, name.as_bytes());
+    while let [first, later @ ..] = rest {
+        (hash, rest) = ((hash ^ *first as u64).wrapping_mul(0x100_0000_01b3), later);
+    }
+    hash
+}
+
+#[inline(always)]
+pub fn find<const NAME: u64, T: Method<NAME>>(_: Slot<T>) -> T::Finder {
+    T::FINDER
+}
+
+#[inline(always)]
+pub fn find_operator<const NAME: u64, T: Operator<NAME, Right>, Right>(
+    _: Slot<T>,
+    _: Slot<Right>,
+) -> T::Finder {
+    T::FINDER
+}
+
+/// It has all that is built in for `T`.
+pub struct BuiltIn<T>(Context, PhantomData<T>);
+
+// SAFETY: lowering knows each of the methods by its name.
+unsafe impl<T> Callee for BuiltIn<T> {
+    const TREE: Option<Tree> = None;
+    const CHANGES_RECEIVER: bool = false;
+}
+
+impl<T> BuiltIn<T> {
+    const FINDER: Self = Self(Context::ORDINARY, PhantomData);
+
+    #[inline(always)]
+    pub fn __instance(self, context: Context) -> Self {
+        Self(context, PhantomData)
+    }
+
+    /// The trends of the result count on this.
+    #[inline(always)]
+    fn guess(&self, bounds: u32) -> Guess {
+        let mode = self.0.mode;
+        let right = if bounds == 1 {
+            mode.argument(1)
+        } else {
+            mode.argument(1).fixed().plus(mode.argument(2).fixed())
+        };
+        mode.guess(mode.argument(0), right, None)
+    }
+}
+
+/// Each entry has any attribute, the generics, the receiver's type, and then its methods.
+macro_rules! built_in {
+    ($(($($attribute:tt)*) $generics:tt $owner:ty { $($methods:tt)* })*) => {
+        $(built_in!(@all ($($attribute)*) $generics $owner { $($methods)* });)*
+    };
+    (@all $attribute:tt $generics:tt $owner:ty { $($($name:ident)+: $signature:tt -> $output:ty = $body:tt;)* }) => {
+        $($(built_in!(@one $attribute $generics $owner, $name $signature $output, $body);)+)*
+    };
+    (@one ($(#[$attribute:meta])?) [$($generics:tt)*] $owner:ty, $name:ident $signature:tt $output:ty, $body:tt) => {
+        $(#[$attribute])?
+        impl<$($generics)*> Method<{ named(stringify!($name)) }> for $owner {
+            type Finder = BuiltIn<Self>;
+
+            const FINDER: BuiltIn<Self> = BuiltIn::FINDER;
+        }
+
+        impl<$($generics)*> BuiltIn<$owner> {
+            built_in!(@function $owner, $name $signature $output, $body);
+        }
+    };
+    (@function $owner:ty, $name:ident ($($parameter:ident: $ty:ty),*) $output:ty, forward) => {
+        built_in!(@function $owner, $name ($($parameter: $ty),*) $output, (|_it, this| Ok(this.$name($($parameter),*))));
+    };
+    (@function $owner:ty, $name:ident ($($parameter:ident: $ty:ty),*) $output:ty, (|$it:ident, $this:ident| $body:expr)) => {
+        #[cfg_attr(debug_assertions, inline)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        pub fn $name(self, this: impl Shown<$owner>, $($parameter: $ty),*) -> Outcome<$output> {
+            let ($it, $this) = (self, this.shown());
+            $body
+        }
+    };
+    (@function $owner:ty, $name:ident ($parameter:ident: $ty:ty) $output:ty, {$body:expr}) => {
+        #[cfg_attr(debug_assertions, inline)]
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        pub fn $name(self, $parameter: $ty) -> Outcome<$output> {
+            Ok($body)
+        }
+    };
+}
+
+built_in! {
+    () [T: Float] T {
+        sqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10 recip: () -> T = forward;
+        sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh: () -> T = forward;
+        floor ceil round round_ties_even trunc fract: () -> T = forward;
+        is_nan is_finite is_infinite: () -> bool = forward;
+        powf atan2 hypot copysign: (other: T) -> T = forward;
+        powi: (exponent: i32) -> T = forward;
+        mul_add: (factor: T, addend: T) -> T = forward;
+    }
+    () [T: Float + Cast] T {
+        to_f32: () -> f32 = (|_it, this| Ok(convert(this)));
+        to_f64: () -> f64 = (|_it, this| Ok(convert(this)));
+        from_f32: (value: f32) -> T = { convert(value) };
+        from_f64: (value: f64) -> T = { convert(value) };
+    }
+    () [T: Encoded] T {
+        to_bits: () -> T::Bits = forward;
+        from_bits: (bits: T::Bits) -> T = { T::from_bits(bits) };
+    }
+    () [T: Signed] T {
+        abs signum: () -> T = forward;
+        neg: () -> T = (|_it, this| Ok(this.negate()));
+    }
+    () [T: Bitwise] T {
+        not: () -> T = forward;
+    }
+    () [T: Number] T {
+        cast: (value: impl Cast) -> T = { convert(value) };
+        min: (other: T) -> T = (|it, this| it.guess(1).min(this, other));
+        max: (other: T) -> T = (|it, this| it.guess(1).max(this, other));
+        clamp: (min: T, max: T) -> T = (|it, this| it.guess(2).clamp(this, min, max, it.0.site));
+        rem_euclid: (other: T) -> T = (|it, this| it.guess(1).rem_euclid(this, other, it.0.site));
+        div_euclid: (other: T) -> T = (|it, this| this.try_div_euclid(other, it.0.site));
+    }
+    () [T: Integer] T {
+        wrapping_neg: () -> T = forward;
+        count_ones leading_zeros trailing_zeros: () -> u32 = forward;
+        wrapping_add wrapping_sub wrapping_mul saturating_add: (other: T) -> T = forward;
+        saturating_sub: (other: T) -> T = (|it, this| it.guess(1).saturating_sub(this, other));
+        abs_diff: (other: T) -> T::Unsigned = forward;
+        pow rotate_left rotate_right: (count: u32) -> T = forward;
+        cast_unsigned: () -> T::Unsigned = (|_it, this| Ok(convert(this)));
+        cast_signed: () -> T::Signed = (|_it, this| Ok(convert(this)));
+    }
+    () [T: Integer + Signed] T {
+        unsigned_abs: () -> T::Unsigned = (|_it, this| Ok(convert(this.abs())));
+        wrapping_add_unsigned: (other: T::Unsigned) -> T = (|_it, this| Ok(this.add(convert(other))));
+    }
+    () [T: Integer + Unsigned] T {
+        div_ceil: (other: T) -> T = (|it, this| this.div_ceil(other, it.0.site));
+        wrapping_add_signed: (other: T::Signed) -> T = (|_it, this| Ok(this.add(convert(other))));
+    }
+    (#[diagnostic::do_not_recommend]) [T: Value] Option<T> {
+        is_some is_none: () -> bool = forward;
+        unwrap: () -> T = (|it, this| this.map_or_else(|| fail(it.0.site), Ok));
+        unwrap_or: (other: T) -> T = forward;
+        or: (other: Option<T>) -> Option<T> = forward;
+        // A pattern that has matched takes this.
+        __value: () -> T = (|_it, this| Ok(this.unwrap_or_else(zero)));
+    }
+}
+
+/// Each entry has the generics, the right operand's type, and then the operators with their assigning forms.
+macro_rules! operators {
+    ($([$($bound:tt)*] $right:ty { $($name:ident $assigning:ident |$it:ident, $a:ident, $b:ident| $body:expr;)* })*) => {$(
+        operators!(@each [$($bound)*] $right, $($name $assigning |$it, $a, $b| $body;)*);
+    )*};
+    (@each $bound:tt $right:ty, $($name:ident $assigning:ident |$it:ident, $a:ident, $b:ident| $body:expr;)*) => {$(
+        operators!(@one $bound $right, $name $assigning |$it, $a, $b| $body);
+    )*};
+    (@one [$bound:ident $(, $other:ident)?] $right:ty, $name:ident $assigning:ident |$it:ident, $a:ident, $b:ident| $body:expr) => {
+        impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($name)) }, $right> for T {
+            type Finder = BuiltIn<T>;
+
+            const FINDER: BuiltIn<T> = BuiltIn::FINDER;
+        }
+
+        impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($assigning)) }, $right> for T {
+            type Finder = BuiltIn<T>;
+
+            const FINDER: BuiltIn<T> = BuiltIn::FINDER;
+        }
+
+        impl<T: $bound> BuiltIn<T> {
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            pub fn $name$(<$other: Integer>)?(self, $a: T, $b: $right) -> Outcome<T> {
+                let $it = self;
+                $body
+            }
+
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            pub fn $assigning$(<$other: Integer>)?(self, place: &mut T, right: $right) -> Outcome {
+                *place = self.$name(*place, right)?;
+                Ok(())
+            }
+        }
+    };
+}
+
+operators! {
+    [Number] T {
+        add add_assign |_it, a, b| Ok(a.add(b));
+        sub sub_assign |_it, a, b| Ok(a.subtract(b));
+        mul mul_assign |_it, a, b| Ok(a.multiply(b));
+        div div_assign |it, a, b| a.divide(b, it.0.site);
+        rem rem_assign |it, a, b| it.guess(1).remainder(a, b, it.0.site);
+    }
+    [Bitwise] T {
+        bitand bitand_assign |_it, a, b| Ok(a.bit_and(b));
+        bitor bitor_assign |_it, a, b| Ok(a.bit_or(b));
+        bitxor bitxor_assign |_it, a, b| Ok(a.bit_xor(b));
+    }
+    [Integer, Count] Count {
+        shl shl_assign |_it, a, b| Ok(a.shift_left(b));
+        shr shr_assign |_it, a, b| Ok(a.shift_right(b));
+    }
+}
+
+impl<T: Cast + From<U>, U: Cast> Operator<{ named("from") }, U> for T {
+    type Finder = BuiltIn<T>;
+
+    const FINDER: BuiltIn<T> = BuiltIn::FINDER;
+}
+
+impl<T: Cast> Method<{ named("into") }> for T {
+    type Finder = BuiltIn<T>;
+
+    const FINDER: BuiltIn<T> = BuiltIn::FINDER;
+}
+
+impl<T: Cast> BuiltIn<T> {
+    #[inline(always)]
+    pub fn from<U: Cast>(self, value: U) -> Outcome<T> {
+        Ok(convert(value))
+    }
+
+    #[inline(always)]
+    pub fn into<U: Cast + From<T>>(self, this: impl Shown<T>) -> Outcome<U> {
+        Ok(convert(this.shown()))
+    }
+}
