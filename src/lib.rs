@@ -69,6 +69,7 @@ mod exit;
 mod graph;
 #[cfg(feature = "level-zero")]
 pub mod level_zero;
+mod library;
 mod listeners;
 mod optimise;
 mod panics;
@@ -94,11 +95,12 @@ pub use graph::{
     Arg, Branch, CudaCode, Dependency, Element, Elements, ElementsMut, Extent, Geometry, Graph,
     Hazard, HostArguments, HostCall, HostResult, HostView, HostViewMut, Kernel, KernelBuilder,
     Launch, LevelZeroCode, LoopEnd, LoopReport, Param, Parameter, Ranges, Repeat, Scalar,
-    ScalarArg, Scope, Scratch, Slice, Slices, View, ViewMut, ViewRef, copy, fill, host_task,
-    repeat, scratch, when,
+    ScalarArg, Scope, Scratch, Shaped, Slice, Slices, View, ViewMut, ViewRef, copy, fill,
+    host_task, repeat, scratch, scratch_shaped, when,
 };
 pub use half::{bf16, f16};
 pub use kernweave_macros::{KernelType, graph, helper, kernel, kernels};
+pub use library::{Random, exclusive_prefix_sum, philox, prefix_sum};
 pub use plan::{Counts, Explanation, Fusion, Plan, Target};
 pub use runtime::{
     Buffer, CompileOptions, Device, EventMode, Executable, HostBuffer, Meter, Queue, QueueOptions,
@@ -118,7 +120,8 @@ pub mod __fuzzing {
 pub mod prelude {
     pub use crate::{
         Block, Buffer, Device, Executable, Float, Geometry, HostBuffer, KernelType, Param, Queue,
-        Scratch, Slice, Thread, View, copy, fill, host_task, repeat, scratch, when,
+        Scratch, Shaped, Slice, Thread, View, copy, fill, host_task, repeat, scratch,
+        scratch_shaped, when,
     };
     // `crate::graph` would bring the module of that name along.
     pub use kernweave_macros::{graph, helper, kernel, kernels};

@@ -60,16 +60,16 @@ use proc_macro::TokenStream;
 ///
 /// # The language
 ///
-/// - **Types**: `bool`, integers of up to 64 bits, `f32`, `f64` and small arrays. `f16` and `bf16`
-///   are only stored and converted. A slice cannot hold `bool`.
-/// - **Statements**: `let`, assignments, `if`, `while`, `loop`, `break`, `continue`, `return`, and
-///   `for` over `a..b` or `a..=b`, with `.rev()` and then `.step_by(n)` if wanted. A `let` can take
-///   apart an array or a tuple that is written out, as in `let (i, j) = (at.y(), at.x());`.
-/// - **Expressions**: operators, `as`, indexing, `.len()`, constants, the usual methods of numbers,
-///   and calls of a [`#[helper]`](macro@helper).
-/// - **Views**: `a[[row, column]]` or `a[[plane, row, column]]`, `.rows()`, `.columns()` and
+/// - **Types**: `bool`, integers of up to 64 bits, floats, small arrays, tuples, `Option`, and structs and enums with
+///   [`#[derive(KernelType)]`](macro@KernelType). A slice cannot hold `bool`. Generic parameters are bounded by traits
+///   such as `Float`.
+/// - **Statements**: `let`, assignments, `if`, `match`, loops and jumps, with the usual patterns, and `assert!`.
+/// - **Expressions**: operators, `as`, indexing, parts of slices, constants, the usual methods of numbers, closures and
+///   iterators that are used up in place, and calls of a [`#[helper]`](macro@helper).
+/// - **Views**: `a[[row, column]]` or `a[[plane, row, column]]`, `.row(i)`, `.rows()`, `.columns()` and
 ///   `.planes()`.
-/// - **Atomics**: `y.atomic_add(i, v)`, `atomic_min` and `atomic_max`, on a `&mut [T]` or a shared
+/// - **Atomics**: `y.atomic_add(i, v)`, `atomic_min`, `atomic_max`, `atomic_exchange`,
+///   `atomic_compare_exchange`, `atomic_and`, `atomic_or` and `atomic_xor`, on a `&mut [T]` or a shared
 ///   array of 32- or 64-bit numbers. They are relaxed, and give the old value.
 /// - **Unchecked indexing**: `*x.get_unchecked(i)` and `*y.get_unchecked_mut(i)`, in an `unsafe`
 ///   block. An `unsafe fn` is unsafe to launch.
@@ -84,7 +84,7 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     as_renamed(kernel::expand_kernel(arguments.into(), item.into())).into()
 }
 
-/// Marks a function that a [`#[kernel]`](macro@kernel) can call.
+/// Marks a function, or an `impl` of methods or of an operator, that a [`#[kernel]`](macro@kernel) can call.
 ///
 /// ```
 /// use kernweave::prelude::*;
@@ -116,8 +116,7 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
 /// Ordinary Rust can call it too. It has the same meaning there, and panics where a kernel would
 /// fail.
 ///
-/// Both macros also define a type with the function's name, so they go on free functions, and no
-/// module or crate in scope may have that name.
+/// On a free function, both macros also define a type with its name, which no module or crate in scope may have.
 #[proc_macro_attribute]
 pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
     as_renamed(kernel::expand_helper(arguments.into(), item.into())).into()

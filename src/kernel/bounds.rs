@@ -58,6 +58,18 @@ pub trait Number:
     fn cast(value: impl host::Cast) -> Self {
         host::convert(value)
     }
+
+    /// Works like [`cast`](Self::cast).
+    #[inline(always)]
+    fn from_f64(value: f64) -> Self {
+        Self::cast(value)
+    }
+
+    /// Converts it as `as` does.
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        f64::cast(self)
+    }
 }
 
 /// An integer of up to 64 bits. A kernel can use the operators and methods that signed and unsigned integers share.
@@ -111,18 +123,6 @@ pub trait Float:
     const NAN: Self;
     /// π.
     const PI: Self;
-
-    /// The nearest value.
-    #[inline(always)]
-    fn from_f64(value: f64) -> Self {
-        Self::cast(value)
-    }
-
-    /// The same value.
-    #[inline(always)]
-    fn to_f64(self) -> f64 {
-        f64::cast(self)
-    }
 }
 
 macro_rules! numbers {

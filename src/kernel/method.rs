@@ -87,48 +87,52 @@ impl<T> BuiltIn<T> {
     }
 }
 
-/// Each entry has any attribute, the generics, the receiver's type, and then its methods.
+/// Each entry says which `T` have the methods, what they need of it, and the receiver's type.
 macro_rules! built_in {
-    ($(($($attribute:tt)*) $generics:tt $owner:ty { $($methods:tt)* })*) => {
-        $(built_in!(@all ($($attribute)*) $generics $owner { $($methods)* });)*
+    ($($having:ident $bound:tt $owner:ty { $($($name:ident)+: $signature:tt -> $output:ty = $body:tt;)* })*) => {
+        $($($(built_in!(@one $having $bound $owner, $name $signature $output, $body);)+)*)*
     };
-    (@all $attribute:tt $generics:tt $owner:ty { $($($name:ident)+: $signature:tt -> $output:ty = $body:tt;)* }) => {
-        $($(built_in!(@one $attribute $generics $owner, $name $signature $output, $body);)+)*
-    };
-    (@one ($(#[$attribute:meta])?) [$($generics:tt)*] $owner:ty, $name:ident $signature:tt $output:ty, $body:tt) => {
-        $(#[$attribute])?
-        impl<$($generics)*> Method<{ named(stringify!($name)) }> for $owner {
+    // Any number has the method, so that rustc reports a wrong kind of number once, in the words of that kind's trait.
+    (@one $having:ident $bound:tt $owner:ty, $name:ident $signature:tt $output:ty, $body:tt) => {
+        #[diagnostic::do_not_recommend]
+        impl<T: $having> Method<{ named(stringify!($name)) }> for $owner {
             type Finder = BuiltIn<Self>;
 
             const FINDER: BuiltIn<Self> = BuiltIn::FINDER;
         }
 
-        impl<$($generics)*> BuiltIn<$owner> {
-            built_in!(@function $owner, $name $signature $output, $body);
+        impl<T> BuiltIn<$owner> {
+            built_in!(@function $bound $owner, $name $signature $output, $body);
         }
     };
-    (@function $owner:ty, $name:ident ($($parameter:ident: $ty:ty),*) $output:ty, forward) => {
-        built_in!(@function $owner, $name ($($parameter: $ty),*) $output, (|_it, this| Ok(this.$name($($parameter),*))));
+    (@function $bound:tt $owner:ty, $name:ident ($($parameter:ident: $ty:ty),*) $output:ty, forward) => {
+        built_in!(@function $bound $owner, $name ($($parameter: $ty),*) $output, (|_it, this| Ok(this.$name($($parameter),*))));
     };
-    (@function $owner:ty, $name:ident ($($parameter:ident: $ty:ty),*) $output:ty, (|$it:ident, $this:ident| $body:expr)) => {
+    (@function [$($bound:tt)*] $owner:ty, $name:ident ($($parameter:ident: $ty:ty),*) $output:ty, (|$it:ident, $this:ident| $body:expr)) => {
         #[cfg_attr(debug_assertions, inline)]
         #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name(self, this: impl Shown<$owner>, $($parameter: $ty),*) -> Outcome<$output> {
+        pub fn $name(self, this: impl Shown<$owner>, $($parameter: $ty),*) -> Outcome<$output>
+        where
+            T: $($bound)*,
+        {
             let ($it, $this) = (self, this.shown());
             $body
         }
     };
-    (@function $owner:ty, $name:ident ($parameter:ident: $ty:ty) $output:ty, {$body:expr}) => {
+    (@function [$($bound:tt)*] $owner:ty, $name:ident ($parameter:ident: $ty:ty) $output:ty, {$body:expr}) => {
         #[cfg_attr(debug_assertions, inline)]
         #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name(self, $parameter: $ty) -> Outcome<$output> {
+        pub fn $name(self, $parameter: $ty) -> Outcome<$output>
+        where
+            T: $($bound)*,
+        {
             Ok($body)
         }
     };
 }
 
 built_in! {
-    () [T: Float] T {
+    Cast [Float] T {
         sqrt cbrt exp exp2 exp_m1 ln ln_1p log2 log10 recip: () -> T = forward;
         sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh: () -> T = forward;
         floor ceil round round_ties_even trunc fract: () -> T = forward;
@@ -137,24 +141,24 @@ built_in! {
         powi: (exponent: i32) -> T = forward;
         mul_add: (factor: T, addend: T) -> T = forward;
     }
-    () [T: Float + Cast] T {
+    Cast [Number] T {
         to_f32: () -> f32 = (|_it, this| Ok(convert(this)));
         to_f64: () -> f64 = (|_it, this| Ok(convert(this)));
         from_f32: (value: f32) -> T = { convert(value) };
         from_f64: (value: f64) -> T = { convert(value) };
     }
-    () [T: Encoded] T {
+    Cast [Encoded] T {
         to_bits: () -> T::Bits = forward;
         from_bits: (bits: T::Bits) -> T = { T::from_bits(bits) };
     }
-    () [T: Signed] T {
+    Cast [Signed] T {
         abs signum: () -> T = forward;
         neg: () -> T = (|_it, this| Ok(this.negate()));
     }
-    () [T: Bitwise] T {
+    Cast [Bitwise] T {
         not: () -> T = forward;
     }
-    () [T: Number] T {
+    Cast [Number] T {
         cast: (value: impl Cast) -> T = { convert(value) };
         min: (other: T) -> T = (|it, this| it.guess(1).min(this, other));
         max: (other: T) -> T = (|it, this| it.guess(1).max(this, other));
@@ -162,7 +166,7 @@ built_in! {
         rem_euclid: (other: T) -> T = (|it, this| it.guess(1).rem_euclid(this, other, it.0.site));
         div_euclid: (other: T) -> T = (|it, this| this.try_div_euclid(other, it.0.site));
     }
-    () [T: Integer] T {
+    Cast [Integer] T {
         wrapping_neg: () -> T = forward;
         count_ones leading_zeros trailing_zeros: () -> u32 = forward;
         wrapping_add wrapping_sub wrapping_mul saturating_add: (other: T) -> T = forward;
@@ -172,15 +176,15 @@ built_in! {
         cast_unsigned: () -> T::Unsigned = (|_it, this| Ok(convert(this)));
         cast_signed: () -> T::Signed = (|_it, this| Ok(convert(this)));
     }
-    () [T: Integer + Signed] T {
+    Cast [Integer + Signed] T {
         unsigned_abs: () -> T::Unsigned = (|_it, this| Ok(convert(this.abs())));
         wrapping_add_unsigned: (other: T::Unsigned) -> T = (|_it, this| Ok(this.add(convert(other))));
     }
-    () [T: Integer + Unsigned] T {
+    Cast [Integer + Unsigned] T {
         div_ceil: (other: T) -> T = (|it, this| this.div_ceil(other, it.0.site));
         wrapping_add_signed: (other: T::Signed) -> T = (|_it, this| Ok(this.add(convert(other))));
     }
-    (#[diagnostic::do_not_recommend]) [T: Value] Option<T> {
+    Value [Value] Option<T> {
         is_some is_none: () -> bool = forward;
         unwrap: () -> T = (|it, this| this.map_or_else(|| fail(it.0.site), Ok));
         unwrap_or: (other: T) -> T = forward;
@@ -199,12 +203,14 @@ macro_rules! operators {
         operators!(@one $bound $right, $name $assigning |$it, $a, $b| $body);
     )*};
     (@one [$bound:ident $(, $other:ident)?] $right:ty, $name:ident $assigning:ident |$it:ident, $a:ident, $b:ident| $body:expr) => {
+        #[diagnostic::do_not_recommend]
         impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($name)) }, $right> for T {
             type Finder = BuiltIn<T>;
 
             const FINDER: BuiltIn<T> = BuiltIn::FINDER;
         }
 
+        #[diagnostic::do_not_recommend]
         impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($assigning)) }, $right> for T {
             type Finder = BuiltIn<T>;
 
@@ -248,12 +254,14 @@ operators! {
     }
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Cast + From<U>, U: Cast> Operator<{ named("from") }, U> for T {
     type Finder = BuiltIn<T>;
 
     const FINDER: BuiltIn<T> = BuiltIn::FINDER;
 }
 
+#[diagnostic::do_not_recommend]
 impl<T: Cast> Method<{ named("into") }> for T {
     type Finder = BuiltIn<T>;
 

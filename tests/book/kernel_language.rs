@@ -3,6 +3,59 @@ use kernweave::prelude::*;
 
 use crate::harness::{code_in, rows};
 
+// ANCHOR: structs
+#[derive(Clone, Copy, Debug, PartialEq, KernelType)]
+#[repr(C)]
+struct Vector<F> {
+    x: F,
+    y: F,
+}
+
+#[helper]
+impl<F: Float> Vector<F> {
+    fn length(self) -> F {
+        (self.x * self.x + self.y * self.y).sqrt()
+    }
+}
+
+#[helper]
+impl<F: Float> std::ops::Mul<F> for Vector<F> {
+    type Output = Self;
+
+    fn mul(self, factor: F) -> Self {
+        Self { x: self.x * factor, y: self.y * factor }
+    }
+}
+
+#[derive(Clone, Copy, KernelType)]
+enum Limit {
+    Clip,
+    Stop,
+}
+
+#[kernel]
+fn limit_speed<F: Float>(at: Thread, most: F, limit: Limit, velocities: &mut [Vector<F>]) {
+    let Some(velocity) = velocities.get(at.index()) else { return };
+    velocities[at.index()] = match (limit, velocity.length()) {
+        (_, speed) if speed <= most => velocity,
+        (Limit::Clip, speed) => velocity * (most / speed),
+        (Limit::Stop, _) => velocity * F::ZERO,
+    };
+}
+// ANCHOR_END: structs
+
+#[test]
+fn a_generic_kernel_takes_structs() -> Result<()> {
+    let device = Device::host()?;
+    let mut velocities = device.upload(&[Vector { x: 6.0, y: 8.0 }, Vector { x: 1.0, y: 0.0 }])?;
+    for (most, limit, first) in [(5.0, Limit::Clip, [3.0, 4.0]), (2.0, Limit::Stop, [0.0, 0.0])] {
+        device.compile(|| limit_speed(most, limit, &mut velocities).over(&velocities))?.run()?;
+        let found = Vec::from_iter(velocities.to_vec()?.iter().map(|it| [it.x, it.y]));
+        assert_eq!(found, [first, [1.0, 0.0]]);
+    }
+    Ok(())
+}
+
 // ANCHOR: product
 const TILE: usize = 16;
 

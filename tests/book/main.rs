@@ -26,6 +26,7 @@ mod fusion;
 mod host_tasks;
 mod kernel_language;
 mod lanes;
+mod library;
 mod library_tasks;
 mod loops;
 mod options;

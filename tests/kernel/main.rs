@@ -38,6 +38,7 @@ mod language;
 mod large;
 mod launches;
 mod layouts;
+mod library;
 mod loops;
 mod names;
 mod parameters;

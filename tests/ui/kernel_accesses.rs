@@ -16,8 +16,8 @@ fn writes_a_table(_: Thread, rows: &[&[u32]]) {
 }
 
 #[kernel]
-fn renames_a_slice(_: Thread, x: &[u32]) {
-    let other = x;
+fn writes_a_part_of_what_it_reads(_: Thread, x: &[u32]) {
+    let part = &mut x[1..];
 }
 
 #[kernel]

@@ -2,57 +2,52 @@ use kernweave::prelude::*;
 
 #[kernel]
 fn uses_a_macro(at: Thread) {
-    println!("{}", at.index());
+    let all = vec![at.index()];
 }
 
 #[kernel]
-fn uses_match(at: Thread, y: Out<u32>) {
-    y[0] = match at.index() { 0 => 1, _ => 2 };
+fn moves_into_a_closure(_: Thread) {
+    let double = move |x: u32| 2 * x;
 }
 
 #[kernel]
-fn uses_a_closure(_: Thread) {
-    let double = |x: u32| 2 * x;
+fn chooses_a_reference(at: Thread, y: &mut [u32]) {
+    let end = if at.index() == 0 { &mut y[0] } else { &mut y[1] };
 }
 
 #[kernel]
-fn uses_a_reference(_: Thread, x: &[u32]) {
-    let first = &x[0];
+fn keeps_an_iterator(_: Thread, x: &[u32]) {
+    let larger = x.iter().map(|x| x + 1);
 }
 
 #[kernel]
-fn uses_a_tuple(at: Thread) {
-    let both = (at.x(), at.y());
+fn collects(_: Thread, x: &[u32]) {
+    let all: [u32; 2] = x.iter().collect();
 }
 
 #[kernel]
-fn uses_a_pattern(_: Thread, x: &[[u32; 2]]) {
-    let [a, ..] = x[0];
+fn chains(_: Thread, x: &[u32]) {
+    for value in x.iter().chain(x) {}
 }
 
 #[kernel]
-fn uses_a_struct(_: Thread) {
-    let point = Point { x: 1 };
+fn skips_after_a_filter(_: Thread, x: &[u32]) {
+    for value in x.iter().filter(|x| **x > 0).skip(1) {}
 }
 
 #[kernel]
-fn uses_an_iterator(_: Thread, x: &[u32], y: Out<u32>) {
-    y[0] = x.iter().map(|x| x + 1).sum();
-}
-
-#[kernel]
-fn loops_over_a_slice(_: Thread, x: &[u32]) {
-    for value in x {}
-}
-
-#[kernel]
-fn reverses_last(_: Thread) {
-    for i in (0..9).step_by(2).rev() {}
+fn counts_for_ever(_: Thread) {
+    for i in 0.. {}
 }
 
 #[kernel]
 fn uses_an_unknown_method(_: Thread, y: &mut [f32]) {
-    y[0] = y[0].to_degrees();
+    y[0] = y[0].gamma();
+}
+
+#[kernel]
+fn hides_a_constant(_: Thread, y: Out<[u32; TWO]>) {
+    const TWO: usize = 3;
 }
 
 #[kernel]
@@ -66,13 +61,8 @@ fn uses_text(_: Thread) {
 }
 
 #[kernel]
-fn breaks_with_a_value(_: Thread) {
-    let one = loop { break 1 };
-}
-
-#[kernel]
 fn holds_an_item(_: Thread) {
-    const TWO: u32 = 2;
+    fn two() {}
 }
 
 #[kernel]
@@ -82,6 +72,6 @@ fn holds_an_attribute(_: Thread, y: Out<u32>) {
 }
 
 fn main() {
-    uses_match(1, 2).over(3);
-    uses_match::cuda_source();
+    chains(1, 2).over(3);
+    chains::cuda_source();
 }

@@ -6,8 +6,13 @@ fn has_too_few_names(_: Thread, x: &[[u8; 3]]) {
 }
 
 #[kernel]
-fn has_too_few_parts(at: Thread) {
-    let (k, i, j) = (at.y(), at.x());
+fn misses_a_case(at: Thread, y: Out<u32>) {
+    y[0] = match at.index() { 0 => 1, 2.. => 2 };
+}
+
+#[kernel]
+fn binds_within_cases(at: Thread, y: Out<usize>) {
+    y[0] = match (at.x(), at.y()) { (0, n) | (n, 0) => n, _ => 0 };
 }
 
 #[kernel]
@@ -17,7 +22,7 @@ fn binds_a_name_twice(at: Thread) {
 
 #[kernel]
 fn takes_a_slice_apart(_: Thread, x: &[u32]) {
-    let [a, b] = x;
+    let [_a, _b] = x;
 }
 
 fn main() {}

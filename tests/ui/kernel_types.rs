@@ -1,4 +1,3 @@
-use kernweave::f16;
 use kernweave::prelude::*;
 
 const NAME: &str = "text";
@@ -10,7 +9,7 @@ struct Point {
 }
 
 #[kernel]
-fn adds_halves(_: Thread, x: &[f16], y: Out<f16>) {
+fn adds_arrays(_: Thread, x: &[[f32; 2]], y: Out<[f32; 2]>) {
     y[0] = x[0] + x[1];
 }
 

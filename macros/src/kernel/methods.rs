@@ -84,9 +84,6 @@ fn method(block: &ItemImpl, function: &mut ImplItemFn, is_built_in: bool) -> Res
         helper::marker(&code!(__Finder), &block.generics, &code!(())),
         item.attrs.iter().filter(|it| it.path().is_ident("cfg")),
     );
-    // A method of all numbers of one kind reports the kind that it needs.
-    let is_blanket = block.generics.type_params().any(|it| it.ident == owner.to_string());
-    let quietly = (!is_blanket).then(|| code!(#[diagnostic::do_not_recommend]));
     Ok(code! {
         #(#conditions)*
         const _: () = {
@@ -96,7 +93,7 @@ fn method(block: &ItemImpl, function: &mut ImplItemFn, is_built_in: bool) -> Res
             #[allow(dead_code, private_bounds)]
             impl #declared __Finder #arguments #clause { #constructor }
 
-            #quietly
+            #[diagnostic::do_not_recommend]
             impl #declared #found_by for #owner #clause {
                 type Finder = __Finder #arguments;
 

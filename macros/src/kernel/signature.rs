@@ -74,6 +74,16 @@ impl<'a> Signature<'a> {
             let message = "a kernel returns nothing: write the result to an `Out<T>` parameter";
             return refuse(&item.sig.output, message);
         }
+        let generics = &item.sig.generics;
+        if let Some(open) = generics
+            .type_params()
+            .find(|it| it.bounds.is_empty() && generics.where_clause.is_none())
+        {
+            return refuse(
+                open,
+                "say what this type is, with a bound such as `Float`, `Number` or `KernelElement`",
+            );
+        }
         let default = (position.form == Form::Block).then(|| parse_quote!(256));
         let signature = Self::new(item, "kernel", inputs)?;
         let block_size = block_size.or(default);

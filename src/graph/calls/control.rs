@@ -9,7 +9,7 @@ use super::call::{Call, Control, ControlKind};
 use crate::error::Error;
 use crate::graph::record::argument::Arguments;
 use crate::graph::record::recorder::{self, Pass};
-use crate::graph::{Arg, Graph, ScalarArg, Scope, Scratch, Slice, Work, scratch};
+use crate::graph::{Arg, Graph, ScalarArg, Scope, Scratch, Slice, Work, fill, scratch};
 
 /// How a loop went. Make a buffer of one, and give it to [`Repeat::report_to`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
@@ -71,9 +71,9 @@ pub fn repeat<'a, C: ScalarArg<u32>>(most_turns: C) -> Repeat<'a, C> {
     Repeat { max_iterations: most_turns, report: None }
 }
 
-/// A loop that waits for its flag and its body. [`repeat`] makes one.
+/// A loop that waits for its body. [`repeat`] makes one.
 #[derive(Debug)]
-#[must_use = "a loop is recorded only by `.while_set(flag, body)`"]
+#[must_use = "a loop is recorded only by `.each(body)` or `.while_set(flag, body)`"]
 pub struct Repeat<'a, C> {
     max_iterations: C,
     report: Option<&'a mut Slice<LoopReport>>,
@@ -83,6 +83,14 @@ impl<'a, C: ScalarArg<u32>> Repeat<'a, C> {
     /// Has each run write how the loop went to `report`, which must have one element.
     pub fn report_to(self, report: &'a mut Slice<LoopReport>) -> Self {
         Self { report: Some(report), ..self }
+    }
+
+    /// Records a loop that runs all of its iterations. The rules for `body` are those of [`while_set`](Self::while_set).
+    #[track_caller]
+    pub fn each(self, mut body: impl FnMut()) {
+        let mut always = scratch(1).named("loop flag");
+        fill(&mut always, 1);
+        self.while_set(&mut always, |_| body());
     }
 
     /// Records the loop. Before each iteration it reads `flag`, which must have one element, and it

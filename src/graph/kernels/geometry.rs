@@ -8,8 +8,8 @@ const MAX_BLOCKS_ACROSS: usize = 65_535;
 /// Along z, on CUDA.
 const DEEPEST_BLOCK: usize = 64;
 
-/// A size in one, two or three dimensions, made from `n`, `[x, y]` or `[x, y, z]`, or by
-/// [`View::extent`](crate::View::extent).
+/// A size in one, two or three dimensions, made from `n`, `[x, y]` or `[x, y, z]`, or from a reference to a
+/// buffer, a slice or a view, which gives a thread for each element.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extent {
     pub(crate) size: [usize; 3],

@@ -42,27 +42,56 @@ atomic!(f32, f64 => |atom, operand| Self::update(atom, |old| old + operand));
 
 /// An element that atomics work on.
 pub trait Target<T> {
-    fn apply(self, change: impl Fn(T) -> T) -> T;
-    fn add(self, operand: T) -> T;
+    fn apply(self, change: impl Fn(T) -> T) -> T
+    where
+        T: Atomic;
+    fn add(self, operand: T) -> T
+    where
+        T: Atomic;
 }
 
-impl<T: Atomic<Atoms = A>, A: Load<Value = T>> Target<T> for &A {
-    methods! {
-        fn apply(self, change: impl Fn(T) -> T) -> T = T::update(self, change);
-        fn add(self, operand: T) -> T = T::add_to(self, operand);
+impl<T, A: Load<Value = T>> Target<T> for &A
+where
+    T: Stored<Atoms = A>,
+{
+    #[inline(always)]
+    fn apply(self, change: impl Fn(T) -> T) -> T
+    where
+        T: Atomic,
+    {
+        T::update(self, change)
+    }
+
+    #[inline(always)]
+    fn add(self, operand: T) -> T
+    where
+        T: Atomic,
+    {
+        T::add_to(self, operand)
     }
 }
 
 /// One thread of the host has a shared array to itself.
-impl<T: Atomic> Target<T> for &mut T {
-    methods! {
-        fn apply(self, change: impl Fn(T) -> T) -> T = std::mem::replace(self, change(*self));
-        fn add(self, operand: T) -> T = self.apply(|old| old.add(operand));
+impl<T> Target<T> for &mut T {
+    #[inline(always)]
+    fn apply(self, change: impl Fn(T) -> T) -> T
+    where
+        T: Atomic,
+    {
+        std::mem::replace(self, change(*self))
+    }
+
+    #[inline(always)]
+    fn add(self, operand: T) -> T
+    where
+        T: Atomic,
+    {
+        self.apply(|old| old.add(operand))
     }
 }
 
 #[inline(always)]
-pub fn atomic_add<T>(target: impl Target<T>, operand: T) -> T {
+pub fn atomic_add<T: Atomic>(target: impl Target<T>, operand: T) -> T {
     target.add(operand)
 }
 
@@ -78,9 +107,9 @@ macro_rules! updates {
 updates! {
     atomic_min: [Atomic] |old, operand| old.min(operand);
     atomic_max: [Atomic] |old, operand| old.max(operand);
-    atomic_and: [Integer + Bitwise] |old, operand| old.bit_and(operand);
-    atomic_or: [Integer + Bitwise] |old, operand| old.bit_or(operand);
-    atomic_xor: [Integer + Bitwise] |old, operand| old.bit_xor(operand);
+    atomic_and: [Atomic + Integer + Bitwise] |old, operand| old.bit_and(operand);
+    atomic_or: [Atomic + Integer + Bitwise] |old, operand| old.bit_or(operand);
+    atomic_xor: [Atomic + Integer + Bitwise] |old, operand| old.bit_xor(operand);
     atomic_exchange: [Atomic] |_, new| new;
     atomic_compare_exchange: [Atomic] |old, expected, new| if old.has_bits_of(expected) { new } else { old };
 }

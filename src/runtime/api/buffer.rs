@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::backend::Memory;
 use crate::error::Result;
-use crate::graph::{Description, Element, Place, Span, Storage, deref_to_slice};
+use crate::graph::{Description, Element, Place, Shaped, Span, Storage, deref_to_slice};
 use crate::runtime::device::Allocation;
 use crate::runtime::engine::Lease;
 
@@ -26,6 +26,11 @@ impl<T: Element> Buffer<T> {
         let description = Description::of::<T>(place, len);
         let memory = engine.memory.allocate(&description, || description.unnamed())?;
         Self::of_memory(engine, place, len, memory)
+    }
+
+    /// Gives it a shape, as [`Slice::view`](crate::Slice::view) does.
+    pub fn shaped<const N: usize>(self, shape: [usize; N]) -> Shaped<T, N> {
+        Shaped::new(self, shape)
     }
 
     /// The device must be able to use `memory` as `len` elements in `place`.

@@ -8,7 +8,7 @@ use super::host_buffer::HostBuffer;
 use super::run::Run;
 use crate::backend::{Backend, DeviceKind};
 use crate::error::Result;
-use crate::graph::{Element, Place};
+use crate::graph::{Element, Place, Shaped};
 use crate::plan::{Fusion, Target};
 use crate::runtime::bind::fusion_from_environment;
 use crate::runtime::device::{Meter, Stats};
@@ -81,6 +81,19 @@ impl Device {
     #[track_caller]
     pub fn zeros<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
         Buffer::zeroed(&self.engine, Place::Device, len)
+    }
+
+    /// A zeroed buffer with the shape `[rows, columns]` or `[planes, rows, columns]`.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`zeros`](Self::zeros) does.
+    #[track_caller]
+    pub fn zeros_shaped<T: Element, const N: usize>(
+        &self,
+        shape: [usize; N],
+    ) -> Result<Shaped<T, N>> {
+        Ok(self.zeros(Shaped::<T, N>::len_of(shape))?.shaped(shape))
     }
 
     /// A buffer with a copy of `elements`, which may be reused at once.

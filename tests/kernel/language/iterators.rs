@@ -29,6 +29,7 @@ both_ways! {
         x.iter().copied().min().unwrap_or(a) - x.iter().map(|v| v * b).max().unwrap_or(1),
         x.first().copied().unwrap_or(a) + 10 * x.last().copied().unwrap_or(b),
         WEIGHTS.get(a as usize).copied().unwrap_or(b) + [a, b].last().unwrap() + WEIGHTS.contains(&a) as i32,
+        match x { [] => a, [only] => *only, [first, .., last] => first - last },
         x.windows(2).map(|w| (w[1] - w[0]).abs()).sum::<i32>(),
         x.chunks(3).fold(0, |sum, part| sum * 7 + total(part) + part.len() as i32),
         x.chunks_exact(2).rev().fold(0, |sum, pair| sum * 7 + pair[0] - pair[1]),

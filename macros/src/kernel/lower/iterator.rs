@@ -46,6 +46,8 @@ struct Chain {
     item: Item,
     /// It is set to the adapter after which the positions are no longer the items'.
     skips: Option<Ident>,
+    /// A `map` may have effects, which Rust has even for the items that are then passed over.
+    is_mapped: bool,
 }
 
 enum Extent {
@@ -203,6 +205,7 @@ impl Lowering<'_> {
                 extent: Extent::Range(code!(#expr)),
                 item: Rc::new(|position, _| position.clone()),
                 skips: None,
+                is_mapped: false,
             }),
             syn::Expr::Range(range) => self.range(range),
             syn::Expr::MethodCall(call)
@@ -253,7 +256,7 @@ impl Lowering<'_> {
             ));
             code!(#value)
         });
-        Ok(Chain { setup, extent, item, skips: None })
+        Ok(Chain { setup, extent, item, skips: None, is_mapped: false })
     }
 
     /// `is_mutable` is `None` where the elements are taken by value. Also gives a name for all of them.
@@ -283,7 +286,7 @@ impl Lowering<'_> {
             ));
             code!(#value)
         });
-        (Chain { setup, extent: Extent::Count(count), item, skips: None }, name)
+        (Chain { setup, extent: Extent::Count(count), item, skips: None, is_mapped: false }, name)
     }
 
     fn source(&mut self, call: &ExprMethodCall) -> Result<Chain> {
@@ -335,6 +338,10 @@ impl Lowering<'_> {
                 ),
             );
         }
+        if chain.is_mapped && (name == "skip" || name == "step_by") {
+            return refuse(&call.method, format!("in a kernel, `{name}` goes before `map`"));
+        }
+        chain.is_mapped |= name == "map";
         let inner = chain.item.clone();
         if !needs_positions {
             let has_counter = name == "enumerate"
@@ -380,6 +387,7 @@ impl Lowering<'_> {
                 );
             }
             chain.setup.extend(other.setup);
+            chain.is_mapped |= other.is_mapped;
             if let (Some(old), Extent::Count(other)) = (&old, &other.extent) {
                 chain.setup.extend(code!(at span => let #count = #old.min(#other);));
                 chain.extent = Extent::Count(count);

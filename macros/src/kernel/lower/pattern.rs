@@ -210,6 +210,11 @@ impl Parts {
                 }
             }
             Pat::Slice(it) => {
+                let len = it.elems.iter().filter(|it| !is_rest(it)).count();
+                self.tests.push(match len < it.elems.len() {
+                    true => code!(at span => #value.len() >= #len),
+                    false => code!(at span => #value.len() == #len),
+                });
                 for (index, part) in it.elems.iter().enumerate() {
                     let from_end = it.elems.len() - index;
                     let index = match it.elems.iter().take(index).any(is_rest) {

@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, DerefMut};
 
-use super::View;
-use crate::graph::{Arg, Element, Slice};
+use super::{View, Window};
+use crate::graph::{Arg, Element, Extent, Slice};
 
 /// A [`Slice`] or a [`View`], or anything that dereferences to one, such as a buffer.
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a buffer, a slice or a view")]
@@ -68,3 +68,12 @@ impl<T: Element, const N: usize> ElementsMut for View<T, N> {}
 
 #[diagnostic::do_not_recommend]
 impl<D: DerefMut<Target: ElementsMut>> ElementsMut for D {}
+
+/// A launch gets a thread for each element.
+impl<E: Elements + ?Sized> From<&E> for Extent {
+    #[inline]
+    fn from(elements: &E) -> Self {
+        let all = elements.__read();
+        all.window().map_or_else(|| all.len().into(), Window::extent)
+    }
+}

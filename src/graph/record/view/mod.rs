@@ -4,6 +4,7 @@ mod elements;
 mod host;
 mod lending;
 mod parts;
+mod shaped;
 mod window;
 
 use std::marker::PhantomData;
@@ -14,6 +15,7 @@ pub use elements::{Elements, ElementsMut};
 pub(crate) use host::RawView;
 pub use host::{HostView, HostViewMut};
 pub use parts::Ranges;
+pub use shaped::{Shaped, scratch_shaped};
 pub(crate) use window::Window;
 
 use crate::graph::{Extent, Slice, Storage};
@@ -100,8 +102,7 @@ impl<T, const N: usize> View<T, N> {
     /// along x, the rows along y and any planes along z.
     #[inline]
     pub fn extent(&self) -> Extent {
-        let [planes, rows, columns] = self.window().shape;
-        if N == 2 { [columns, rows].into() } else { [columns, rows, planes].into() }
+        self.window().extent()
     }
 
     /// The number of rows, in one plane.

@@ -5,7 +5,7 @@ use std::ops::{Bound, Range};
 use crate::error::{Error, TaskName};
 use crate::graph::record::recorder;
 use crate::graph::storage::MAX_ELEMENTS;
-use crate::graph::{Pitches, Span, Storage};
+use crate::graph::{Extent, Pitches, Span, Storage};
 
 const AXIS_NAMES: [&str; 3] = ["planes", "rows", "columns"];
 
@@ -104,6 +104,12 @@ impl Window {
 
     pub fn len(&self) -> usize {
         self.shape.into_iter().fold(1, usize::saturating_mul)
+    }
+
+    #[inline]
+    pub fn extent(&self) -> Extent {
+        let [planes, rows, columns] = self.shape;
+        if self.axes == 2 { [columns, rows].into() } else { [columns, rows, planes].into() }
     }
 
     /// Leaves out the plane that a window of two axes is given.

@@ -1,0 +1,51 @@
+//! Parts of a slice whose offset changes between runs.
+
+use crate::{KernelElement, ScalarArg, Scratch, Slice, Thread, kernel, scratch};
+
+#[kernel]
+fn read_at<T: KernelElement>(at: Thread, offset: usize, all: &[T], part: Out<T>) {
+    if at.index() < part.len() {
+        let rest = &all[offset..];
+        part[at.index()] = rest[at.index()];
+    }
+}
+
+#[kernel]
+fn write_at<T: KernelElement>(at: Thread, offset: usize, part: &[T], all: &mut [T]) {
+    if at.index() < part.len() {
+        let rest = &mut all[offset..];
+        rest[at.index()] = part[at.index()];
+    }
+}
+
+impl<T: KernelElement> Slice<T> {
+    /// Records a copy of the `len` elements from `offset` on, which may be a [`&Param`](crate::Param), as for a minibatch.
+    ///
+    /// ```
+    /// use kernweave::prelude::*;
+    ///
+    /// let device = Device::host()?;
+    /// let (data, mut batch) = (device.upload(&[1, 2, 3, 4, 5, 6])?, device.zeros(2)?);
+    /// let offset = Param::new(0);
+    /// let mut exe = device.compile(|| copy(&data.read_at(&offset, 2), &mut batch))?;
+    /// offset.set(4);
+    /// exe.run()?;
+    /// assert_eq!(batch.to_vec()?, [5, 6]);
+    /// # Ok::<(), kernweave::Error>(())
+    /// ```
+    ///
+    /// The task depends on the whole slice, and fails the run if the part does not fit. On a GPU it fuses like any
+    /// kernel, and then a reader of its own element needs no copy.
+    #[track_caller]
+    pub fn read_at(&self, offset: impl ScalarArg<usize>, len: usize) -> Scratch<T> {
+        let mut part = scratch(len).named("part");
+        read_at(offset, self, &mut part).over(len);
+        part
+    }
+
+    /// Records a copy of `part` to the elements from `offset` on. It is the reverse of [`read_at`](Self::read_at).
+    #[track_caller]
+    pub fn write_at(&mut self, offset: impl ScalarArg<usize>, part: &Self) {
+        write_at(offset, part, self).over(part);
+    }
+}
