@@ -212,6 +212,6 @@ impl<T: Stored<Atoms = A>, A: Load<Value = T>> Updatable<T> for ReadWrite<'_, A>
 pub fn or_panic<T>(outcome: Outcome<T>) -> T {
     match outcome {
         Ok(value) => value,
-        Err(site) => panic!("{site}"),
+        Err(failed) => panic!("{}", failed.site()),
     }
 }

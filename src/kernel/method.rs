@@ -6,7 +6,8 @@ use std::marker::PhantomData;
 
 use super::helper::{Callee, Context, Shown};
 use super::host::{
-    Bitwise, Cast, Encoded, Float, Guess, Integer, Number, Outcome, Signed, Unsigned, convert, fail,
+    Bitwise, Cast, Encoded, Float, Guess, Integer, Number, Outcome, Signed, Unsigned, convert,
+    or_fail,
 };
 use super::syntax::Tree;
 use super::value::{Slot, Value, zero};
@@ -186,7 +187,7 @@ built_in! {
     }
     Value [Value] Option<T> {
         is_some is_none: () -> bool = forward;
-        unwrap: () -> T = (|it, this| this.map_or_else(|| fail(it.0.site), Ok));
+        unwrap: () -> T = (|it, this| or_fail(this, it.0.site));
         unwrap_or: (other: T) -> T = forward;
         or: (other: Option<T>) -> Option<T> = forward;
         // A pattern that has matched takes this.
@@ -205,14 +206,14 @@ macro_rules! operators {
     (@one [$bound:ident $(, $other:ident)?] $right:ty, $name:ident $assigning:ident |$it:ident, $a:ident, $b:ident| $body:expr) => {
         #[diagnostic::do_not_recommend]
         impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($name)) }, $right> for T {
-            type Finder = BuiltIn<T>;
+            type Finder = BuiltIn<<T as Cast>::Same>;
 
             const FINDER: BuiltIn<T> = BuiltIn::FINDER;
         }
 
         #[diagnostic::do_not_recommend]
         impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($assigning)) }, $right> for T {
-            type Finder = BuiltIn<T>;
+            type Finder = BuiltIn<<T as Cast>::Same>;
 
             const FINDER: BuiltIn<T> = BuiltIn::FINDER;
         }

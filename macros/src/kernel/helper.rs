@@ -153,7 +153,12 @@ pub fn instance(
         (signature.unsafety.map(|_| code!(unsafe)), signature.lints().map(outer));
     let (shared_locals, statements) = (tree::shared_locals(body), host::body(signature, body));
     let (form, blame) = match is_built_in {
-        true => (code!(BuiltIn), Some(code!(.map_err(|_| self.0.site)))),
+        true => (
+            code!(BuiltIn),
+            Some(
+                code!(.or_else(#[inline(always)] |_| ::kernweave::__kernel::host::fail(self.0.site))),
+            ),
+        ),
         false => (code!(Helper), None),
     };
     let function = tree::function(signature, body, &code!(__syntax::Form::#form));

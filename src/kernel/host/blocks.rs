@@ -41,8 +41,8 @@ pub fn run_blocks<A: Copy>(
             },
         )
     });
-    if let Err(site) = outcome {
-        call.__fail(*site);
+    if let Err(failed) = outcome {
+        call.__fail(*failed.site());
     }
 }
 

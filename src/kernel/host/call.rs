@@ -1,6 +1,6 @@
 //! A call of a `#[kernel]`'s body, for one part of a launch.
 
-use super::Outcome;
+use super::{Outcome, or_fail};
 use crate::__kernel::syntax::Site;
 use crate::{Geometry, HostCall};
 
@@ -24,5 +24,5 @@ impl<'a, 'b> Call<'a, 'b> {
 pub(super) fn thread_count(geometry: Geometry) -> Outcome<usize> {
     const TOO_MANY: Site =
         Site { problem: "a `usize` cannot count the threads", file: file!(), line: line!() };
-    geometry.threads().into_iter().try_fold(1, usize::checked_mul).ok_or(&TOO_MANY)
+    or_fail(geometry.threads().into_iter().try_fold(1, usize::checked_mul), &TOO_MANY)
 }

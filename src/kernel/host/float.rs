@@ -95,6 +95,8 @@ macro_rules! halves {
     ($($ty:ty),*) => {$(
         #[diagnostic::do_not_recommend]
         impl Cast for $ty {
+            type Same = Self;
+
             methods! {
                 fn to_wide(self) -> Wide = Wide::Single(self.to_f32());
                 fn of_wide(wide: Wide) -> Self = Self::from_f32(f32::of_wide(wide));

@@ -20,6 +20,8 @@ mod threads;
 mod trend;
 mod view;
 
+use std::cell::Cell;
+
 pub use atomic::*;
 pub use blocks::*;
 pub use call::Call;
@@ -39,9 +41,24 @@ pub use threads::*;
 pub use trend::Trend;
 pub use view::*;
 
+use super::helper::Context;
 use super::syntax::Site;
 
-pub type Outcome<T = ()> = Result<T, &'static Site>;
+pub type Outcome<T = ()> = Result<T, Failed>;
+
+/// It holds nothing, since a pointer would share its bytes with a struct's floats and keep those out of registers.
+pub struct Failed(());
+
+thread_local! {
+    static LATEST_FAILURE: Cell<&'static Site> = const { Cell::new(Context::ORDINARY.site) };
+}
+
+impl Failed {
+    /// Nothing else may have failed on this thread since.
+    pub fn site(self) -> &'static Site {
+        LATEST_FAILURE.get()
+    }
+}
 
 /// A probe has made up what it reads, so it passes on. Each thread of its run checks for itself.
 #[inline(always)]
@@ -53,5 +70,14 @@ pub fn assert(condition: bool, mode: Mode, site: &'static Site) -> Outcome {
 #[inline(always)]
 pub fn fail<T>(site: &'static Site) -> Outcome<T> {
     std::hint::cold_path();
-    Err(site)
+    LATEST_FAILURE.set(site);
+    Err(Failed(()))
+}
+
+#[inline(always)]
+pub(super) fn or_fail<T>(value: Option<T>, site: &'static Site) -> Outcome<T> {
+    match value {
+        Some(value) => Ok(value),
+        None => fail(site),
+    }
 }

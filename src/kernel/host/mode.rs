@@ -11,8 +11,7 @@
 use std::cell::Cell;
 use std::ptr;
 
-use super::{Guess, Load, Outcome, Store, Trend, fail, limit};
-use crate::__kernel::syntax::Site;
+use super::{Failed, Guess, Load, Outcome, Store, Trend, limit};
 use crate::__kernel::value::Value;
 
 /// A longer loop is not unrolled, and so keeps the loop around it from being vectorised.
@@ -109,8 +108,12 @@ impl Mode {
     /// Ends a probe unless the `condition` holds.
     #[inline(always)]
     pub fn expect(self, condition: bool) -> Outcome {
-        const UNEXPECTED: Site = Site { problem: "a probe ended", file: file!(), line: line!() };
-        if self.is_probe() && !condition { fail(&UNEXPECTED) } else { Ok(()) }
+        // Nobody asks where a probe has ended.
+        if self.is_probe() && !condition {
+            std::hint::cold_path();
+            return Err(Failed(()));
+        }
+        Ok(())
     }
 
     /// Ends a probe at a loop that is long, or whose length the compiler cannot know.

@@ -1,6 +1,6 @@
 //! Operators and integer methods, with the meaning that they have in a release build.
 
-use super::{Outcome, fail};
+use super::{Outcome, fail, or_fail};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::Value;
 
@@ -58,7 +58,7 @@ pub trait Comparable: Equatable + PartialOrd {
     message = "a kernel cannot do arithmetic on `{Self}`",
     note = "cast a `bool` with `as`, work on an array element by element, and put `#[helper]` on a struct's `impl` of the operator"
 )]
-pub trait Number: Comparable + Cast {
+pub trait Number: Comparable + Cast<Same = Self> {
     /// What `add`, `min` and `max` leave any value unchanged by.
     const NEUTRAL_FOR_ADD: Self;
     const NEUTRAL_FOR_MIN: Self;
@@ -93,6 +93,9 @@ pub enum Wide {
 /// Converts as `as` does, between types that generic code cannot name.
 #[diagnostic::on_unimplemented(message = "this needs a number or a `bool`, not `{Self}`")]
 pub trait Cast: Value {
+    /// `Self`, as for [`Value::Checked`].
+    type Same;
+
     fn to_wide(self) -> Wide;
     fn of_wide(wide: Wide) -> Self;
 }
@@ -101,6 +104,8 @@ macro_rules! casts {
     ($($wide:ident: $($ty:ty),*;)*) => {$($(
         #[diagnostic::do_not_recommend]
         impl Cast for $ty {
+            type Same = Self;
+
             methods! {
                 fn to_wide(self) -> Wide = Wide::$wide(self as _);
                 fn of_wide(wide: Wide) -> Self = match wide {
@@ -131,7 +136,7 @@ pub trait Signed: Value {
     message = "this needs an integer or a `bool`, not `{Self}`",
     note = "`.to_bits()` gives the bits of a float"
 )]
-pub trait Bitwise: Value {
+pub trait Bitwise: Cast<Same = Self> {
     fn not(self) -> Self;
     fn bit_and(self, other: Self) -> Self;
     fn bit_or(self, other: Self) -> Self;
@@ -227,18 +232,18 @@ macro_rules! integer {
                 fn subtract(self, other: Self) -> Self = self.wrapping_sub(other);
                 fn multiply(self, other: Self) -> Self = self.wrapping_mul(other);
                 fn divide(self, other: Self, site: &'static Site) -> Outcome<Self> =
-                    self.checked_div(other).ok_or(site);
+                    or_fail(self.checked_div(other), site);
                 fn remainder(self, other: Self, site: &'static Site) -> Outcome<Self> =
-                    self.checked_rem(other).ok_or(site);
+                    or_fail(self.checked_rem(other), site);
                 fn min(self, other: Self) -> Self = Ord::min(self, other);
                 fn max(self, other: Self) -> Self = Ord::max(self, other);
                 // A function that may panic, as `Ord::clamp` may, is not inlined into code with more features.
                 fn try_clamp(self, min: Self, max: Self, site: &'static Site) -> Outcome<Self> =
                     if min <= max { Ok(Ord::min(Ord::max(self, min), max)) } else { fail(site) };
                 fn try_div_euclid(self, other: Self, site: &'static Site) -> Outcome<Self> =
-                    self.checked_div_euclid(other).ok_or(site);
+                    or_fail(self.checked_div_euclid(other), site);
                 fn try_rem_euclid(self, other: Self, site: &'static Site) -> Outcome<Self> =
-                    self.checked_rem_euclid(other).ok_or(site);
+                    or_fail(self.checked_rem_euclid(other), site);
             }
         }
 
@@ -298,6 +303,8 @@ macro_rules! integers {
 
 #[diagnostic::do_not_recommend]
 impl Cast for bool {
+    type Same = Self;
+
     methods! {
         fn to_wide(self) -> Wide = Wide::Unsigned(self.into());
         fn of_wide(wide: Wide) -> Self = u8::of_wide(wide) != 0;

@@ -1,6 +1,6 @@
 //! Parts of slices, rows of views, and `map` on arrays and `Option`s.
 
-use super::{Indexed, Mode, Outcome, Shaped, Trend, fail};
+use super::{Indexed, Mode, Outcome, Shaped, Trend, fail, or_fail};
 use crate::__kernel::syntax::Site;
 use crate::__kernel::value::{Value, zero};
 use crate::HostView;
@@ -18,10 +18,7 @@ pub fn sub_slice<'a, A>(
     end: Option<usize>,
     site: &'static Site,
 ) -> Outcome<&'a [A]> {
-    match items.get(start..end.unwrap_or(items.len())) {
-        Some(part) => Ok(part),
-        None => fail(site),
-    }
+    or_fail(items.get(start..end.unwrap_or(items.len())), site)
 }
 
 /// `at` has an index for each axis but the last.

@@ -57,8 +57,8 @@ pub fn run_threads<const STRIDE: u8, A: Copy>(
         }
         Ok(())
     });
-    if let Err(site) = outcome {
-        call.__fail(*site);
+    if let Err(failed) = outcome {
+        call.__fail(*failed.site());
     }
 }
 

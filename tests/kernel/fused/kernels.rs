@@ -205,3 +205,62 @@ pub fn fragile(at: Thread, bad: u32, y: &mut [u32]) {
         y[i] /= (i as u32 ^ bad).min(1);
     }
 }
+
+#[derive(Clone, Copy, KernelType)]
+pub enum Mixing {
+    Add,
+    Rotate,
+}
+
+#[derive(Clone, Copy, KernelType)]
+pub struct Recipe {
+    pub mixing: Mixing,
+    pub factor: u32,
+    pub reach: Option<usize>,
+}
+
+#[derive(Clone, Copy, KernelType)]
+#[repr(C)]
+pub struct Halves {
+    low: u16,
+    high: i16,
+    whole: f32,
+}
+
+#[helper]
+impl Halves {
+    fn turn(&mut self, by: u32) -> u32 {
+        (self.low, self.high) = (self.high.cast_unsigned(), (self.low ^ by as u16).cast_signed());
+        self.whole as u32
+    }
+}
+
+#[kernel]
+pub fn split(at: Thread, recipe: Recipe, x: &[u32], y: Out<Halves>) {
+    let Some(value) = x.get(at.index()) else { return };
+    let near = |reach| x[at.index()..].iter().take(reach).fold(0, |all, it| all ^ it);
+    let value = match recipe {
+        Recipe { reach: Some(reach @ 1..), .. } => near(reach),
+        Recipe { mixing: Mixing::Add, factor, .. } => value + factor,
+        Recipe { factor, .. } => value.rotate_left(factor),
+    };
+    y[at.index()] = Halves { low: value as u16, high: (value >> 16) as i16, whole: value as f32 };
+}
+
+#[kernel]
+pub fn join<const N: usize>(at: Thread, x: &mut [Halves], y: &mut [u32]) {
+    if let Some(old) = y.get(at.index()) {
+        let own = &mut x[at.index()];
+        let turns = (0..N as u32).map(|k| own.turn(old >> k)).sum::<u32>();
+        y[at.index()] = turns.checked_add(own.low.into()).unwrap_or(own.high as u32);
+    }
+}
+
+#[kernel]
+pub fn claim(at: Thread, x: &[u32], y: &mut [u32]) {
+    if let Some(value) = x.get(at.index()) {
+        y.atomic_exchange(at.index(), value);
+        y.atomic_compare_exchange(at.index(), value & !1, 5);
+        y.atomic_xor(at.index(), 9);
+    }
+}

@@ -7,7 +7,7 @@ use super::kernels::*;
 
 const BUFFERS: usize = 3;
 const SCRATCH: usize = 2;
-const KINDS: usize = 35;
+const KINDS: usize = 39;
 /// Each buffer has room for two ranges of the largest size, and a little more.
 const LEN: usize = 2 * 15 * 21 + 80;
 
@@ -44,6 +44,7 @@ pub struct Program {
 pub struct Memory {
     pub buffers: Vec<Buffer<u32>>,
     pub param: Param<u32>,
+    pub recipe: Param<Recipe>,
 }
 
 struct Recorder<'a> {
@@ -51,6 +52,7 @@ struct Recorder<'a> {
     random: Random,
     memories: Vec<&'a mut Slice<u32>>,
     param: &'a Param<u32>,
+    recipe: &'a Param<Recipe>,
     /// Most tasks read what the one before has written: a memory, and an offset in it.
     latest: (usize, usize),
     fragile_tasks: usize,
@@ -61,7 +63,8 @@ impl Memory {
         let mut random = Random(1);
         let mut values = || Vec::from_iter((0..LEN).map(|_| random.below(1 << 32) as u32));
         let buffers = (0..BUFFERS).map(|_| device.upload(&values())).collect::<Result<_>>()?;
-        Ok(Self { buffers, param: Param::new(3) })
+        let recipe = Param::new(Recipe { mixing: Mixing::Add, factor: 1, reach: None });
+        Ok(Self { buffers, param: Param::new(3), recipe })
     }
 }
 
@@ -78,9 +81,16 @@ impl Program {
         let buffers = memory.buffers.iter_mut().zip([self.offset, 0, 0]);
         let mut memories = Vec::from_iter(buffers.map(|(it, offset)| &mut it[offset..]));
         memories.extend(scratches.iter_mut().map(|it| &mut **it));
-        let (random, param) = (Random(self.seed), &memory.param);
-        let mut recorder =
-            Recorder { program: self, random, memories, param, latest: (0, 0), fragile_tasks: 0 };
+        let (random, param, recipe) = (Random(self.seed), &memory.param, &memory.recipe);
+        let mut recorder = Recorder {
+            program: self,
+            random,
+            memories,
+            param,
+            recipe,
+            latest: (0, 0),
+            fragile_tasks: 0,
+        };
         for _ in 0..2 + recorder.random.below(3) {
             recorder.stretch();
         }
@@ -196,6 +206,16 @@ impl Recorder<'_> {
                 tile_sum(x, &mut sum).grid(1);
                 scale(&sum, &mut y[..n]).over(n);
             }
+            33..=35 => {
+                let (mut between, reach) = (scratch(n), random.pick(&[None, None, Some(step)]));
+                let mixing = random.pick(&[Mixing::Add, Mixing::Rotate]);
+                match random.below(3) {
+                    0 => split(self.recipe, x, &mut between).over(n),
+                    _ => split(Recipe { mixing, factor, reach }, x, &mut between).over(n),
+                }
+                join::<3>(&mut between, &mut y[..n]).over(n);
+            }
+            36 => claim(x, &mut y[..n]).over(n),
             32 => block_scale(x, &mut y[..n]).grid(blocks),
             _ => {
                 let fails = !is_in_loop && failing == Some(self.fragile_tasks);

@@ -3,6 +3,7 @@
 use kernweave::prelude::*;
 use kernweave::{CompileOptions, DeviceKind, Error, Fusion, Result};
 
+use super::kernels::{Mixing, Recipe};
 use super::programs::{Memory, Program};
 use crate::harness::{assert_same, seeds};
 
@@ -46,6 +47,8 @@ fn compare(devices: [&Device; 2], options: CompileOptions, first: Program) -> Re
             exe.update(|| _ = program.record(memory))?;
             exe.run()?;
             memory.param.set(number + 9);
+            let reach = Some(number as usize % 3);
+            memory.recipe.set(Recipe { mixing: Mixing::Rotate, factor: number, reach });
             exe.run()?;
         }
         let what = format!("{program:?}\n{}", both[0].0.plan());

@@ -45,19 +45,12 @@ pub fn lopsided(
 #[kernel]
 pub fn clamped(at: Thread, radius: i32, u: &View<u32>, next: Out<View<u32>>) {
     if at.y() < u.rows() && at.x() < u.columns() {
-        let mut sum = 0;
-        for down in -radius..=radius {
-            for right in -1..2 {
-                let i = (at.y() as i32 + down).clamp(0, u.rows() as i32 - 1);
-                sum = mix(
-                    sum,
-                    u[[
-                        i as usize,
-                        (at.x() as i32 + right).max(0).min(u.columns() as i32 - 1) as usize,
-                    ]],
-                );
-            }
-        }
+        let near =
+            |own: usize, by: i32, len: usize| (own as i32 + by).clamp(0, len as i32 - 1) as usize;
+        let sum = (-radius..=radius).map(|down| near(at.y(), down, u.rows())).fold(0, |sum, i| {
+            let row = u.row(i);
+            [-1, 0, 1].iter().fold(sum, |sum, &right| mix(sum, row[near(at.x(), right, row.len())]))
+        });
         next[[at.y(), at.x()]] = sum;
     }
 }

@@ -141,6 +141,12 @@ impl Lowering<'_> {
             ([.., "cmp", "max"], [a, b]) => code!(at span => (#a).max(#b)),
             _ => return Ok(None),
         };
-        self.rewritten(simpler).map(Some)
+        // rustc finds out whether there is such a function, and counts its import as used.
+        let (root, names) = (path.leading_colon, path.segments.iter().map(|it| &it.ident));
+        let import = self.prepare(
+            Kind::Checked(code!(#[allow(unused_imports)] use #root #(#names)::* as _;)),
+            span,
+        );
+        self.rewritten(code!({ #import; #simpler })).map(Some)
     }
 }
