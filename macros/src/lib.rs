@@ -84,7 +84,7 @@ pub fn kernel(arguments: TokenStream, item: TokenStream) -> TokenStream {
     as_renamed(kernel::expand_kernel(arguments.into(), item.into())).into()
 }
 
-/// Marks a function, or an `impl` of methods or of an operator, that a [`#[kernel]`](macro@kernel) can call.
+/// Marks a function, a trait, or an `impl` of methods or of an operator, that a [`#[kernel]`](macro@kernel) can call.
 ///
 /// ```
 /// use kernweave::prelude::*;
@@ -167,6 +167,13 @@ pub fn helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro_derive(KernelType)]
 pub fn derive_kernel_type(item: TokenStream) -> TokenStream {
     as_renamed(kernel::expand_derive(item.into())).into()
+}
+
+/// Gives the constant by which generated code knows a method's name.
+#[doc(hidden)]
+#[proc_macro]
+pub fn named(name: TokenStream) -> TokenStream {
+    kernel::named(&name.to_string()).into()
 }
 
 /// Declares existing kernels: CUDA C, PTX or a cubin for CUDA, OpenCL C or SPIR-V for Level Zero,

@@ -108,9 +108,7 @@ pub trait Integer:
 /// assert!(average::cuda_source::<f32>().contains("0.5f"));
 /// # Ok::<(), kernweave::Error>(())
 /// ```
-pub trait Float:
-    Number + host::Float + host::Signed + host::Atomic + From<f32> + Neg<Output = Self>
-{
+pub trait Float: Number + host::Float + host::Signed + host::Atomic + Neg<Output = Self> {
     /// The distance from 1 to the next value.
     const EPSILON: Self;
     /// The least normal value above zero.

@@ -71,6 +71,32 @@ pub fn changes_receiver<C: Callee>(_: Slot<C>) -> bool {
     C::CHANGES_RECEIVER
 }
 
+/// Stops the build where the order of a method's change and another use would matter.
+///
+/// ```compile_fail,E0080
+/// # use kernweave::prelude::*;
+/// # #[derive(Clone, Copy, KernelType)]
+/// # struct Cursor(usize);
+/// # #[helper]
+/// # impl Cursor {
+/// #     fn advance(&mut self) -> usize { self.0 += 1; self.0 }
+/// # }
+/// #[kernel]
+/// fn count(_: Thread) {
+///     let (mut all, mut at) = ([Cursor(0); 3], Cursor(0));
+///     all[at.advance()].0 += at.advance();
+/// }
+/// # fn main() { let _ = count(); }
+/// ```
+pub fn keeps_receiver<C: Callee>(_: Slot<C>) {
+    const {
+        assert!(
+            !C::CHANGES_RECEIVER,
+            "this method changes what the rest of the expression uses: evaluate one of them in a `let` first"
+        );
+    }
+}
+
 /// What a called name means as a type, when `#[helper]` has not made it one.
 pub struct OrdinaryFunction;
 

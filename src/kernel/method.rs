@@ -4,6 +4,8 @@
 
 use std::marker::PhantomData;
 
+use kernweave_macros::named;
+
 use super::helper::{Callee, Context, Shown};
 use super::host::{
     Bitwise, Cast, Encoded, Float, Guess, Integer, Number, Outcome, Signed, Unsigned, convert,
@@ -36,13 +38,16 @@ pub trait Operator<const NAME: u64, Right> {
     const FINDER: Self::Finder;
 }
 
-/// A constant parameter cannot be text, so this is its FNV-1a hash.
-pub const fn named(name: &str) -> u64 {
-    let (mut hash, mut rest) = (0xcbf2_9ce4_8422_2325_u64, name.as_bytes());
-    while let [first, later @ ..] = rest {
-        (hash, rest) = ((hash ^ *first as u64).wrapping_mul(0x100_0000_01b3), later);
-    }
-    hash
+/// The finder of a trait's method, which generic code reaches through a bound.
+pub trait Finds {
+    type Instance: Callee;
+
+    fn __instance(self, context: Context) -> Self::Instance;
+}
+
+/// The instance of such a method. It leaves the new values of what was lent among the `arguments`.
+pub trait Forwards<Arguments, Output> {
+    fn forward(self, arguments: &mut Arguments) -> Outcome<Output>;
 }
 
 #[inline(always)]
@@ -96,7 +101,7 @@ macro_rules! built_in {
     // Any number has the method, so that rustc reports a wrong kind of number once, in the words of that kind's trait.
     (@one $having:ident $bound:tt $owner:ty, $name:ident $signature:tt $output:ty, $body:tt) => {
         #[diagnostic::do_not_recommend]
-        impl<T: $having> Method<{ named(stringify!($name)) }> for $owner {
+        impl<T: $having> Method<{ named!($name) }> for $owner {
             type Finder = BuiltIn<Self>;
 
             const FINDER: BuiltIn<Self> = BuiltIn::FINDER;
@@ -193,6 +198,9 @@ built_in! {
         // A pattern that has matched takes this.
         __value: () -> T = (|_it, this| Ok(this.unwrap_or_else(zero)));
     }
+    Value [Cast] Option<T> {
+        unwrap_or_default: () -> T = (|_it, this| Ok(this.unwrap_or_else(zero)));
+    }
 }
 
 /// Each entry has the generics, the right operand's type, and then the operators with their assigning forms.
@@ -205,14 +213,14 @@ macro_rules! operators {
     )*};
     (@one [$bound:ident $(, $other:ident)?] $right:ty, $name:ident $assigning:ident |$it:ident, $a:ident, $b:ident| $body:expr) => {
         #[diagnostic::do_not_recommend]
-        impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($name)) }, $right> for T {
+        impl<T: $bound $(, $other: Integer)?> Operator<{ named!($name) }, $right> for T {
             type Finder = BuiltIn<<T as Cast>::Same>;
 
             const FINDER: BuiltIn<T> = BuiltIn::FINDER;
         }
 
         #[diagnostic::do_not_recommend]
-        impl<T: $bound $(, $other: Integer)?> Operator<{ named(stringify!($assigning)) }, $right> for T {
+        impl<T: $bound $(, $other: Integer)?> Operator<{ named!($assigning) }, $right> for T {
             type Finder = BuiltIn<<T as Cast>::Same>;
 
             const FINDER: BuiltIn<T> = BuiltIn::FINDER;
@@ -256,14 +264,14 @@ operators! {
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Cast + From<U>, U: Cast> Operator<{ named("from") }, U> for T {
+impl<T: Cast + From<U>, U: Cast> Operator<{ named!(from) }, U> for T {
     type Finder = BuiltIn<T>;
 
     const FINDER: BuiltIn<T> = BuiltIn::FINDER;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T: Cast> Method<{ named("into") }> for T {
+impl<T: Cast> Method<{ named!(into) }> for T {
     type Finder = BuiltIn<T>;
 
     const FINDER: BuiltIn<T> = BuiltIn::FINDER;

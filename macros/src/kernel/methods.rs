@@ -9,7 +9,7 @@ use syn::{
 use super::ast::RECEIVER;
 use super::operation::is_overload;
 use super::signature::{Signature, refuse};
-use super::{helper, host, lower};
+use super::{helper, host, lower, traits};
 use crate::launcher::{label, unwrapped};
 use crate::tokens::{code, is_punct};
 
@@ -35,7 +35,7 @@ pub fn expand(arguments: &TokenStream, mut block: ItemImpl) -> TokenStream {
 /// Gives the items that kernels use, and makes the `function` itself call them.
 fn method(block: &ItemImpl, function: &mut ImplItemFn, is_built_in: bool) -> Result<TokenStream> {
     let (name, text) = (function.sig.ident.clone(), label(&function.sig.ident));
-    if lower::RESERVED.contains(&&*text) {
+    if lower::RESERVED.contains(&&*text) || super::operation::Atomic::named(&text).is_some() {
         return refuse(
             name,
             format!(
@@ -73,12 +73,17 @@ fn method(block: &ItemImpl, function: &mut ImplItemFn, is_built_in: bool) -> Res
         let borrow = if let syn::ReceiverKind::Value = it.kind { code!(#this) } else { code!(#it) };
         inputs.insert(0, syn::parse2(borrow)?);
     }
-    function.sig.inputs = inputs.into_iter().collect();
-    function.block = parse_quote!({ #receiver #forward });
+    // Constants can call only the body as it is written.
+    if function.sig.constness.is_none() {
+        function.sig.inputs = inputs.into_iter().collect();
+        function.block = parse_quote!({ #receiver #forward });
+    }
     function.attrs =
         signature.outer_attributes().cloned().chain([parse_quote!(#[allow(dead_code)])]).collect();
 
     let (declared, arguments, clause) = block.generics.split_for_impl();
+    let bounded =
+        block.trait_.as_ref().and_then(|_| traits::implementation(&signature, &call, &own));
     let helper::Instance { items, constructor, .. } = instance;
     let (finder, conditions) = (
         helper::marker(&code!(__Finder), &block.generics, &code!(())),
@@ -89,6 +94,7 @@ fn method(block: &ItemImpl, function: &mut ImplItemFn, is_built_in: bool) -> Res
         const _: () = {
             #items
             #finder
+            #bounded
 
             #[allow(dead_code, private_bounds)]
             impl #declared __Finder #arguments #clause { #constructor }
@@ -130,16 +136,9 @@ fn as_function(
     owner: &TokenStream,
 ) -> Result<(ItemFn, syn::Generics)> {
     let ImplItemFn { attrs, sig, block: body, .. } = function;
-    let mut sig = sig.clone();
-    if let Some(FnArg::Receiver(it)) = sig.inputs.first() {
-        let (mutability, this) = (it.mutability, Ident::new(RECEIVER, it.self_token.span));
-        sig.inputs[0] = syn::parse2(match &it.kind {
-            syn::ReceiverKind::Reference(_, _, mutability) => code!(#this: &#mutability Self),
-            syn::ReceiverKind::Typed(_, ty) => code!(#mutability #this: #ty),
-            _ => code!(#mutability #this: Self),
-        })?;
-    }
-    let mut item: ItemFn = syn::parse2(without_self(code!(#(#attrs)* #sig #body), block, owner))?;
+    let sig = without_receiver(sig)?;
+    let mut item: ItemFn =
+        syn::parse2(without_self(code!(#(#attrs)* #sig #body), &block.items, owner))?;
     let (own, generics) = (item.sig.generics.clone(), &mut item.sig.generics);
     generics.params = block.generics.params.iter().chain(&own.params).cloned().collect();
     generics
@@ -149,11 +148,25 @@ fn as_function(
     Ok((item, own))
 }
 
+/// Makes an ordinary parameter of `self`.
+pub fn without_receiver(method: &syn::Signature) -> Result<syn::Signature> {
+    let mut function = syn::Signature { constness: None, ..method.clone() };
+    if let Some(FnArg::Receiver(it)) = method.inputs.first() {
+        let (mutability, this) = (it.mutability, Ident::new(RECEIVER, it.self_token.span));
+        function.inputs[0] = syn::parse2(match &it.kind {
+            syn::ReceiverKind::Reference(_, _, mutability) => code!(#this: &#mutability Self),
+            syn::ReceiverKind::Typed(_, ty) => code!(#mutability #this: #ty),
+            _ => code!(#mutability #this: Self),
+        })?;
+    }
+    Ok(function)
+}
+
 /// Spells out `self`, `Self` and the `impl`'s associated types.
-fn without_self(tokens: TokenStream, block: &ItemImpl, owner: &TokenStream) -> TokenStream {
+pub fn without_self(tokens: TokenStream, items: &[ImplItem], owner: &TokenStream) -> TokenStream {
     let (trees, mut spelt, mut next) = (Vec::from_iter(tokens), TokenStream::new(), 0);
     let associated = |name: &Ident| {
-        block.items.iter().find_map(|it| {
+        items.iter().find_map(|it| {
             if let ImplItem::Type(it) = it
                 && it.ident == *name
             {
@@ -169,7 +182,7 @@ fn without_self(tokens: TokenStream, block: &ItemImpl, owner: &TokenStream) -> T
         spelt.extend(match tree {
             TokenTree::Group(group) => {
                 let mut rebuilt =
-                    Group::new(group.delimiter(), without_self(group.stream(), block, owner));
+                    Group::new(group.delimiter(), without_self(group.stream(), items, owner));
                 rebuilt.set_span(group.span());
                 rebuilt.into_token_stream()
             }
@@ -181,7 +194,7 @@ fn without_self(tokens: TokenStream, block: &ItemImpl, owner: &TokenStream) -> T
                     if is_path && let Some(ty) = associated(name) =>
                 {
                     next += 3;
-                    without_self(ty.to_token_stream(), block, owner)
+                    without_self(ty.to_token_stream(), items, owner)
                 }
                 // A tuple struct's constructor infers its generics.
                 [TokenTree::Group(call), ..] if call.delimiter() == Delimiter::Parenthesis => {

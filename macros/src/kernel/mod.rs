@@ -2,7 +2,7 @@
 //!
 //! `reduction` rewrites a kernel that has one. `signature` and `lower` check a function and turn it into the `ast`. From that, `host` writes the
 //! Rust that the host runs and `tree` writes the code that describes it to the GPU back ends.
-//! `expand` and `helper` put the two into items, `methods` does so for an `impl`, and `derive` describes a type.
+//! `expand` and `helper` put the two into items, `methods` and `traits` do so for an `impl` and a trait, and `derive` describes a type.
 
 mod ast;
 mod derive;
@@ -14,9 +14,11 @@ mod methods;
 mod operation;
 mod reduction;
 mod signature;
+mod traits;
 mod tree;
 
 pub use derive::expand_derive;
+pub use host::named;
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
 use syn::{Error, ItemFn, Result};
@@ -59,6 +61,8 @@ fn write_kernel(
 pub fn expand_helper(arguments: TokenStream, item: TokenStream) -> TokenStream {
     if let Ok(block) = syn::parse2(keep_precedence(item.clone())) {
         return methods::expand(&arguments, block);
+    } else if let Ok(declaration) = syn::parse2(keep_precedence(item.clone())) {
+        return traits::expand(declaration);
     }
     expand(item, "helper", |item| {
         let signature = Signature::of_helper(arguments, item)?;

@@ -88,9 +88,9 @@ pub fn classify(ty: &Type) -> Result<(Kind, &Type)> {
             refuse(&format!("a raw pointer does not say what the kernel touches: write {BUFFERS}"))
         }
         Type::Slice(_) => refuse(&format!("a buffer is {BUFFERS}")),
-        Type::ImplTrait(_) | Type::Infer(_) => {
-            refuse("name the type, or a generic parameter that stands for it")
-        }
+        Type::ImplTrait(_) | Type::Infer(_) => refuse(
+            "name the type, or a generic parameter; in place of a closure, take a struct with a `#[helper]` trait",
+        ),
         _ => match wrapper(ty) {
             Some((name, Some(inner))) if name == "Out" && is_view(inner) => {
                 view(Access::Out, inner)

@@ -56,7 +56,26 @@ impl Lowering<'_> {
         } else {
             self.nest(result, &arms, last)?;
         }
-        Ok(self.load_all(result))
+        let flags = Vec::from_iter(result.iter().map(|&it| self.chosen_flag(it)));
+        Ok(flags
+            .into_iter()
+            .zip(result)
+            .map(|(flag, &it)| flag.unwrap_or_else(|| self.build().load(it)))
+            .collect())
+    }
+
+    /// Gives the last branch's condition if the variable only repeats it, as in `if c { Some(x) } else { None }`.
+    /// Access maps then see through a test of that `Option`.
+    fn chosen_flag(&self, variable: VariableId) -> Option<Id> {
+        let Statement::If { condition, then, otherwise } = self.statements.last()? else {
+            return None;
+        };
+        let stored = |arm: &Block| {
+            let mut nodes = arm.iter().filter_map(Statement::node).map(|id| &self.function[id]);
+            self.function.constant(nodes.find(|it| it.op == Op::Store(variable))?.access()?.value?)
+        };
+        (self.function[variable].ty == BOOL && [then, otherwise].map(stored) == [Some(1), Some(0)])
+            .then_some(*condition)
     }
 
     /// Puts each of the arms in the `else` of the one before.

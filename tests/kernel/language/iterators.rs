@@ -30,6 +30,8 @@ both_ways! {
         x.first().copied().unwrap_or(a) + 10 * x.last().copied().unwrap_or(b),
         WEIGHTS.get(a as usize).copied().unwrap_or(b) + [a, b].last().unwrap() + WEIGHTS.contains(&a) as i32,
         match x { [] => a, [only] => *only, [first, .., last] => first - last },
+        x.iter().copied().reduce(|all, v| all * 2 - v).unwrap_or_default(),
+        { let mut all = [0; 3]; all.copy_from_slice(&WEIGHTS); if let Some(v) = all.get_mut(a as usize) { *v += b; } digits(&all) },
         x.windows(2).map(|w| (w[1] - w[0]).abs()).sum::<i32>(),
         x.chunks(3).fold(0, |sum, part| sum * 7 + total(part) + part.len() as i32),
         x.chunks_exact(2).rev().fold(0, |sum, pair| sum * 7 + pair[0] - pair[1]),

@@ -12,11 +12,12 @@ on_every_back_end!(
     a_struct_is_an_argument_or_a_param,
     one_kernel_serves_several_types,
     rows_and_parts_are_written,
+    a_closures_slice_does_not_take_the_place_of_its_callers,
     a_block_shares_and_changes_structs,
     structs_fuse_and_tile_with_the_bits_of_a_serial_run,
 );
 
-compiles_under_nvrtc!(
+compiles_under_nvrtc!(namesakes,
     mix, configured, normalise, stage, bounce, smooth, push<f32>, weigh<f64, 64>, reverse<Mixed>, halve<f64>,
 );
 
@@ -314,11 +315,9 @@ fn push<F: Float>(at: Thread, step: F, from: &[Pair<F>], to: Out<Pair<F>>) {
 
 #[kernel]
 fn bounce(at: Thread, moved: &[Pair<f32>], particles: &mut [Particle]) {
-    if at.index() < particles.len() {
-        let it = &mut particles[at.index()];
-        it.motion += moved[at.index()];
-        it.bounces += (it.motion.low > 30.0) as u32;
-    }
+    let Some(it) = particles.get_mut(at.index()) else { return };
+    it.motion += moved[at.index()];
+    it.bounces += (it.motion.low > 30.0) as u32;
 }
 
 #[kernel]
@@ -361,9 +360,32 @@ fn structs_fuse_and_tile_with_the_bits_of_a_serial_run(device: &Device) -> Resul
     let (serial, fused) = (run(Fusion::OFF)?, run(Fusion::AUTO)?);
     assert_same("the field", &fused.0, &serial.0);
     assert_same("the particles", &fused.1, &serial.1);
+    assert!(!serial.2[1].contains("fill"), "{}", serial.2[1]);
     if device.kind() != kernweave::DeviceKind::Host {
         let [stencil, chain] = fused.2;
         assert!(stencil.contains("tiles") && chain.contains("push+bounce"), "{stencil}\n{chain}");
     }
+    Ok(())
+}
+
+#[kernel]
+fn namesakes(at: Thread, starts: &[usize], other: &mut [i32], marked: &mut [i32]) {
+    let i = at.index();
+    let mark = |place: &mut i32| {
+        let row = &mut other[starts[i]..];
+        *place = row.len() as i32;
+    };
+    let row = &mut marked[..];
+    if i < row.len() {
+        mark(&mut row[i]);
+    }
+}
+
+fn a_closures_slice_does_not_take_the_place_of_its_callers(device: &Device) -> Result<()> {
+    let starts = device.upload(&Vec::from_iter(0..64))?;
+    let (mut other, mut marked) = (device.zeros(64)?, device.zeros(64)?);
+    run_once(device, || namesakes(&starts, &mut other, &mut marked).over(64))?;
+    assert_eq!(marked.to_vec()?, Vec::from_iter((1..=64).rev()));
+    assert_eq!(other.to_vec()?, [0; 64]);
     Ok(())
 }

@@ -56,6 +56,7 @@ macro_rules! both_ways {
 mod failures;
 mod iterators;
 mod memory;
+mod order;
 mod patterns;
 mod structs;
 

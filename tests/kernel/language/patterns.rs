@@ -75,6 +75,7 @@ both_ways! {
         { let swapped = |(p, q): (i32, i32)| (q, p); swapped(swapped((a, b))).0 },
         { let half = |v| v * 0.5; (half(a as f32) + half(16777217.0)) as i64 },
         { let at = |k: usize| Some(*x.get(k)? + *x.get(k + 1)?); at(a as usize % 8).unwrap_or(b) },
+        { let (first, less) = (a, |v: i32| v - b); less(first) },
         (|| a - b)(),
         { let squares: [i32; 4] = std::array::from_fn(|k| k as i32 * a); squares.map(|v| v + b).map(i32::abs)[3] },
         { let mut grid = [[a; 2]; 2]; let cell = &mut grid[1][(b & 1) as usize]; *cell += 1; *cell *= 2; grid[1][0] - grid[1][1] },

@@ -62,11 +62,37 @@ both_ways! {
             fn from(seed: bool) -> Self { Self { state: seed as u32 + 9 } }
         }
         impl Counter {
+            const FIRST: Self = Self::new(3);
+
+            const fn new(state: u32) -> Self { Self { state } }
             fn next(&mut self) -> u32 { self.state = self.state.wrapping_mul(1_664_525).wrapping_add(1); self.state >> 8 }
             fn pair(&mut self) -> (u32, u32) { (self.next(), self.next()) }
         }
         impl<T: Number> Metres<T> {
             fn longer(self) -> Self { Self(self.0 + T::ONE, !self.1) }
+        }
+        trait System<T: Number, const N: usize> {
+            fn slope(&self, y: &[T; N]) -> [T; N];
+            fn count(&mut self, calls: &mut u8);
+            fn start() -> Self;
+        }
+        impl<T: Number> System<T, 2> for Vector<T> {
+            fn slope(&self, y: &[T; 2]) -> [T; 2] { [self.x * y[1], self.y - y[0]] }
+            fn count(&mut self, calls: &mut u8) { self.y += T::ONE; *calls += 1; }
+            fn start() -> Self { Self::new(T::ONE, T::ONE) }
+        }
+        impl System<i32, 1> for Counter {
+            fn slope(&self, y: &[i32; 1]) -> [i32; 1] { [y[0] % 7 + self.state as i32] }
+            fn count(&mut self, _: &mut u8) { self.state += 2; }
+            fn start() -> Self { Self::FIRST }
+        }
+        fn euler<T: Number, S: System<T, N>, const N: usize>(mut y: [T; N]) -> T {
+            let (mut system, mut calls) = (S::start(), 0);
+            for _ in 0..3 {
+                y = system.slope(&y);
+                system.count(&mut calls);
+            }
+            y[0] + T::cast(calls)
         }
         fn body(a: i32, b: i32) -> Body {
             let at = Vector::new(a, b).convert();
@@ -101,6 +127,7 @@ both_ways! {
         CORNERS[Counter::from(a) % 3].x,
         { let Metres(length, flag) = Metres(a, b > 0).longer(); length + flag as i32 },
         power::<i32, 3>(a) + power::<f32, 2>(b as f32) as i32 + power::<_, 0>(a),
+        euler::<_, Vector<i32>, 2>([a, b]) + euler::<_, Counter, 1>([a]) + Counter::new(4).state as i32,
         mean([a as f32, b as f32]).to_bits(),
         either(a < b, (Nothing, Some(a)), (Nothing, None)).1.unwrap_or(b),
     }

@@ -9,9 +9,11 @@ use crate::kernel::tree::{optional, with_callee};
 use crate::launcher::label;
 use crate::tokens::{code, hygienic};
 
-/// The constant that stands for a method's name.
+/// A constant parameter cannot be text, so a method's name is its FNV-1a hash. Only a literal matches a supertrait's.
 pub fn named(name: &str) -> TokenStream {
-    code!({ ::kernweave::__kernel::method::named(#name) })
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    let hash = name.bytes().fold(0xcbf2_9ce4_8422_2325, step);
+    code!(#hash)
 }
 
 fn type_of(value: &TokenStream, span: Span) -> TokenStream {
@@ -38,7 +40,11 @@ fn instance(
     see(
         callee,
         span,
-        &code!(at span => #finder.__instance #turbofish(#context { mode: #mode, site: #site })),
+        &code!(at span => {
+            #[allow(unused_imports)]
+            use ::kernweave::__kernel::method::Finds as _;
+            #finder.__instance #turbofish(#context { mode: #mode, site: #site })
+        }),
     )
 }
 

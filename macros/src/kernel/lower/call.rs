@@ -4,46 +4,44 @@ use std::mem;
 
 use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
-use syn::spanned::Spanned;
-use syn::{ExprCall, ExprMethodCall, PathArguments, Result, parse_quote};
+use syn::{ExprCall, ExprMethodCall, PathArguments, Result};
 
+use super::loans::Loans;
 use super::macros::message_of;
 use super::matching::is_variant;
 use super::place::Usage;
 use super::plain::owner_of;
-use super::statement::finished;
 use super::{Lowering, Meaning, bare};
-use crate::kernel::ast::{
-    Binding, Call, Expr, Kind, Own, Owner, Place, Position, Root, Site, Statement, Storage,
-    VariableId,
-};
-use crate::kernel::operation::{Atomic, Combine, problem_of};
+use crate::kernel::ast::{Call, Expr, Kind, Own, Owner, Place, Position, Site};
+use crate::kernel::operation::{Atomic, Combine, is_overload, problem_of};
 use crate::kernel::signature::{Form, refuse};
 use crate::tokens::code;
 
 /// A kernel gives these its own meaning on any value, so no method of a struct can have their names.
-pub const RESERVED: [&str; 13] = [
+pub const RESERVED: [&str; 22] = [
     "len",
     "is_empty",
     "iter",
     "iter_mut",
     "into_iter",
+    "chunks",
+    "chunks_mut",
+    "chunks_exact",
+    "chunks_exact_mut",
+    "windows",
     "map",
     "fill",
     "swap",
+    "copy_from_slice",
     "clone",
     "cloned",
     "copied",
+    "then_some",
+    "expect",
+    "get_mut",
     "get_unchecked",
     "get_unchecked_mut",
 ];
-
-/// The places that a call may change. Each is copied to a variable before it, and back afterwards.
-#[derive(Default)]
-struct Loans {
-    before: Vec<Statement>,
-    places: Vec<(usize, VariableId)>,
-}
 
 impl From<Call> for Kind {
     fn from(call: Call) -> Self {
@@ -76,6 +74,10 @@ impl Lowering<'_> {
                 let place = self.atomic_place(call, &call.args[0])?;
                 Ok(Kind::Atomic(atomic, place, self.all(call.args.iter().skip(1))?))
             }
+            "get_mut" => refuse(
+                &call.method,
+                "`get_mut` goes only in `if let Some(name) = x.get_mut(i)`, or the same with `let ... else`",
+            ),
             "get_unchecked" | "get_unchecked_mut" => refuse(call, "put `*` before this"),
             "expect" => {
                 let [message] = arguments(call)?;
@@ -98,40 +100,12 @@ impl Lowering<'_> {
         self.place(&call.receiver, Usage::Measure)
     }
 
-    /// Only rustc knows whether the method takes `&mut self`, so a receiver that it could change is lent.
     fn on_receiver(&mut self, call: &ExprMethodCall) -> Result<Kind> {
-        let (place, mut loans) = (self.path_to(&call.receiver, Usage::Read)?, Loans::default());
-        let may_change = match place.root {
-            Root::Variable(id) | Root::PerThread(id, _) => {
-                let variable = &self.variables[id];
-                let is_shared_array =
-                    variable.storage == Storage::Shared && place.whole().is_some();
-                (variable.binding.mutability.is_some() && !is_shared_array)
-                    || matches!(variable.storage, Storage::Lent | Storage::SliceMut)
-            }
-            Root::Temporary(_) => false,
-        };
-        let is_lent = may_change
-            && !self.holds_numbers(&place)
-            && self.objection(&place, Usage::Update).is_none();
-        let receiver = match place {
-            _ if is_lent => {
-                let reference = self.pin_place(place, &call.receiver, &mut loans.before)?;
-                self.lend(reference, &call.receiver, &mut loans)?
-            }
-            Place { root: Root::Temporary(value), fields, indices, .. }
-                if fields.is_empty() && indices.is_empty() =>
-            {
-                *value
-            }
-            _ => Expr {
-                span: place.span,
-                kind: Kind::Read(self.finish(place, Usage::Read, &call.receiver)?),
-            },
-        };
-        let arguments = self.arguments(vec![receiver], &call.args, &mut loans)?;
+        let mut loans = Loans::default();
+        let receiver = self.receiver(&call.receiver, &mut loans)?;
+        let arguments = self.arguments(Some(receiver), &call.args, &mut loans)?;
         let function = self.function(Owner::Receiver, call.method.clone(), arguments, call);
-        Ok(self.settle(Call { turbofish: call.turbofish.clone(), ..function }, loans, is_lent))
+        Ok(self.settle(Call { turbofish: call.turbofish.clone(), ..function }, loans))
     }
 
     pub(super) fn function(
@@ -153,100 +127,6 @@ impl Lowering<'_> {
             site,
             is_plain,
         }
-    }
-
-    fn lend(&mut self, reference: usize, source: &syn::Expr, loans: &mut Loans) -> Result<Expr> {
-        let span = source.span();
-        let whole = self.references[reference].place(span).whole();
-        if self.closure_start().is_some()
-            && whole.is_some_and(|id| self.variables[id].storage == Storage::Shared)
-        {
-            return refuse(
-                source,
-                "each thread would write all of this shared array: lend one element, or index it here",
-            );
-        }
-        let place = self.finish(self.references[reference].place(span), Usage::Update, source)?;
-        let (value, slot) = (Expr { span, kind: Kind::Read(place) }, self.slot_of(None));
-        let binding =
-            Binding { mutability: Some(parse_quote!(mut)), name: Some(self.hidden(span)) };
-        let id = self.declare_holding(binding, slot, &value);
-        loans.before.push(Statement::Let(id, Some(value)));
-        loans.places.push((reference, id));
-        Ok(Expr { span, kind: Kind::Lend(id) })
-    }
-
-    /// With `is_receiver_lent`, the first loan is copied back only if the callee changes it.
-    fn settle(
-        &mut self,
-        call: Call,
-        Loans { before: mut all, places }: Loans,
-        is_receiver_lent: bool,
-    ) -> Kind {
-        if places.is_empty() {
-            return call.into();
-        }
-        let (span, callee, slot) = (call.name.span(), call.callee, call.slot);
-        let expr = |kind| Expr { span, kind };
-        let result = self.hold(expr(call.into()), slot, &mut all);
-        for (position, (reference, id)) in places.into_iter().enumerate() {
-            let value = expr(Kind::Read(Place::new(Root::Variable(id), span)));
-            let mut kind =
-                Kind::Assign(self.references[reference].place(span), None, Box::new(value));
-            if is_receiver_lent && position == 0 {
-                let then = finished(vec![Statement::Expr(expr(kind), None)], span);
-                kind = Kind::If(Box::new(expr(Kind::ChangesReceiver(callee))), then, None);
-            }
-            all.push(Statement::Quiet(expr(kind)));
-        }
-        all.push(Statement::Expr(result, None));
-        Kind::Block(finished(all, span))
-    }
-
-    fn arguments<'e>(
-        &mut self,
-        mut all: Vec<Expr>,
-        written: impl IntoIterator<Item = &'e syn::Expr>,
-        loans: &mut Loans,
-    ) -> Result<Vec<Expr>> {
-        let written_slice = |expr: &Expr| match &expr.kind {
-            Kind::Slice(it) if it.storage.is_written_slice() && it.cuts.is_empty() => {
-                it.place.whole()
-            }
-            _ => None,
-        };
-        for argument in written {
-            let lowered = if self.is_slice(argument) {
-                self.slice(argument)?
-            } else if self.is_mutable_reference(argument) {
-                // The earlier arguments are evaluated before this one is copied.
-                for earlier in
-                    all.iter_mut().filter(|it| !matches!(it.kind, Kind::Slice(_) | Kind::Lend(_)))
-                {
-                    let (value, slot) = (
-                        mem::replace(earlier, Expr { span: earlier.span, kind: Kind::Lend(0) }),
-                        self.slot_of(None),
-                    );
-                    *earlier = self.hold(value, slot, &mut loans.before);
-                }
-                let reference = self.pin(argument, &mut loans.before)?;
-                self.lend(reference, argument, loans)?
-            } else if let syn::Expr::Closure(_) = bare(argument) {
-                return refuse(
-                    argument,
-                    "a helper cannot take a closure: call the closure here, and pass its value",
-                );
-            } else {
-                self.expr(argument)?
-            };
-            if written_slice(&lowered)
-                .is_some_and(|id| all.iter().any(|it| written_slice(it) == Some(id)))
-            {
-                return refuse(argument, "a call can take a writable slice only once");
-            }
-            all.push(lowered);
-        }
-        Ok(all)
     }
 
     fn method_of_position(
@@ -320,6 +200,25 @@ impl Lowering<'_> {
             .iter()
             .nth_back(1)
             .is_some_and(|it| it.ident.to_string().starts_with(char::is_uppercase));
+        let is_trait = |name: &Ident| {
+            ["Default", "From", "Into", "Neg"].iter().any(|it| name == it)
+                || is_overload(&name.to_string().to_lowercase())
+        };
+        if path.qself.is_none()
+            && path
+                .path
+                .segments
+                .iter()
+                .nth_back(1)
+                .is_some_and(|it| is_type && is_trait(&it.ident))
+        {
+            return refuse(
+                path,
+                format!(
+                    "a kernel needs the type in place of the trait, as in `Type::{name}`, or a closure for an operator"
+                ),
+            );
+        }
         let owner = match ty {
             Some(ty) if is_plain || path.qself.is_some() => {
                 Owner::Type(code!(at ty => ::kernweave::__kernel::value::inferred::<#ty>()))
@@ -342,9 +241,9 @@ impl Lowering<'_> {
             }
         };
         let mut loans = Loans::default();
-        let arguments = self.arguments(Vec::new(), written, &mut loans)?;
+        let arguments = self.arguments(None, written, &mut loans)?;
         let function = Call { turbofish, is_plain, ..self.function(owner, name, arguments, call) };
-        Ok(self.settle(function, loans, false))
+        Ok(self.settle(function, loans))
     }
 }
 

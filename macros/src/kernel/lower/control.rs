@@ -215,9 +215,9 @@ impl Lowering<'_> {
 }
 
 pub(super) struct Ends<'a> {
-    start: &'a syn::Expr,
-    end: &'a syn::Expr,
-    limits: &'a RangeLimits,
+    pub start: &'a syn::Expr,
+    pub end: &'a syn::Expr,
+    pub limits: &'a RangeLimits,
 }
 
 /// Takes apart a range with `.rev()` and then `.step_by(n)` at most, which a loop can count through.

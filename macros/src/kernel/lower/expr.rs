@@ -8,8 +8,9 @@ use syn::{ExprBinary, ExprCast, ExprUnary, Lit, Result, Stmt, UnOp};
 use super::matching::is_variant;
 use super::place::Usage;
 use super::refusal::outside_the_language;
+use super::statement::finished;
 use super::{Lowering, Meaning, bare};
-use crate::kernel::ast::{Block, Expr, Kind, Operation, Owner, Scaling, Site};
+use crate::kernel::ast::{Block, Expr, Kind, Operation, Owner, Scaling, Site, Statement};
 use crate::kernel::operation::Operator;
 use crate::kernel::signature::{NO_TEXT, TOO_WIDE, check_type, refuse};
 use crate::tokens::{code, hygienic};
@@ -153,10 +154,25 @@ impl Lowering<'_> {
         };
         let site = operator.problem.map(|problem| Site::new(problem, binary, binary.op.span()));
         if assigns {
-            let value = self.boxed(&binary.right)?;
-            let place = self.place(&binary.left, Usage::Update)?;
+            let (first, value) = (self.touches.len(), self.boxed(&binary.right)?);
+            let (second, place) = (self.touches.len(), self.place(&binary.left, Usage::Update)?);
             let callee = (!self.holds_numbers(&place)).then(|| self.slot_of(None));
-            return Ok(Kind::Assign(place, Some(Operation { operator, site, callee }), value));
+            // Rust finds the place first unless both sides are primitive, which only rustc knows. The last touch is the place's own.
+            let sides = [first..second, second..self.touches.len() - 1];
+            let mut all = if callee.is_some() {
+                self.in_either_order(sides, &binary.op)?
+            } else {
+                Vec::new()
+            };
+            let (span, kind) = (
+                binary.op.span(),
+                Kind::Assign(place, Some(Operation { operator, site, callee }), value),
+            );
+            if all.is_empty() {
+                return Ok(kind);
+            }
+            all.push(Statement::Expr(Expr { span, kind }, None));
+            return Ok(Kind::Block(finished(all, span)));
         }
         let (left, right) = (self.boxed(&binary.left)?, self.boxed(&binary.right)?);
         let is_open =

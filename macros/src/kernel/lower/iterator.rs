@@ -7,7 +7,7 @@ use syn::spanned::Spanned;
 use syn::{ExprForLoop, ExprMethodCall, ExprRange, Label, RangeLimits, Result};
 
 use super::call::arguments;
-use super::control::counted;
+use super::control::{Ends, counted};
 use super::shorthand::is_simple;
 use super::{Lowering, bare};
 use crate::kernel::ast::Kind;
@@ -48,6 +48,14 @@ struct Chain {
     skips: Option<Ident>,
     /// A `map` may have effects, which Rust has even for the items that are then passed over.
     is_mapped: bool,
+    /// A `take` or a `zip` has left out items after a `map`, and `rev` would pass over them.
+    is_cut: bool,
+}
+
+impl Chain {
+    fn new(setup: TokenStream, extent: Extent, item: Item) -> Self {
+        Self { setup, extent, item, skips: None, is_mapped: false, is_cut: false }
+    }
 }
 
 enum Extent {
@@ -113,7 +121,7 @@ impl Lowering<'_> {
         } else if !is_iterator(&call.receiver) || (is_range && name == "contains") {
             return Ok(None);
         }
-        let (pass, item) = self.pass(&call.receiver)?;
+        let (mut pass, item) = self.pass(&call.receiver)?;
         let [result, held, count] = [(); 3].map(|()| self.hidden(span));
         let (some, none) =
             (code!(::core::option::Option::Some), code!(::core::option::Option::None));
@@ -157,6 +165,13 @@ impl Lowering<'_> {
                 code!(#none; let mut #count = 0_usize),
                 code!(at span => if (#test)(#item) { #result = #some(#count); break; } #count += 1;),
             ),
+            ("reduce", [next]) => (
+                none,
+                code! { at span =>
+                    let #held = #item;
+                    #result = if #result.is_none() { #some(#held) } else { #some((#next)(#result.unwrap_or(#held), #held)) };
+                },
+            ),
             ("min" | "max", []) => {
                 let method = &call.method;
                 (
@@ -169,13 +184,14 @@ impl Lowering<'_> {
             }
             _ => {
                 let message = format!(
-                    "a kernel's iterators have no such `{name}`: use `sum`, `product`, `count`, `fold`, `any`, `all`, `find`, `position`, `min`, `max`, `for_each` or a `for`"
+                    "a kernel's iterators have no such `{name}`: use `sum`, `product`, `count`, `fold`, `reduce`, `any`, `all`, `find`, `position`, `min`, `max`, `for_each` or a `for`"
                 );
                 return refuse(&call.method, message);
             }
         };
+        pass.setup.extend(code!(at span => let mut #result = #start;));
         let whole = pass.around(None, body);
-        self.rewritten(code!(at span => { let mut #result = #start; #whole #result })).map(Some)
+        self.rewritten(code!(at span => { #whole #result })).map(Some)
     }
 
     /// Also gives the item of an iteration.
@@ -200,13 +216,24 @@ impl Lowering<'_> {
     fn chain(&mut self, expr: &syn::Expr, by_position: bool) -> Result<Chain> {
         let span = expr.span();
         match bare(expr) {
-            _ if !by_position && counted(expr).is_some() => Ok(Chain {
-                setup: code!(),
-                extent: Extent::Range(code!(#expr)),
-                item: Rc::new(|position, _| position.clone()),
-                skips: None,
-                is_mapped: false,
-            }),
+            _ if !by_position
+                && let Some((Ends { start, end, limits }, rev, step_by)) = counted(expr) =>
+            {
+                // These come before a consumer's own arguments.
+                let [first, last, step] = [(); 3].map(|()| self.hidden(span));
+                let mut setup = code!(let (#first, #last) = (#start, #end););
+                let mut range = code!((#first #limits #last));
+                range.extend(rev.map(|it| {
+                    let (name, arguments) = (&it.method, &it.args);
+                    code!(.#name(#arguments))
+                }));
+                if let Some(call) = step_by {
+                    let ([size], name) = (arguments(call)?, &call.method);
+                    setup.extend(code!(let #step: usize = #size;));
+                    range.extend(code!(.#name(#step)));
+                }
+                Ok(Chain::new(setup, Extent::Range(range), Rc::new(|position, _| position.clone())))
+            }
             syn::Expr::Range(range) => self.range(range),
             syn::Expr::MethodCall(call)
                 if call.method == "into_iter" && is_iterator(&call.receiver) =>
@@ -256,7 +283,7 @@ impl Lowering<'_> {
             ));
             code!(#value)
         });
-        Ok(Chain { setup, extent, item, skips: None, is_mapped: false })
+        Ok(Chain::new(setup, extent, item))
     }
 
     /// `is_mutable` is `None` where the elements are taken by value. Also gives a name for all of them.
@@ -268,8 +295,9 @@ impl Lowering<'_> {
     ) -> (Chain, TokenStream) {
         let [held, count, value] = [(); 3].map(|()| self.hidden(span));
         let variable = self.variable(all).map(|id| &self.variables[id]);
-        let is_copied =
-            is_mutable.is_none() && variable.is_some_and(|it| it.binding.mutability.is_some());
+        let is_borrowed =
+            is_mutable.is_some() || self.is_slice(all) || self.is_mutable_reference(all);
+        let is_copied = !is_borrowed && variable.is_none_or(|it| it.binding.mutability.is_some());
         let is_written = || {
             variable.is_some_and(|it| it.storage.is_written_slice())
                 || self.is_mutable_reference(all)
@@ -286,7 +314,7 @@ impl Lowering<'_> {
             ));
             code!(#value)
         });
-        (Chain { setup, extent: Extent::Count(count), item, skips: None, is_mapped: false }, name)
+        (Chain::new(setup, Extent::Count(count), item), name)
     }
 
     fn source(&mut self, call: &ExprMethodCall) -> Result<Chain> {
@@ -338,10 +366,12 @@ impl Lowering<'_> {
                 ),
             );
         }
-        if chain.is_mapped && (name == "skip" || name == "step_by") {
+        if chain.is_mapped && (name == "skip" || name == "step_by") || chain.is_cut && name == "rev"
+        {
             return refuse(&call.method, format!("in a kernel, `{name}` goes before `map`"));
         }
         chain.is_mapped |= name == "map";
+        chain.is_cut |= chain.is_mapped && name == "take";
         let inner = chain.item.clone();
         if !needs_positions {
             let has_counter = name == "enumerate"
@@ -388,6 +418,7 @@ impl Lowering<'_> {
             }
             chain.setup.extend(other.setup);
             chain.is_mapped |= other.is_mapped;
+            chain.is_cut = chain.is_mapped;
             if let (Some(old), Extent::Count(other)) = (&old, &other.extent) {
                 chain.setup.extend(code!(at span => let #count = #old.min(#other);));
                 chain.extent = Extent::Count(count);

@@ -9,7 +9,7 @@ use syn::{ExprLit, Lit, Macro, Result, Token, parse_quote};
 use super::Lowering;
 use crate::kernel::ast::{Kind, Site};
 use crate::kernel::signature::refuse;
-use crate::tokens::code;
+use crate::tokens::{code, is_punct};
 
 impl Lowering<'_> {
     pub(super) fn macro_call(&mut self, call: &Macro) -> Result<Kind> {
@@ -23,14 +23,13 @@ impl Lowering<'_> {
                 return self.rewritten(code!({}));
             }
             "matches" => {
-                let (value, _, pattern) = call.parse_body_with(|input: ParseStream<'_>| {
-                    Ok((
-                        input.parse::<syn::Expr>()?,
-                        input.parse::<Token![,]>()?,
-                        input.parse::<TokenStream>()?,
-                    ))
-                })?;
-                return self.rewritten(code!(match (#value) { #pattern => true, _ => false }));
+                let arm = call.parse_body_with(|input: ParseStream<'_>| {
+                    let (value, _) = (input.parse::<syn::Expr>()?, input.parse::<Token![,]>()?);
+                    let mut pattern = Vec::from_iter(input.parse::<TokenStream>()?);
+                    pattern.pop_if(|last| is_punct(last, ','));
+                    Ok(code!(match (#value) { #(#pattern)* => true, _ => false }))
+                });
+                return self.rewritten(arm?);
             }
             _ => {
                 let message = "a kernel's only macros are `assert!`, `panic!`, `matches!` and their like: write the code out, or call a `#[helper]`";

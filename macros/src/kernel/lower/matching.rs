@@ -7,7 +7,9 @@ use syn::{
     BinOp, ExprAssign, ExprIf, ExprMatch, ExprTry, Lifetime, Pat, Path, Result, parse_quote,
 };
 
+use super::call::arguments;
 use super::pattern::{Parts, all_of};
+use super::shorthand::is_simple;
 use super::{Lowering, bare};
 use crate::kernel::ast::{Expr, Kind, Statement};
 use crate::tokens::code;
@@ -37,15 +39,14 @@ fn conjuncts(condition: &syn::Expr) -> Vec<&syn::Expr> {
     }
 }
 
-fn clauses(pattern: &Pat, value: &impl ToTokens) -> Result<Vec<Clause>> {
-    let mut parts = Parts::default();
-    parts.add(pattern, &value.to_token_stream(), true)?;
-    Ok(parts
-        .tests
-        .into_iter()
-        .map(Clause::Test)
-        .chain(parts.bindings.into_iter().map(Clause::Statement))
-        .collect())
+impl Parts {
+    fn into_clauses(self) -> Vec<Clause> {
+        self.tests
+            .into_iter()
+            .map(Clause::Test)
+            .chain(self.bindings.into_iter().map(Clause::Statement))
+            .collect()
+    }
 }
 
 fn nested(clauses: &[Clause], innermost: TokenStream) -> TokenStream {
@@ -57,6 +58,7 @@ fn nested(clauses: &[Clause], innermost: TokenStream) -> TokenStream {
 
 impl Lowering<'_> {
     pub(super) fn matching(&mut self, it: &ExprMatch) -> Result<Kind> {
+        self.check_subject(&it.expr)?;
         let (value, held) = (&it.expr, self.hidden(it.expr.span()));
         let arms = Vec::from_iter(it.arms.iter().map(|arm| match &arm.pat {
             Pat::Guard(it) => (&*it.pat, Some(&*it.guard), &arm.body),
@@ -67,7 +69,9 @@ impl Lowering<'_> {
         let last = arms.iter().rposition(|it| it.1.is_none()).map_or(0, |last| last + 1);
         let mut rest = None;
         for &(pattern, guard, body) in arms[..last].iter().rev() {
-            let mut clauses = clauses(pattern, &held)?;
+            let mut parts = Parts::default();
+            parts.add(pattern, &held.to_token_stream(), true)?;
+            let mut clauses = parts.into_clauses();
             if let Some(guard) = guard {
                 clauses.extend(self.condition(guard)?);
             }
@@ -100,12 +104,33 @@ impl Lowering<'_> {
                 all.push(Clause::Test(conjunct.to_token_stream()));
                 continue;
             };
-            let (value, held) = (&it.expr, self.hidden(it.expr.span()));
-            let check = self.checked(&held, [(&*it.pat, true), (&parse_quote!(_), false)]);
-            all.push(Clause::Statement(code!(let #held = #value; #check)));
-            all.extend(clauses(&it.pat, &held)?);
+            let (hold, parts) = self.attempt(&it.pat, &it.expr)?;
+            all.push(Clause::Statement(hold));
+            all.extend(parts.into_clauses());
         }
         Ok(all)
+    }
+
+    /// Gives the statements that hold the value, and what it takes to match that.
+    fn attempt(&mut self, pattern: &Pat, value: &syn::Expr) -> Result<(TokenStream, Parts)> {
+        let (pattern, ty) =
+            if let Pat::Type(it) = pattern { (&*it.pat, Some(&it.ty)) } else { (pattern, None) };
+        let (held, ty, mut parts) = (self.hidden(value.span()), ty.iter(), Parts::default());
+        // No `Option` can hold a `&mut`, so this one is never made.
+        if let (Pat::TupleStruct(some), syn::Expr::MethodCall(call)) = (pattern, bare(value))
+            && call.method == "get_mut"
+            && is_variant(&some.path, "Some")
+            && is_simple(&call.receiver)
+        {
+            let ([index], all, inner) = (arguments(call)?, &call.receiver, &some.elems);
+            parts.tests.push(code!(at call => #held < #all.len()));
+            parts.bindings.push(code!(at call => let #inner = &mut #all[#held];));
+            return Ok((code!(let #held = #index;), parts));
+        }
+        self.check_subject(value)?;
+        let check = self.checked(&held, [(pattern, true), (&parse_quote!(_), false)]);
+        parts.add(pattern, &held.to_token_stream(), true)?;
+        Ok((code!(let #held #(: #ty)* = #value; #check), parts))
     }
 
     /// Gives an `if` or a block, which is also what `otherwise` must be.
@@ -144,12 +169,8 @@ impl Lowering<'_> {
         otherwise: &syn::Expr,
         all: &mut Vec<Statement>,
     ) -> Result<()> {
-        let (pattern, ty) =
-            if let Pat::Type(it) = pattern { (&*it.pat, Some(&it.ty)) } else { (pattern, None) };
-        let (held, ty, mut parts) = (self.hidden(value.span()), ty.iter(), Parts::default());
-        let check = self.checked(&held, [(pattern, true), (&parse_quote!(_), false)]);
-        self.statements(code!(let #held #(: #ty)* = #value; #check), all)?;
-        parts.add(pattern, &held.into_token_stream(), true)?;
+        let (hold, parts) = self.attempt(pattern, value)?;
+        self.statements(hold, all)?;
         let kind =
             Kind::Unless(self.boxed(&syn::parse2(all_of(&parts.tests))?)?, self.boxed(otherwise)?);
         all.push(Statement::Expr(Expr { span: otherwise.span(), kind }, Some(parse_quote!(;))));

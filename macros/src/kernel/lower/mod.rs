@@ -7,6 +7,7 @@ mod closure;
 mod control;
 mod expr;
 mod iterator;
+mod loans;
 mod macros;
 mod matching;
 mod own_index;
@@ -39,6 +40,7 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         callees: Vec::new(),
         closures: Vec::new(),
         references: Vec::new(),
+        touches: Vec::new(),
         prepared: Vec::new(),
         hidden_names: 0,
         source: block,
@@ -83,6 +85,8 @@ struct Lowering<'a> {
     callees: Vec<Path>,
     closures: Vec<closure::Closure>,
     references: Vec<reference::Pinned>,
+    /// Every use of a variable so far, in order.
+    touches: Vec<loans::Touch>,
     /// Simpler Rust takes each of these once, by a hidden name.
     prepared: Vec<Option<Kind>>,
     hidden_names: usize,
@@ -142,9 +146,13 @@ impl Lowering<'_> {
         let has_namesake = binding.name.as_ref().is_some_and(|new| {
             let mut alike = self.names.iter().filter(|(old, _)| old.unraw() == new.unraw());
             let reaches = |it: &(_, _)| matches!(it.1, Meaning::Closure(_) | Meaning::Reference(_));
-            alike.any(|(old, _)| {
-                !same_hygiene(old.span(), new.span()) || self.names.iter().any(reaches)
-            })
+            // A closure's body goes among its caller's names, which are not in `names` meanwhile.
+            let is_inlined = self.enclosing.iter().any(|it| matches!(it, Enclosing::Inlined(_)));
+            let mut earlier = self.variables.iter().filter_map(|it| it.binding.name.as_ref());
+            (is_inlined && earlier.any(|old| old.unraw() == new.unraw()))
+                || alike.any(|(old, _)| {
+                    !same_hygiene(old.span(), new.span()) || self.names.iter().any(reaches)
+                })
         });
         self.bind(&binding, Meaning::Variable(id));
         self.variables.push(Variable {

@@ -101,12 +101,24 @@ impl Lowering<'_> {
                     all,
                 )?;
                 if !matches!(pattern, Pat::Ident(_) | Pat::Wild(_)) {
+                    self.check_subject(value)?;
                     let check = self.checked(&held, [(pattern, false)]);
                     self.statements(check, all)?;
                 }
                 parts.add(pattern, &held.into_token_stream(), false)
             }
         }
+    }
+
+    /// Rust would bind references to the parts of a `&mut`.
+    pub(super) fn check_subject(&self, value: &syn::Expr) -> Result<()> {
+        if self.is_mutable_reference(value) && !self.is_slice(value) {
+            return refuse(
+                value,
+                "a kernel's patterns copy, so they cannot take a `&mut` apart: match a copy with `*`, or give the whole a name and write to that",
+            );
+        }
+        Ok(())
     }
 
     /// Gives a statement in which rustc checks that the patterns fit the value, and cover it unless they have guards.

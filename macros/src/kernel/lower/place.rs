@@ -5,6 +5,7 @@ use syn::spanned::Spanned;
 use syn::{ExprMethodCall, ExprReference, ExprUnary, Result, UnOp};
 
 use super::call::arguments;
+use super::loans::Touch;
 use super::{Lowering, Meaning, bare};
 use crate::kernel::ast::{Index, Place, Root, Site, Storage};
 use crate::kernel::signature::{Form, refuse};
@@ -160,6 +161,8 @@ impl Lowering<'_> {
             Some(message) => refuse(source, message),
             None => {
                 self.note_access(&place, usage);
+                self.touches
+                    .extend(Touch::of(&place, usage.writes()).filter(|_| usage != Usage::Measure));
                 let has_field = !place.fields.is_empty()
                     || place.indices.iter().any(|it| !it.fields.is_empty());
                 place.slot = (has_field && usage == Usage::Read).then(|| self.slot_of(None));

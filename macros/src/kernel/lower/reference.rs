@@ -4,6 +4,7 @@ use proc_macro2::{Ident, Span};
 use syn::spanned::Spanned;
 use syn::{ExprRange, Member, RangeLimits, Result, parse_quote};
 
+use super::loans::Touch;
 use super::place::Usage;
 use super::{Lowering, Meaning, bare};
 use crate::kernel::ast::{
@@ -166,6 +167,7 @@ impl Lowering<'_> {
                 Site::new("the range does not fit", source, source.bracket_token.span.open());
             cuts.push(Cut { start, end: end.transpose()?, site });
         }
+        self.touches.extend(Touch::of(&place, storage.is_written_slice()));
         Ok(Expr {
             span: whole.span(),
             kind: Kind::Slice(Box::new(Slice { place, cuts, storage, axes })),
@@ -188,10 +190,21 @@ impl Lowering<'_> {
                 "a view or a table has only its own name: use that, or take a slice of it",
             );
         }
+        let storage = slice.storage;
+        self.declare_slice(binding, value, storage, all);
+        Ok(())
+    }
+
+    pub(super) fn declare_slice(
+        &mut self,
+        binding: Binding,
+        value: Expr,
+        storage: Storage,
+        all: &mut Vec<Statement>,
+    ) {
         let slot = self.slot_of(None);
         let id = self.declare_holding(binding, slot, &value);
-        (self.variables[id].storage, self.variables[id].is_contended) = (slice.storage, true);
+        (self.variables[id].storage, self.variables[id].is_contended) = (storage, true);
         all.push(Statement::Let(id, Some(value)));
-        Ok(())
     }
 }

@@ -4,7 +4,7 @@ use syn::spanned::Spanned;
 use syn::{ExprMethodCall, ExprRange, Path, RangeLimits, Result};
 
 use super::pattern::all_of;
-use super::{Lowering, bare};
+use super::{Lowering, Meaning, bare};
 use crate::kernel::ast::{Binding, Expr, Kind, Storage};
 use crate::tokens::code;
 
@@ -46,13 +46,13 @@ impl Lowering<'_> {
             ("contains", [value])
                 if let syn::Expr::Range(ExprRange { start, end, limits, .. }) = bare(this) =>
             {
-                let subject = if is_simple(value) { code!(#value) } else { code!(#held) };
                 let below = if let RangeLimits::Closed(_) = limits { code!(<=) } else { code!(<) };
-                let low = start.iter().map(|start| code!(at span => (#start) <= (#subject)));
+                let (start, end) = (Vec::from_iter(start), Vec::from_iter(end));
+                let low = start.iter().map(|_| code!(at span => #index <= #held));
                 let within = all_of(&Vec::from_iter(
-                    low.chain(end.iter().map(|end| code!(at span => (#subject) #below (#end)))),
+                    low.chain(end.iter().map(|_| code!(at span => #held #below #other))),
                 ));
-                if is_simple(value) { within } else { code!({ let #held = #value; #within }) }
+                code!({ #(let #index = #start;)* #(let #other = #end;)* let #held = #value; #within })
             }
             ("contains", [value]) if has_elements => {
                 code!(at span => { let #other = #value; #this.iter().any(|#index| #index == #other) })
@@ -76,24 +76,51 @@ impl Lowering<'_> {
                 let #other = #value;
                 for #index in 0..#all_mut.len() { #all_mut[#index] = #other; }
             } },
-            ("then", [make]) => code!(at span => if (#this) { #some((#make)()) } else { #none }),
+            ("copy_from_slice", [source]) => code! { at span => {
+                #borrow_mut
+                let #other = &#source;
+                assert!(#all_mut.len() == #other.len(), "the lengths differ");
+                for #index in 0..#other.len() { #all_mut[#index] = #other[#index]; }
+            } },
+            ("then", [make]) if self.is_function(make) => {
+                code!(at span => if (#this) { #some((#make)()) } else { #none })
+            }
             ("then_some", [value]) => {
                 code!(at span => { let (#held, #other) = (#this, #value); if #held { #some(#other) } else { #none } })
             }
-            ("and_then", [next]) => option(code!((#next)(#held)), none.clone()),
-            ("filter", [test]) => {
+            ("and_then", [next]) if self.is_function(next) => {
+                option(code!((#next)(#held)), none.clone())
+            }
+            ("filter", [test]) if self.is_function(test) => {
                 option(code!(if (#test)(#held) { #some(#held) } else { #none }), none.clone())
             }
-            ("is_some_and", [test]) => option(code!((#test)(#held)), code!(false)),
-            ("is_none_or", [test]) => option(code!((#test)(#held)), code!(true)),
-            ("unwrap_or_else", [make]) => option(code!(#held), code!((#make)())),
-            ("map_or", [default, change]) => code!(at span => {
+            ("is_some_and", [test]) if self.is_function(test) => {
+                option(code!((#test)(#held)), code!(false))
+            }
+            ("is_none_or", [test]) if self.is_function(test) => {
+                option(code!((#test)(#held)), code!(true))
+            }
+            ("unwrap_or_else", [make]) if self.is_function(make) => {
+                option(code!(#held), code!((#make)()))
+            }
+            ("map_or", [default, change]) if self.is_function(change) => code!(at span => {
                 let (#index, #other) = (#this, #default);
                 match #index { #some(#held) => (#change)(#held), _ => #other }
             }),
             _ => return Ok(None),
         };
         self.rewritten(simpler).map(Some)
+    }
+
+    /// A struct's own method takes no function, so this tells it from one of these with the same name.
+    fn is_function(&self, expr: &syn::Expr) -> bool {
+        match (bare(expr), self.local(expr)) {
+            (syn::Expr::Closure(_), _) | (_, Some((_, Meaning::Closure(_)))) => true,
+            (syn::Expr::Path(it), None) => it.path.segments.last().is_some_and(|it| {
+                it.ident == "Some" || it.ident.to_string().starts_with(char::is_lowercase)
+            }),
+            _ => false,
+        }
     }
 
     fn map(&mut self, source: &syn::Expr, change: &syn::Expr) -> Result<Kind> {
@@ -121,7 +148,7 @@ impl Lowering<'_> {
         let (names, span) = (Vec::from_iter(names.iter().map(String::as_str)), path.span());
         let [first, second] = [(); 2].map(|()| self.hidden(span));
         let simpler = match (&names[..], arguments) {
-            ([.., "array", "from_fn"], [make]) | (["from_fn"], [make @ syn::Expr::Closure(_)]) => {
+            ([.., "array", "from_fn"] | ["from_fn"], [make]) if self.is_function(make) => {
                 let zeros = Kind::Known(
                     self.slot_of(None),
                     code!(at span => ::kernweave::__kernel::value::zero::<[_; _]>()),
@@ -133,12 +160,12 @@ impl Lowering<'_> {
                     #first
                 })
             }
-            ([.., "mem", "swap"], [a, b]) => code!(at span => {
+            (["std" | "core", "mem", "swap"], [a, b]) => code!(at span => {
                 let (#first, #second) = (#a, #b);
                 (*#first, *#second) = (*#second, *#first);
             }),
-            ([.., "cmp", "min"], [a, b]) => code!(at span => (#a).min(#b)),
-            ([.., "cmp", "max"], [a, b]) => code!(at span => (#a).max(#b)),
+            (["std" | "core", "cmp", "min"], [a, b]) => code!(at span => (#a).min(#b)),
+            (["std" | "core", "cmp", "max"], [a, b]) => code!(at span => (#a).max(#b)),
             _ => return Ok(None),
         };
         // rustc finds out whether there is such a function, and counts its import as used.

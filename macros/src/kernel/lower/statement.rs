@@ -116,6 +116,8 @@ impl Lowering<'_> {
         } else if let syn::Expr::Closure(closure) = bare(value) {
             let closure = self.closure(closure)?;
             self.bind(&binding, Meaning::Closure(closure));
+        } else if let Some((_, closure @ Meaning::Closure(_))) = self.local(value) {
+            self.bind(&binding, closure);
         } else if self.is_slice(value) {
             self.name_slice(binding, value, all)?;
         } else if self.is_mutable_reference(value) {
