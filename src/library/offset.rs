@@ -13,7 +13,7 @@ fn read_at<T: KernelElement>(at: Thread, offset: usize, all: &[T], part: Out<T>)
 #[kernel]
 fn write_at<T: KernelElement>(at: Thread, offset: usize, part: &[T], all: &mut [T]) {
     if at.index() < part.len() {
-        let rest = &mut all[offset..];
+        let rest = &mut all[offset..][..part.len()];
         rest[at.index()] = part[at.index()];
     }
 }
@@ -34,7 +34,7 @@ impl<T: KernelElement> Slice<T> {
     /// # Ok::<(), kernweave::Error>(())
     /// ```
     ///
-    /// The task depends on the whole slice, and fails the run if the part does not fit. On a GPU it fuses like any
+    /// The task depends on the whole slice, and fails the run if any element lies outside it. On a GPU it fuses like any
     /// kernel, and then a reader of its own element needs no copy.
     #[track_caller]
     pub fn read_at(&self, offset: impl ScalarArg<usize>, len: usize) -> Scratch<T> {
@@ -43,7 +43,8 @@ impl<T: KernelElement> Slice<T> {
         part
     }
 
-    /// Records a copy of `part` to the elements from `offset` on. It is the reverse of [`read_at`](Self::read_at).
+    /// Records a copy of `part` to the elements from `offset` on. It is the reverse of [`read_at`](Self::read_at),
+    /// and writes nothing unless all of the part fits.
     #[track_caller]
     pub fn write_at(&mut self, offset: impl ScalarArg<usize>, part: &Self) {
         write_at(offset, part, self).over(part);

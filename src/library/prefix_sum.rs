@@ -24,6 +24,7 @@ const TILE: usize = THREADS * RUN;
 /// ```
 ///
 /// Integers wrap. Floats are added in an order that follows from the length alone, so all devices give the same bits.
+/// That order is not a serial loop's, so by rounding a sum of positive floats can be less than the one before it.
 #[track_caller]
 pub fn prefix_sum<T: Number>(from: &Slice<T>, to: &mut Slice<T>) {
     record(true, from, to);
@@ -38,7 +39,8 @@ pub fn exclusive_prefix_sum<T: Number>(from: &Slice<T>, to: &mut Slice<T>) {
 #[track_caller]
 fn record<T: Number>(is_inclusive: bool, from: &Slice<T>, to: &mut Slice<T>) {
     if from.len() != to.len() {
-        return refuse_lengths("prefix_sum", from.len(), to);
+        let name = if is_inclusive { "prefix_sum" } else { "exclusive_prefix_sum" };
+        return refuse_lengths(name, from.len(), to);
     }
     let tiles = from.len().div_ceil(TILE);
     let mut starts = scratch(if tiles > 1 { tiles } else { 0 }).named("tile starts");

@@ -70,7 +70,7 @@ cases! { wrapping(i, k, n, x):
 }
 
 cases! { in_pairs(i, k, n, x):
-    x[i / 2] + x[if i % 2 == 0 { i / 2 } else { i / 2 + 1 }],
+    x[i / 2] + x[if i % 2 == 1 { i / 2 + 1 } else { i / 2 }],
     if i & 1 == 1 && (i >> 1) < n { x[(i >> 1) + LEN - n] } else { 4 },
     if (i as i32).wrapping_add(k) / 2 < 3 { 1 } else { 2 },
     if (i as i32).wrapping_add(k) % 2 == -1 { 1 } else { x[i] },

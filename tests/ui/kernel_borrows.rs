@@ -21,6 +21,12 @@ fn lends_a_slice_twice(_: Thread, y: &mut [u32]) {
 }
 
 #[kernel]
+fn lends_a_reference_twice(_: Thread, y: &mut [u32]) {
+    let first = &mut y[0];
+    both(first, first);
+}
+
+#[kernel]
 fn lends_an_element_and_its_slice(_: Thread, y: &mut [u32]) {
     bump(&mut y[0], y);
 }

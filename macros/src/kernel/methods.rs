@@ -35,7 +35,7 @@ pub fn expand(arguments: &TokenStream, mut block: ItemImpl) -> TokenStream {
 /// Gives the items that kernels use, and makes the `function` itself call them.
 fn method(block: &ItemImpl, function: &mut ImplItemFn, is_built_in: bool) -> Result<TokenStream> {
     let (name, text) = (function.sig.ident.clone(), label(&function.sig.ident));
-    if lower::RESERVED.contains(&&*text) || super::operation::Atomic::named(&text).is_some() {
+    if lower::is_reserved(&text) {
         return refuse(
             name,
             format!(

@@ -88,9 +88,14 @@ pub fn classify(ty: &Type) -> Result<(Kind, &Type)> {
             refuse(&format!("a raw pointer does not say what the kernel touches: write {BUFFERS}"))
         }
         Type::Slice(_) => refuse(&format!("a buffer is {BUFFERS}")),
-        Type::ImplTrait(_) | Type::Infer(_) => refuse(
-            "name the type, or a generic parameter; in place of a closure, take a struct with a `#[helper]` trait",
-        ),
+        Type::ImplTrait(it)
+            if quote::ToTokens::to_token_stream(&it.bounds).to_string().starts_with("Fn") =>
+        {
+            refuse("a closure cannot be passed: take a struct with a `#[helper]` trait")
+        }
+        Type::ImplTrait(_) | Type::Infer(_) => {
+            refuse("name the type, or a generic parameter that stands for it")
+        }
         _ => match wrapper(ty) {
             Some((name, Some(inner))) if name == "Out" && is_view(inner) => {
                 view(Access::Out, inner)

@@ -86,6 +86,7 @@ impl<'a, C: ScalarArg<u32>> Repeat<'a, C> {
     }
 
     /// Records a loop that runs all of its iterations. The rules for `body` are those of [`while_set`](Self::while_set).
+    /// Its report says that it ended at its [`Cap`](LoopEnd::Cap).
     #[track_caller]
     pub fn each(self, mut body: impl FnMut()) {
         let mut always = scratch(1).named("loop flag");

@@ -71,7 +71,7 @@ fn compare(
     device: &Device,
     test: &'static str,
     cases: &'static [&'static str],
-    launch: fn(&Slice<[i32; 2]>, &Slice<i32>, &mut Slice<i64>) -> Launch<'static>,
+    launch: impl Fn(&Slice<[i32; 2]>, &Slice<i32>, &mut Slice<i64>) -> Launch<'static>,
     plain: fn(i32, i32, &[i32]) -> Vec<i64>,
 ) -> Result<()> {
     let [a, b] = combinations(&[0, 1, 2, 3, 4, 7, 9, 10, 100, -1, -2, -7, -100]);

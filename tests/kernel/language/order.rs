@@ -25,7 +25,8 @@ both_ways! {
         fn first(x: &[i32], count: usize, sum: &mut i32) { *sum += x[0] + count as i32; }
         fn both(p: &mut usize, q: &mut [i32; 3]) { *p += 1; q[0] += *p as i32; }
         fn look(it: &Cursor) -> usize { it.at }
-        fn twice(it: &mut Cursor) { it.skip(look(it)); Cursor::skip(it, look(it)); }
+        fn apart(p: &Cursor, q: &Cursor) -> usize { p.at - q.at }
+        fn twice(it: &mut Cursor) { it.skip(look(it) + apart(&*it, it)); Cursor::skip(it, look(it)); }
     }
     cases {
         { let add = |r: &mut i32| { let mut s = 1; s += b; *r += s; }; let mut s = a; add(&mut s); s },

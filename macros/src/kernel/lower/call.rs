@@ -6,6 +6,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::ToTokens;
 use syn::{ExprCall, ExprMethodCall, PathArguments, Result};
 
+use super::iterator::SOURCES;
 use super::loans::Loans;
 use super::macros::message_of;
 use super::matching::is_variant;
@@ -17,31 +18,21 @@ use crate::kernel::operation::{Atomic, Combine, is_overload, problem_of};
 use crate::kernel::signature::{Form, refuse};
 use crate::tokens::code;
 
-/// A kernel gives these its own meaning on any value, so no method of a struct can have their names.
-pub const RESERVED: [&str; 22] = [
-    "len",
-    "is_empty",
-    "iter",
-    "iter_mut",
-    "into_iter",
-    "chunks",
-    "chunks_mut",
-    "chunks_exact",
-    "chunks_exact_mut",
-    "windows",
-    "map",
-    "fill",
-    "swap",
-    "copy_from_slice",
-    "clone",
-    "cloned",
-    "copied",
-    "then_some",
-    "expect",
-    "get_mut",
-    "get_unchecked",
-    "get_unchecked_mut",
-];
+/// A kernel gives some names its own meaning on any value, so no method of a struct can have them.
+pub fn is_reserved(name: &str) -> bool {
+    let of_slices = [
+        "len",
+        "is_empty",
+        "fill",
+        "swap",
+        "copy_from_slice",
+        "get_mut",
+        "get_unchecked",
+        "get_unchecked_mut",
+    ];
+    let others = ["map", "clone", "cloned", "copied", "then_some", "expect"];
+    [&SOURCES[..], &of_slices, &others].concat().contains(&name) || Atomic::named(name).is_some()
+}
 
 impl From<Call> for Kind {
     fn from(call: Call) -> Self {

@@ -14,7 +14,7 @@ use crate::kernel::ast::Kind;
 use crate::kernel::signature::refuse;
 use crate::tokens::code;
 
-const SOURCES: [&str; 8] = [
+pub(super) const SOURCES: [&str; 8] = [
     "iter",
     "iter_mut",
     "into_iter",

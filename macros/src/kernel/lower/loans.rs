@@ -131,18 +131,18 @@ impl Lowering<'_> {
                 Argument::Given(self.expr(source)?)
             };
             if all.iter().any(|(earlier, _)| self.clash(earlier, &argument)) {
-                return refuse(source, "a call can borrow a place for writing only once");
+                return refuse(
+                    source,
+                    "a call can take a place that is writable only once: pass `&*name` to only read it",
+                );
             }
             all.push((argument, before));
         }
         if let Some(receiver) = loans.receiver.as_ref().and_then(|it| self.lent(it.0.reference)) {
             let is_written = |it: &Touch| it.writes && it.overlaps(&receiver);
             loans.is_receiver_stale = self.touches[first..].iter().any(is_written);
-            loans.is_receiver_shared = all.iter().any(|(it, _)| match it {
-                &Argument::Lent(reference, source) if is_explicit(source) => {
-                    self.lent(reference).is_some_and(|it| is_written(&it))
-                }
-                _ => false,
+            loans.is_receiver_shared = all.iter().any(|(it, _)| {
+                matches!(it, &Argument::Lent(it, _) if self.lent(it).is_some_and(|it| is_written(&it)))
             });
         }
         // The places are copied last, so they have whatever the arguments did to them.
@@ -174,33 +174,23 @@ impl Lowering<'_> {
         Touch::of(&self.references[reference].place(Span::call_site()), true)
     }
 
-    /// A reference's bare name may go to a `&T`, so two of those do not clash. Nor do two parts of a slice, which are not copied.
+    /// Two parts of one slice do not clash, since they are not copied.
     fn clash(&self, first: &Argument<'_>, second: &Argument<'_>) -> bool {
         let borrowed = |argument: &Argument<'_>| match argument {
-            &Argument::Lent(reference, source) => {
-                Some((self.lent(reference)?, is_explicit(source), true))
-            }
-            Argument::Given(Expr { kind: Kind::Slice(it), .. })
-                if it.storage.is_written_slice() =>
-            {
-                Some((
-                    Touch::of(&it.place, true)?,
-                    false,
-                    it.cuts.is_empty() && it.place.whole().is_some(),
-                ))
+            &Argument::Lent(reference, _) => self.lent(reference),
+            Argument::Given(Expr { kind: Kind::Slice(it), .. }) => {
+                Touch::of(&it.place, true).filter(|_| it.storage.is_written_slice())
             }
             Argument::Given(_) => None,
         };
-        let are_slices = matches!((first, second), (Argument::Given(_), Argument::Given(_)));
-        borrowed(first).zip(borrowed(second)).is_some_and(|(a, b)| {
-            a.0.overlaps(&b.0) && if are_slices { a.2 && b.2 } else { a.1 || b.1 }
-        })
+        let may_overlap = matches!((first, second), (Argument::Given(a), Argument::Given(b)) if !(is_whole(a) && is_whole(b)));
+        !may_overlap && borrowed(first).zip(borrowed(second)).is_some_and(|(a, b)| a.overlaps(&b))
     }
 
     fn evaluate_early(&mut self, value: Expr, all: &mut Vec<Statement>) -> Result<Expr> {
         match &value.kind {
             Kind::Lend(_) => Ok(value),
-            Kind::Slice(it) if it.cuts.is_empty() && it.place.whole().is_some() => Ok(value),
+            _ if is_whole(&value) => Ok(value),
             Kind::Slice(it) => {
                 let (name, storage) = (self.hidden(value.span), it.storage);
                 self.declare_slice(
@@ -307,8 +297,8 @@ impl Lowering<'_> {
     }
 }
 
-fn is_explicit(reference: &syn::Expr) -> bool {
-    matches!(bare(reference), syn::Expr::Reference(_))
+fn is_whole(slice: &Expr) -> bool {
+    matches!(&slice.kind, Kind::Slice(it) if it.cuts.is_empty() && it.place.whole().is_some())
 }
 
 fn keeps_receiver(callee: Slot, span: Span) -> Statement {

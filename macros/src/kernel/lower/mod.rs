@@ -20,7 +20,7 @@ mod shorthand;
 mod statement;
 mod view;
 
-pub use call::RESERVED;
+pub use call::is_reserved;
 use proc_macro2::{Ident, Span, TokenStream};
 use syn::ext::IdentExt;
 use syn::{Lifetime, Path, Result, Type, parse_quote};
