@@ -34,6 +34,9 @@ pub struct HostCall<'a> {
     pub(crate) failure: Option<Site>,
 }
 
+// It only reads the arguments, so a panic leaves nothing half changed.
+impl std::panic::RefUnwindSafe for HostCall<'_> {}
+
 impl<'a> HostCall<'a> {
     /// # Safety
     ///
