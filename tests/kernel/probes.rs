@@ -69,6 +69,16 @@ cases! { wrapping(i, k, n, x):
     x[(2 * i).min(n)] + x[(40 * i) % n],
 }
 
+cases! { through_blocks(i, k, n, x):
+    x[{ let next = i + 1; let last = LEN - 1; next.min(last) }],
+    { let around = |by: usize| (i + by) % n; x[around(1)] + x[around(n - 1)] },
+    if (3..n).contains(&i) { x[i - 3 + LEN - n] } else { 5 },
+    x[match i { 0 => n - 1, 1..=40 => i - 1, _ => 7 }],
+    x[{ let mut moved = i; moved = moved * 7 % LEN; let held = moved; held }],
+    x[{ let (low, high) = (i.min(n), x[i] % LEN); if k < 0 { low } else { high } }],
+    x['found: { let early = i + 2; if i % 5 == 3 { break 'found 0; } early % LEN }],
+}
+
 cases! { in_pairs(i, k, n, x):
     x[i / 2] + x[if i % 2 == 1 { i / 2 + 1 } else { i / 2 }],
     if i & 1 == 1 && (i >> 1) < n { x[(i >> 1) + LEN - n] } else { 4 },
@@ -97,6 +107,7 @@ fn indices_and_guards_may_wrap_within_a_row(device: &Device) -> Result<()> {
                 Result::<()>::Ok(())
             };
         check(wrapping::evaluate, wrapping::expected)?;
+        check(through_blocks::evaluate, through_blocks::expected)?;
         check(in_pairs::evaluate, in_pairs::expected)?;
     }
     Ok(())

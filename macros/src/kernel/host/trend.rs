@@ -8,7 +8,7 @@ use quote::ToTokens;
 
 use super::{Host, operate, support};
 use crate::kernel::ast::{
-    Block, Call, Expr, Kind, Operation, Own, Owner, Place, Root, Scaling, Slot, Storage,
+    Block, Call, Expr, Kind, Operation, Own, Owner, Place, Root, Scaling, Slot, Statement, Storage,
     VariableId, numbered,
 };
 use crate::kernel::tree::optional;
@@ -158,8 +158,15 @@ impl Host<'_> {
         })
     }
 
+    /// The block's own locals are out of scope, so their trends are declared again.
     fn tail_trend(&self, block: &Block) -> Trend {
-        self.trend(block.tail.as_ref().filter(|_| block.statements.is_empty())?)
+        let tail = block.tail.as_ref()?;
+        let locals = Vec::from_iter(block.statements.iter().filter_map(|it| match it {
+            Statement::Let(id, Some(value)) => self.declare_trend(*id, self.trend(value)),
+            _ => None,
+        }));
+        let tail = self.trend(tail)?;
+        Some(if locals.is_empty() { tail } else { code!(({ #(#locals)* #tail })) })
     }
 
     fn known(&self, id: VariableId) -> Trend {

@@ -47,28 +47,11 @@ impl Lowering<'_> {
                 if let syn::Expr::Range(ExprRange { start, end, limits, .. }) = bare(this) =>
             {
                 let below = if let RangeLimits::Closed(_) = limits { code!(<=) } else { code!(<) };
-                // The host follows an index through a comparison, but not through a block's variables.
-                let is_pure =
-                    start.iter().chain(end).all(|it| self.is_pure(it)) && self.is_pure(value);
-                let mut holds = Vec::new();
-                let mut hold = |name, operand: &syn::Expr| match is_pure {
-                    true => code!((#operand)),
-                    false => {
-                        holds.push(code!(let #name = #operand;));
-                        code!(#name)
-                    }
-                };
-                let (start, end) = (
-                    start.as_ref().map(|it| hold(&index, it)),
-                    end.as_ref().map(|it| hold(&other, it)),
-                );
-                let value = hold(&held, value);
-                let (low, high) = (
-                    start.map(|it| code!(at span => #it <= #value)),
-                    end.map(|it| code!(at span => #value #below #it)),
-                );
-                let within = all_of(&Vec::from_iter(low.into_iter().chain(high)));
-                if is_pure { within } else { code!({ #(#holds)* #within }) }
+                let (start, end) = (Vec::from_iter(start), Vec::from_iter(end));
+                let low = start.iter().map(|_| code!(at span => #index <= #held));
+                let high = end.iter().map(|_| code!(at span => #held #below #other));
+                let within = all_of(&Vec::from_iter(low.chain(high)));
+                code!({ #(let #index = #start;)* #(let #other = #end;)* let #held = #value; #within })
             }
             ("contains", [value]) if has_elements => {
                 code!(at span => { let #other = #value; #this.iter().any(|#index| #index == #other) })
@@ -126,32 +109,6 @@ impl Lowering<'_> {
             _ => return Ok(None),
         };
         self.rewritten(simpler).map(Some)
-    }
-
-    /// Whether it can neither fail nor change anything, if it is a number.
-    fn is_pure(&self, expr: &syn::Expr) -> bool {
-        use syn::{BinOp, Expr as E};
-        match bare(expr) {
-            E::Binary(it) => {
-                let is_total = match it.op {
-                    BinOp::Div(_) | BinOp::Rem(_) => {
-                        matches!(bare(&it.right), E::Lit(syn::ExprLit { lit: syn::Lit::Int(it), .. }) if it.base10_digits() != "0")
-                    }
-                    op => matches!(op, BinOp::Add(_) | BinOp::Sub(_) | BinOp::Mul(_)),
-                };
-                is_total && self.is_pure(&it.left) && self.is_pure(&it.right)
-            }
-            E::Cast(syn::ExprCast { expr, .. })
-            | E::Unary(syn::ExprUnary { expr, .. })
-            | E::Reference(syn::ExprReference { expr, .. }) => self.is_pure(expr),
-            E::MethodCall(it) => {
-                it.args.is_empty()
-                    && is_simple(&it.receiver)
-                    && (self.is_slice(&it.receiver)
-                        || matches!(self.local(&it.receiver), Some((_, Meaning::Position(_)))))
-            }
-            expr => is_simple(expr),
-        }
     }
 
     /// A struct's own method takes no function, so this tells it from one of these with the same name.
