@@ -1,6 +1,6 @@
 //! How kernels find and call a `#[helper]`.
 
-use super::host::{Load, Mode, Outcome, Stored, methods};
+use super::host::{Load, Mode, Outcome, Stored, Trend, methods};
 use super::syntax::{Function, Site, Tree, Type};
 use super::value::Slot;
 
@@ -22,7 +22,7 @@ pub trait Helper {
 ///
 /// # Safety
 ///
-/// Devices run the tree, so it must be the one that the macro built.
+/// Devices run the tree, and the host drops checks on the strength of the trend, so both must be those that the macro built.
 pub unsafe trait Callee {
     /// What is built in has none.
     const TREE: Option<Tree>;
@@ -32,6 +32,12 @@ pub unsafe trait Callee {
     /// A helper gives the type of its result here without building its tree, which might call it again.
     fn output() -> Type {
         Type::Unit
+    }
+
+    /// Gives the trend of its result, for a call in this mode.
+    #[inline(always)]
+    fn trend(_: Mode) -> Trend {
+        Trend::UNKNOWN
     }
 }
 
@@ -109,7 +115,7 @@ pub fn find_helper<H: Helper>(_: Slot<H>) -> H::Checked {
     H::FINDER
 }
 
-/// Picks a helper's host code or its tree. They share slots, so one function must hold both.
+/// Picks a helper's host code, its tree or the trend of its result. They share slots, so one function must hold both.
 pub trait Request<Arguments, Output> {
     type Answer;
 
@@ -117,6 +123,7 @@ pub trait Request<Arguments, Output> {
         self,
         run: impl FnOnce(Mode, Arguments) -> Outcome<Output>,
         describe: impl FnOnce() -> Function,
+        foresee: impl FnOnce(Mode) -> Trend,
     ) -> Self::Answer;
 }
 
@@ -130,6 +137,7 @@ impl<Arguments, Output> Request<Arguments, Output> for Run<Arguments> {
         self,
         run: impl FnOnce(Mode, Arguments) -> Outcome<Output>,
         _: impl FnOnce() -> Function,
+        _: impl FnOnce(Mode) -> Trend,
     ) -> Outcome<Output> {
         run(self.0, self.1)
     }
@@ -144,8 +152,25 @@ impl<Arguments, Output> Request<Arguments, Output> for Describe {
         self,
         _: impl FnOnce(Mode, Arguments) -> Outcome<Output>,
         describe: impl FnOnce() -> Function,
+        _: impl FnOnce(Mode) -> Trend,
     ) -> Function {
         describe()
+    }
+}
+
+pub struct Foresee(pub Mode);
+
+impl<Arguments, Output> Request<Arguments, Output> for Foresee {
+    type Answer = Trend;
+
+    #[inline(always)]
+    fn answer(
+        self,
+        _: impl FnOnce(Mode, Arguments) -> Outcome<Output>,
+        _: impl FnOnce() -> Function,
+        foresee: impl FnOnce(Mode) -> Trend,
+    ) -> Trend {
+        foresee(self.0)
     }
 }
 

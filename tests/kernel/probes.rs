@@ -79,6 +79,56 @@ cases! { through_blocks(i, k, n, x):
     x['found: { let early = i + 2; if i % 5 == 3 { break 'found 0; } early % LEN }],
 }
 
+#[derive(Clone, Copy, KernelType)]
+struct Ring(usize);
+
+#[helper]
+impl Ring {
+    fn after(&self, i: usize) -> usize {
+        if i + 1 >= self.0 { 0 } else { i + 1 }
+    }
+
+    fn min(self, i: usize) -> usize {
+        i * i % self.0
+    }
+}
+
+#[helper]
+fn wrapped(i: usize, n: usize) -> usize {
+    let ahead = i + n - 1;
+    ahead % n
+}
+
+#[helper]
+fn leaves_early(i: usize) -> usize {
+    if i % 7 == 3 {
+        return 5 * LEN;
+    }
+    i
+}
+
+#[helper]
+fn looked_up(x: &[usize], i: usize) -> usize {
+    x[i] % 11 * 200
+}
+
+#[helper]
+fn changed(mut i: usize) -> usize {
+    i *= i % 3;
+    i
+}
+
+cases! { through_helpers(i, k, n, x):
+    x[wrapped(i, n)] + x[wrapped(wrapped(i + 3, n), x.len())],
+    x[Ring(n).after(i)] + x[Ring(n).min(i)],
+    if wrapped(i, n) < 5 { 1 } else { 2 },
+    if leaves_early(i) < LEN { 1 } else { 2 },
+    if looked_up(x, i) < LEN { 1 } else { 2 },
+    if changed(i) < n { 1 } else { 2 },
+    if i.abs_diff(n) < 40 || (i + 1).next_multiple_of(8) == 64 { 1 } else { k as usize },
+    if i.checked_sub(n).unwrap_or(9) > 20 && i.is_multiple_of(2) { 1 } else { 2 },
+}
+
 cases! { in_pairs(i, k, n, x):
     x[i / 2] + x[if i % 2 == 1 { i / 2 + 1 } else { i / 2 }],
     if i & 1 == 1 && (i >> 1) < n { x[(i >> 1) + LEN - n] } else { 4 },
@@ -108,6 +158,7 @@ fn indices_and_guards_may_wrap_within_a_row(device: &Device) -> Result<()> {
             };
         check(wrapping::evaluate, wrapping::expected)?;
         check(through_blocks::evaluate, through_blocks::expected)?;
+        check(through_helpers::evaluate, through_helpers::expected)?;
         check(in_pairs::evaluate, in_pairs::expected)?;
     }
     Ok(())

@@ -26,6 +26,8 @@ pub struct Body {
     pub block: Block,
     /// It halves an index that grows along x, so the host runs its threads in pairs.
     pub has_pairs: bool,
+    /// Its result need not be its last expression.
+    pub has_return: bool,
 }
 
 /// The local by which generated code names a type that only rustc knows.

@@ -161,6 +161,7 @@ pub fn instance(
         ),
         false => (code!(Helper), None),
     };
+    let trend = host::result_trend(signature, body);
     let function = tree::function(signature, body, &code!(__syntax::Form::#form));
     let (declared, arguments, clause) = generics.split_for_impl();
     let (own_clause, marker) =
@@ -189,7 +190,7 @@ pub fn instance(
                 __Request: #support::Request<(#(#body_types,)*), #output>,
             {
                 #shared_locals
-                __request.answer(#[inline(always)] |__mode, (#(#bindings,)*)| { #statements }, || #function)
+                __request.answer(#[inline(always)] |__mode, (#(#bindings,)*)| { #statements }, || #function, #[inline(always)] |__mode| { #trend })
             }
         }
 
@@ -202,6 +203,11 @@ pub fn instance(
                 })
             });
             const CHANGES_RECEIVER: ::core::primitive::bool = #changes_receiver;
+
+            #[inline(always)]
+            fn trend(mode: ::kernweave::__kernel::host::Mode) -> ::kernweave::__kernel::host::Trend {
+                #unsafety { Self::__answer::<#(#elements,)* _>(#support::Foresee(mode)) }
+            }
 
             fn output() -> #syntax::Type {
                 ::kernweave::__kernel::build::type_in(::kernweave::__kernel::value::of_value(::kernweave::__kernel::value::inferred::<#output>()))

@@ -12,7 +12,8 @@ use std::cell::Cell;
 use std::ptr;
 
 use super::{Failed, Guess, Load, Outcome, Store, Trend, limit};
-use crate::__kernel::value::Value;
+use crate::__kernel::helper::Callee;
+use crate::__kernel::value::{Slot, Value};
 
 /// A longer loop is not unrolled, and so keeps the loop around it from being vectorised.
 const LONGEST_UNROLLED: usize = 32;
@@ -174,6 +175,12 @@ impl Mode {
             arguments: self.arguments << Trend::BITS | u128::from(argument.0 ^ Trend::UNKNOWN.0),
             ..self
         }
+    }
+
+    /// Gives the trend of a call in this mode. Ordinary Rust has no use for it, and may call a method that calls itself.
+    #[inline(always)]
+    pub fn result<C: Callee>(self, _: Slot<C>) -> Trend {
+        if self.is_steady { C::trend(self) } else { Trend::UNKNOWN }
     }
 
     #[inline(always)]

@@ -32,6 +32,14 @@ pub fn body(signature: &Signature<'_>, body: &Body) -> TokenStream {
     code!(#trends #result)
 }
 
+/// The statements that give the trend of a helper's result.
+pub fn result_trend(signature: &Signature<'_>, body: &Body) -> TokenStream {
+    let host = Host { body, is_kernel: false, has_trends: true, known: RefCell::default() };
+    let parameters = host.parameter_trends(signature.parameters.len());
+    let result = host.tail_trend(&body.block).filter(|_| !body.has_return);
+    trend::or_unknown(result.map(|result| code!(#parameters #result)))
+}
+
 /// Whether a slice or view is handed out element by element, as opposed to being shared as atomics.
 pub fn is_partitioned(body: &Body, id: VariableId) -> bool {
     body.variables[id].storage.is_written_slice() && !body.variables[id].is_contended

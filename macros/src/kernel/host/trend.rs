@@ -17,6 +17,20 @@ use crate::tokens::{code, hygienic};
 /// `None` is unknown whatever the types and the arguments are.
 type Trend = Option<TokenStream>;
 
+/// The built-in methods through which an index is followed.
+const FOLLOWED: [&str; 10] = [
+    "wrapping_add",
+    "min",
+    "max",
+    "rem_euclid",
+    "wrapping_sub",
+    "saturating_sub",
+    "clamp",
+    "neg",
+    "not",
+    "div_ceil",
+];
+
 fn named(name: &str) -> TokenStream {
     let (trend, name) = (support("Trend", Span::call_site()), Ident::new(name, Span::mixed_site()));
     code!(#trend::#name)
@@ -137,8 +151,17 @@ impl Host<'_> {
                     },
                 )
             }
-            Kind::Call(call) if !matches!(call.owner, Owner::Module(_)) => {
+            Kind::Call(call)
+                if FOLLOWED.iter().any(|it| call.name == it)
+                    && !matches!(call.owner, Owner::Module(_)) =>
+            {
                 if_built_in(Some(call.callee), self.method_trend(call)?)
+            }
+            Kind::Call(call) => {
+                let arguments = call.arguments.iter().rev().map(|it| self.trend(it));
+                let (arguments, Call { callee, slot, .. }) =
+                    (arguments.collect::<Option<Vec<_>>>()?, &**call);
+                code!(__mode.call() #(.with(#arguments))* .result(#callee).typed(#slot))
             }
             Kind::Block(block) => self.tail_trend(block)?,
             Kind::If(condition, then, Some(otherwise)) => {
@@ -159,7 +182,7 @@ impl Host<'_> {
     }
 
     /// The block's own locals are out of scope, so their trends are declared again.
-    fn tail_trend(&self, block: &Block) -> Trend {
+    pub(super) fn tail_trend(&self, block: &Block) -> Trend {
         let tail = block.tail.as_ref()?;
         let locals = Vec::from_iter(block.statements.iter().filter_map(|it| match it {
             Statement::Let(id, Some(value)) => self.declare_trend(*id, self.trend(value)),

@@ -125,7 +125,10 @@ impl Lowering<'_> {
                 let jump = self.jump_over(passed);
                 self.with_value(jump, value, true)
             }
-            _ => Ok(Kind::Return(value.map(|it| self.boxed(it)).transpose()?)),
+            _ => {
+                self.has_return = true;
+                Ok(Kind::Return(value.map(|it| self.boxed(it)).transpose()?))
+            }
         }
     }
 

@@ -50,6 +50,7 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         limits: Limits::default(),
         is_unsafe: false,
         has_pairs: false,
+        has_return: false,
     };
     if let Some(position) = &signature.position {
         lowering.bind(&position.binding, Meaning::Position(position.form));
@@ -72,8 +73,9 @@ pub fn body(signature: &Signature<'_>, block: &syn::Block) -> Result<Body> {
         whole.stmts.splice(..0, pattern.map(|pattern| parse_quote!(let #pattern = #binding;)));
     }
     let block = lowering.block(&whole)?;
-    let Lowering { variables, slots, items, callees, constants, has_pairs, .. } = lowering;
-    Ok(Body { variables, slots, items, callees, constants, output, block, has_pairs })
+    let Lowering { variables, slots, items, callees, constants, has_pairs, has_return, .. } =
+        lowering;
+    Ok(Body { variables, slots, items, callees, constants, output, block, has_pairs, has_return })
 }
 
 struct Lowering<'a> {
@@ -99,6 +101,7 @@ struct Lowering<'a> {
     limits: Limits,
     is_unsafe: bool,
     has_pairs: bool,
+    has_return: bool,
 }
 
 #[derive(Clone, Copy)]
