@@ -74,7 +74,7 @@ cases! { through_blocks(i, k, n, x):
     { let around = |by: usize| (i + by) % n; x[around(1)] + x[around(n - 1)] },
     if (3..n).contains(&i) { x[i - 3 + LEN - n] } else { 5 },
     x[match i { 0 => n - 1, 1..=40 => i - 1, _ => 7 }],
-    x[{ let mut moved = i; moved = moved * 7 % LEN; let held = moved; held }],
+    x[{ let mut moved = i; moved = moved * 7 % LEN; let held = moved; held / 3 }],
     x[{ let (low, high) = (i.min(n), x[i] % LEN); if k < 0 { low } else { high } }],
     x['found: { let early = i + 2; if i % 5 == 3 { break 'found 0; } early % LEN }],
 }
