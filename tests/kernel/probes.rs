@@ -88,6 +88,16 @@ impl Ring {
         if i + 1 >= self.0 { 0 } else { i + 1 }
     }
 
+    #[allow(unreachable_code)]
+    fn again(self, i: usize) -> usize {
+        if i < LEN {
+            i
+        } else {
+            panic!();
+            self.again(i)
+        }
+    }
+
     fn min(self, i: usize) -> usize {
         i * i % self.0
     }
@@ -121,6 +131,7 @@ fn changed(mut i: usize) -> usize {
 cases! { through_helpers(i, k, n, x):
     x[wrapped(i, n)] + x[wrapped(wrapped(i + 3, n), x.len())],
     x[Ring(n).after(i)] + x[Ring(n).min(i)],
+    x[Ring(n).again(i)],
     if wrapped(i, n) < 5 { 1 } else { 2 },
     if leaves_early(i) < LEN { 1 } else { 2 },
     if looked_up(x, i) < LEN { 1 } else { 2 },

@@ -204,7 +204,8 @@ pub fn instance(
             });
             const CHANGES_RECEIVER: ::core::primitive::bool = #changes_receiver;
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn trend(mode: ::kernweave::__kernel::host::Mode) -> ::kernweave::__kernel::host::Trend {
                 #unsafety { Self::__answer::<#(#elements,)* _>(#support::Foresee(mode)) }
             }

@@ -17,6 +17,8 @@ use crate::__kernel::value::{Slot, Value};
 
 /// A longer loop is not unrolled, and so keeps the loop around it from being vectorised.
 const LONGEST_UNROLLED: usize = 32;
+/// A trend is followed through so many nested calls. A method may call itself where no thread gets to.
+const DEEPEST_CALL: u8 = 8;
 
 /// It is a constant wherever a body is inlined.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +28,8 @@ pub struct Mode {
     is_steady: bool,
     /// A helper finds the [`Trend`] of each argument here, in a code that makes zero the unknown one.
     arguments: u128,
+    /// So many calls lie around the one whose trend is asked for.
+    depth: u8,
     /// The threads of a run are so far apart.
     stride: u8,
     /// A probe keeps the length of its run here.
@@ -46,15 +50,21 @@ enum Kind {
 
 impl Mode {
     /// It trusts nothing, and other threads of the host may use the same atoms.
-    pub const ATOMIC: Self =
-        Self { kind: Kind::Atomic, is_steady: false, arguments: 0, stride: 1, run: ptr::null() };
+    pub const ATOMIC: Self = Self {
+        kind: Kind::Atomic,
+        is_steady: false,
+        arguments: 0,
+        depth: 0,
+        stride: 1,
+        run: ptr::null(),
+    };
 
     /// # Safety
     ///
     /// `run` must outlast the mode.
     #[inline(always)]
     pub(super) unsafe fn probe(run: &Cell<usize>, stride: u8) -> Self {
-        Self { kind: Kind::Probe, is_steady: true, arguments: 0, stride, run }
+        Self { kind: Kind::Probe, is_steady: true, arguments: 0, depth: 0, stride, run }
     }
 
     /// # Safety
@@ -177,10 +187,14 @@ impl Mode {
         }
     }
 
-    /// Gives the trend of a call in this mode. Ordinary Rust has no use for it, and may call a method that calls itself.
+    /// Gives the trend of a call in this mode.
     #[inline(always)]
     pub fn result<C: Callee>(self, _: Slot<C>) -> Trend {
-        if self.is_steady { C::trend(self) } else { Trend::UNKNOWN }
+        if self.is_steady && self.depth < DEEPEST_CALL {
+            C::trend(Self { depth: self.depth + 1, ..self })
+        } else {
+            Trend::UNKNOWN
+        }
     }
 
     #[inline(always)]
