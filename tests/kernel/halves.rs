@@ -10,7 +10,12 @@ on_every_back_end!(moving_keeps_every_bit);
 compiles_under_nvrtc!(move_halves);
 
 macro_rules! half {
-    ($t:ident, $widening:ident, $rounding:ident, $arithmetic:ident) => {
+    ($t:ident, $widening:ident, $rounding:ident, $arithmetic:ident, $bytes:ident) => {
+        expressions! {
+            fn $bytes(a: f32) -> u8, on [edges()[..13].to_vec()];
+            $t::from_f32(a).to_bits() as u8, ($t::from_f32(a * 0.5).to_bits() >> 8) as u8,
+        }
+
         expressions! {
             fn $arithmetic(a: $t, b: $t) -> f32, on combinations(&edges().map($t::from_f32));
             (a + b).to_f32(), (a - b).to_f32(), (a * b + a).to_f32(), (a / b).to_f32(), (a % b).to_f32(), (-a).to_f32(),
@@ -37,8 +42,14 @@ macro_rules! half {
     };
 }
 
-half!(f16, f16_widens_exactly, f16_rounds_to_even, f16_rounds_each_operation);
-half!(bf16, bf16_widens_exactly, bf16_rounds_to_even, bf16_rounds_each_operation);
+half!(f16, f16_widens_exactly, f16_rounds_to_even, f16_rounds_each_operation, f16_gives_its_bytes);
+half!(
+    bf16,
+    bf16_widens_exactly,
+    bf16_rounds_to_even,
+    bf16_rounds_each_operation,
+    bf16_gives_its_bytes
+);
 
 fn edges() -> [f32; 14] {
     [

@@ -199,11 +199,12 @@ fn half_template(name: &str, ty: Primitive, language: Language) -> Option<&'stat
                 return wide;
             }"#
         }
+        // Without the packing, ptxas stores the low byte of the result by converting its value to an integer.
         ("from_f32", F16, Cuda) => {
             r#"f16 $NAME(f32 a) {
-                f16 narrow;
-                asm("cvt.rn.f16.f32 %0, %1;" : "=h"(narrow) : "f"(a));
-                return narrow;
+                u32 pair;
+                asm("{ .reg .f16 h; cvt.rn.f16.f32 h, %1; mov.b32 %0, {h, h}; }" : "=r"(pair) : "f"(a));
+                return (f16)pair;
             }"#
         }
         ("to_f32", F16, OpenCl) => {
