@@ -43,9 +43,6 @@ pub(super) fn fuse(recipe: &Recipe) -> (Function, Vec<Parameter>) {
     run(&mut function, "concatenate", |_| {});
     run(&mut function, "simplify", simplify);
     run(&mut function, "sink_reductions", sink_reductions::run);
-    if !recipe.is_exact() {
-        run(&mut function, "prefetch", prefetch::run);
-    }
     (function, parameters)
 }
 
@@ -69,10 +66,15 @@ pub(super) fn prune(function: &mut Function) {
 
 /// Makes a prepared function ready to print, for launches that meet the `assumptions`.
 pub(super) fn finish(function: &mut Function, assumptions: &Assumptions, swapped_axis: usize) {
+    // Kernels of tiles and of one block know their grids, and have their data at hand.
+    let is_exact = function.grid.is_some();
     run(function, "pin", pin::run);
     run(function, "flatten", flatten::run);
     run(function, "specialise", |it| specialise::run(it, assumptions));
     run(function, "simplify", simplify);
+    if !is_exact {
+        run(function, "prefetch", prefetch::run);
+    }
     run(function, "hoist_checks", hoist_checks::run);
     run(function, "normalise_loops", normalise_loops::run);
     run(function, "positions", |it| positions::run(it, swapped_axis));

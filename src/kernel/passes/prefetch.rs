@@ -1,13 +1,14 @@
-//! Issues at a kernel's start the loads that follow a reduction, so that a thread waits for memory only once.
+//! Issues at a kernel's start the loads that follow a stall, so that a thread waits for memory only once.
+//!
+//! A C compiler moves no load across a loop, a barrier, a store or the branches within a division.
 
 use std::collections::BTreeSet;
 use std::{mem, slice};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::__kernel::analysis::effects::Effects;
 use crate::__kernel::ir::{
-    self, Block, Builder, Function, Id, Op, Space, Statement, Threads, VariableId,
+    self, Binary, Block, Builder, Function, Id, Op, Space, Statement, Threads, VariableId,
 };
 
 /// Each value holds its registers until it is used.
@@ -17,21 +18,10 @@ const MAX_BYTES: usize = 96;
 type Candidate = (Id, Vec<(Id, bool)>);
 
 pub(super) fn run(function: &mut Function) {
-    let (mut candidates, mut written, mut has_waited) = (Vec::new(), BTreeSet::new(), false);
-    for statement in
-        function.body.iter().take_while(|it| it.is_part() || matches!(it, Statement::Node(_)))
-    {
-        match statement {
-            Statement::Scope { threads: Threads::Each, body, .. } if has_waited => {
-                search(function, body, Vec::new(), &mut written, &mut candidates);
-            }
-            _ => {
-                has_waited |=
-                    function.has_op(slice::from_ref(statement), |op| matches!(op, Op::Reduce(..)))
-            }
-        }
-        written.extend(Effects::of(function, statement).writes);
-    }
+    let mut search =
+        Search { function, written: BTreeSet::new(), has_stalled: false, found: Vec::new() };
+    search.block(&function.body, Vec::new(), !function.is_block_form);
+    let candidates = search.found;
     let (mut start, mut loads, mut room) = (Block::new(), Block::new(), MAX_BYTES);
     for (id, conditions) in candidates {
         let (ty, name) = (function[id].ty.clone(), function[id].name.unwrap_or("early"));
@@ -48,57 +38,87 @@ pub(super) fn run(function: &mut Function) {
         room = left;
     }
     if !loads.is_empty() {
-        start.push(Statement::Scope {
-            label: function.add_label(),
-            threads: Threads::Each,
-            body: loads,
-        });
+        let threads = if function.is_block_form { Threads::Each } else { Threads::Same };
+        start.push(Statement::Scope { label: function.add_label(), threads, body: loads });
         function.body = [start, mem::take(&mut function.body)].concat();
     }
 }
 
 /// Finds the loads of buffers that have not been `written` yet, and whose places follow from the arguments alone.
-fn search(
-    function: &Function,
-    block: &[Statement],
-    mut conditions: Vec<(Id, bool)>,
-    written: &mut BTreeSet<VariableId>,
-    found: &mut Vec<Candidate>,
-) {
-    for statement in block {
-        match statement {
-            &Statement::Node(id) if let Op::Load(buffer) = function[id].op => {
-                let is_fresh = matches!(function[buffer].space, Space::Buffer { .. })
-                    && !written.contains(&buffer);
-                if is_fresh && is_known(function, &function[id].operands) {
-                    found.push((id, conditions.clone()));
+struct Search<'a> {
+    function: &'a Function,
+    written: BTreeSet<VariableId>,
+    has_stalled: bool,
+    found: Vec<Candidate>,
+}
+
+impl Search<'_> {
+    /// A block's own code is not a thread's, and keeps its loads.
+    fn block(&mut self, block: &[Statement], mut conditions: Vec<(Id, bool)>, is_threads: bool) {
+        let function = self.function;
+        for statement in block {
+            match statement {
+                &Statement::Node(id) if let Op::Load(buffer) = function[id].op => {
+                    let is_fresh = self.is_buffer(buffer) && !self.written.contains(&buffer);
+                    let is_late = is_threads && self.has_stalled;
+                    if is_late && is_fresh && is_known(function, &function[id].operands) {
+                        self.found.push((id, conditions.clone()));
+                    }
                 }
-            }
-            Statement::If { condition, then, otherwise } if is_known(function, &[*condition]) => {
-                for (arm, truth) in [(then, true), (otherwise, false)] {
-                    search(
-                        function,
-                        arm,
-                        [&conditions[..], &[(*condition, truth)]].concat(),
-                        written,
-                        found,
-                    );
+                Statement::If { condition, then, otherwise }
+                    if is_threads && is_known(function, &[*condition]) =>
+                {
+                    // Only one arm runs, so a stall in the first does not delay the second.
+                    let before = self.has_stalled;
+                    for (arm, truth) in [(then, true), (otherwise, false)] {
+                        self.block(arm, [&conditions[..], &[(*condition, truth)]].concat(), true);
+                        self.has_stalled = before;
+                    }
+                    if let ([Statement::Break(_)], []) = (&then[..], &otherwise[..]) {
+                        conditions.push((*condition, false));
+                        continue;
+                    }
                 }
-                if let ([Statement::Break(_)], []) = (&then[..], &otherwise[..]) {
-                    conditions.push((*condition, false));
-                    continue;
+                Statement::Scope { threads, body, .. }
+                    if is_threads || *threads == Threads::Each =>
+                {
+                    self.block(body, conditions.clone(), true)
                 }
+                _ => {}
             }
-            Statement::Scope { body, .. } => {
-                search(function, body, conditions.clone(), written, found)
+            // What follows may not be reached, and its indices may then be out of range.
+            if self.pass(statement) {
+                return;
             }
-            _ => {}
         }
-        written.extend(Effects::of(function, statement).writes);
-        // What follows may not be reached, and its indices may then be out of range.
-        if ir::any(slice::from_ref(statement), &|it| matches!(it, Statement::Break(_))) {
-            return;
+    }
+
+    /// Notes what the statement does, and returns whether it may jump to somewhere beyond its end.
+    fn pass(&mut self, statement: &Statement) -> bool {
+        let (mut labels, mut escapes) = (FxHashSet::default(), false);
+        ir::visit(slice::from_ref(statement), &mut |it| {
+            labels.extend(it.label());
+            escapes |= matches!(it, Statement::Break(label) if !labels.contains(label));
+            self.has_stalled |=
+                matches!(it, Statement::Loop(_)) || it.node().is_some_and(|id| self.stalls(id));
+            self.written.extend(it.node().and_then(|id| self.function[id].op.writes()));
+        });
+        escapes
+    }
+
+    fn stalls(&self, id: Id) -> bool {
+        match self.function[id].op {
+            Op::Reduce(..) => true,
+            Op::Binary(Binary::Divide | Binary::Remainder)
+            | Op::Method("sqrt" | "recip" | "sin" | "cos" | "tan" | "powf" | "atan2") => {
+                self.function[id].ty.innermost().is_float()
+            }
+            op => op.writes().is_some_and(|it| self.is_buffer(it)),
         }
+    }
+
+    fn is_buffer(&self, variable: VariableId) -> bool {
+        matches!(self.function[variable].space, Space::Buffer { .. })
     }
 }
 

@@ -288,6 +288,21 @@ fn the_loads_after_a_reduction_are_issued_before_it() {
 }
 
 #[kernel]
+fn descend(at: Thread, m: &[f32], v: &[f32], x: &mut [f32]) {
+    let i = at.index();
+    if i < x.len() {
+        x[i] -= m[i] / v[i];
+    }
+}
+
+#[test]
+fn a_load_after_a_division_is_issued_before_it() {
+    let stages = stages(descend::__kernel, None, &[]);
+    let (_, after) = stages.iter().find(|it| it.0 == "prefetch").unwrap();
+    assert_text("prefetch_past_a_division", after);
+}
+
+#[kernel]
 fn two_taps(at: Thread, x: &[f32], y: &mut [f32]) {
     for k in 0..2 {
         y[at.index()] += x[at.index() + k];

@@ -102,7 +102,7 @@ fn a_read_that_may_race_is_volatile_if_it_can_reach_an_index() {
     let source = racy::cuda_source();
     let reads = source.lines().filter_map(|line| Some(line.split_once("const volatile")?.1));
     let reads = Vec::from_iter(reads.map(|rest| rest.split_once('&').unwrap().1));
-    let expected = ["y[1];", "z[2].at[i_2];", "y[3];", "keys.at[4];", "y[0];"];
+    let expected = ["z[2].at[i];", "y[1];", "y[3];", "keys.at[4];", "y[0];"];
     assert_eq!(reads, expected, "{source}");
 }
 

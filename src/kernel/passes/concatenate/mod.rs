@@ -171,6 +171,34 @@ pub(in crate::__kernel) fn function_of(work: &StepWork) -> Function {
 
 impl<'a> Concatenation<'a> {
     fn repeat(&mut self, build: &mut Builder<'_>, repetition: &'a Repetition, first_member: usize) {
+        let steps = &repetition.steps;
+        let (first, axes) = (&steps[0], self.thread_map.extent_axes(&steps[0].0));
+        let is_fixed = |it: &Operand| !matches!(it, Operand::Stepping(_) | Operand::Table(_));
+        let has_one_branch = !self.is_one_block
+            && first.1[..axes].iter().all(is_fixed)
+            && steps.iter().all(|it| self.shares_branch(first, it));
+        if !has_one_branch {
+            return self.repeat_apart(build, repetition, first_member);
+        }
+        // A branch within the loop would keep the C compiler from hoisting what is invariant, and from overlapping iterations.
+        for_each_thread(build, |build| {
+            let once = Iteration { number: constant(build, 0), times: 1 };
+            let (thread, takes_part) = self.place(build, first, once);
+            build.when(takes_part, |build| {
+                repeat(build, (repetition, first_member), true, |within, first, iteration| {
+                    self.in_turn(within, steps, (thread, first), iteration)
+                });
+            });
+        });
+    }
+
+    /// Each iteration finds out which threads take part in its steps.
+    fn repeat_apart(
+        &mut self,
+        build: &mut Builder<'_>,
+        repetition: &'a Repetition,
+        first_member: usize,
+    ) {
         let (steps, may_unroll) = (&repetition.steps, !self.is_one_block);
         repeat(build, (repetition, first_member), may_unroll, |within, mut first, iteration| {
             for steps in steps.chunk_by(|_, next| next.0.opens.is_none()) {
@@ -197,32 +225,47 @@ impl<'a> Concatenation<'a> {
         &mut self,
         build: &mut Builder<'_>,
         steps: &'a [(Step, Vec<Operand>)],
-        first: Id,
+        mut first: Id,
         iteration: Iteration,
     ) {
-        let is_block_form = |step: &Step| self.members[&step.work].0.function.is_block_form;
-        // Neighbours that run on the same threads share one branch.
-        let shares_branch = |a: &(Step, Vec<Operand>), b: &(Step, Vec<Operand>)| {
-            let axes = self.thread_map.extent_axes(&a.0);
-            (a.0.placement == b.0.placement && a.1[..axes] == b.1[..axes])
-                && !(is_block_form(&a.0) || is_block_form(&b.0))
-        };
-        let runs =
-            Vec::from_iter(steps.chunk_by(shares_branch).map(|it| (it, is_block_form(&it[0].0))));
-        let mut members = 0..;
-        for (run, is_block_form) in runs {
+        for run in Vec::from_iter(steps.chunk_by(|a, b| self.shares_branch(a, b))) {
+            let is_block_form = self.is_block_form(&run[0].0);
             let mut write = |build: &mut Builder<'_>| {
                 let (thread, takes_part) = self.place(build, &run[0], iteration);
-                let mut then = Block::new();
-                for (step, member) in run.iter().zip(&mut members) {
-                    let build = &mut build.function.build(&mut then);
-                    let member = build.with_constant(first, Binary::Add, member);
-                    self.step(build, step, (thread, member), iteration);
-                }
-                let yes = build.function.boolean(true);
-                build.push(Statement::when(if is_block_form { yes } else { takes_part }, then));
+                let runs = if is_block_form { build.function.boolean(true) } else { takes_part };
+                build.when(runs, |build| self.in_turn(build, run, (thread, first), iteration));
             };
-            if is_block_form { write(build) } else { for_each_thread(build, write) }
+            if is_block_form {
+                write(build)
+            } else {
+                for_each_thread(build, write)
+            }
+            first = build.with_constant(first, Binary::Add, run.len() as i128);
+        }
+    }
+
+    fn is_block_form(&self, step: &Step) -> bool {
+        self.members[&step.work].0.function.is_block_form
+    }
+
+    /// Whether two steps run on the same threads.
+    fn shares_branch(&self, a: &(Step, Vec<Operand>), b: &(Step, Vec<Operand>)) -> bool {
+        let axes = self.thread_map.extent_axes(&a.0);
+        (a.0.placement == b.0.placement && a.1[..axes] == b.1[..axes])
+            && !(self.is_block_form(&a.0) || self.is_block_form(&b.0))
+    }
+
+    /// Appends steps that share a branch.
+    fn in_turn(
+        &mut self,
+        build: &mut Builder<'_>,
+        steps: &'a [(Step, Vec<Operand>)],
+        (thread, first): ([Id; 3], Id),
+        iteration: Iteration,
+    ) {
+        for (step, number) in steps.iter().zip(0..) {
+            let member = build.with_constant(first, Binary::Add, number);
+            self.step(build, step, (thread, member), iteration);
         }
     }
 
