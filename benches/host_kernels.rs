@@ -3,12 +3,13 @@
 //! `cargo bench --bench host_kernels -- [FILTER] [--json] [--samples N]`
 
 mod common;
+#[path = "common/pair.rs"]
+mod pair;
 
 use std::fmt;
 use std::hint::black_box;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
-use std::time::Instant;
 
 use clap::Parser;
 use kernweave::prelude::*;
@@ -68,7 +69,7 @@ struct Arguments {
 
 struct Case {
     name: &'static str,
-    measure: fn(usize, usize) -> Result<Medians>,
+    measure: fn(usize, usize) -> Result<[f64; 2]>,
     len: usize,
 }
 
@@ -78,40 +79,21 @@ impl fmt::Display for Case {
     }
 }
 
-/// The microseconds from asking for the work until it is done.
-struct Medians {
-    kernel: f64,
-    rayon: f64,
-}
-
 fn main() -> ExitCode {
     let Arguments { options, samples } = Arguments::parse();
-    let cases = options.select(SIZES.into_iter().flat_map(|len| {
+    let cases = SIZES.into_iter().flat_map(|len| {
         [
             Case { name: "axpy", measure: measure_axpy, len },
             Case { name: "dot", measure: measure_dot, len },
             Case { name: "stencil", measure: measure_stencil, len },
         ]
-    }));
-    if !options.json && !cases.is_empty() {
-        println!("{:<12} {:>12} {:>12} {:>6}", "case", "kernel (µs)", "rayon (µs)", "ratio");
-    }
-    common::exit_code(common::run_each(&cases, |case| {
-        let Medians { kernel, rayon } = (case.measure)(case.len, samples.get())?;
-        let name = case.to_string();
-        if options.json {
-            println!(
-                "{}",
-                serde_json::json!({ "case": name, "kernel_us": kernel, "rayon_us": rayon })
-            );
-        } else {
-            println!("{name:<12} {kernel:>12.1} {rayon:>12.1} {:>6.2}", kernel / rayon);
-        }
-        Ok(())
-    }))
+    });
+    pair::report(&options, ["kernel", "rayon"], cases, |case| {
+        (case.measure)(case.len, samples.get())
+    })
 }
 
-fn measure_axpy(len: usize, samples: usize) -> Result<Medians> {
+fn measure_axpy(len: usize, samples: usize) -> Result<[f64; 2]> {
     let (device, [x, mut y]) = (Device::host()?, inputs(len));
     let (device_x, mut device_y) = (device.upload(&x)?, device.upload(&y)?);
     let mut exe = device.compile(|| axpy(0.5, &device_x, &mut device_y).over(len))?;
@@ -127,7 +109,7 @@ fn measure_axpy(len: usize, samples: usize) -> Result<Medians> {
     Ok(medians)
 }
 
-fn measure_dot(len: usize, samples: usize) -> Result<Medians> {
+fn measure_dot(len: usize, samples: usize) -> Result<[f64; 2]> {
     let (device, [x, y]) = (Device::host()?, inputs(len));
     let (device_x, device_y, mut total) =
         (device.upload(&x)?, device.upload(&y)?, device.zeros(1)?);
@@ -146,7 +128,7 @@ fn measure_dot(len: usize, samples: usize) -> Result<Medians> {
     }
 }
 
-fn measure_stencil(len: usize, samples: usize) -> Result<Medians> {
+fn measure_stencil(len: usize, samples: usize) -> Result<[f64; 2]> {
     let (device, side) = (Device::host()?, len.isqrt());
     let ([u, _], [mut down, mut across]) = (inputs((side + 1).pow(2)), inputs(len));
     let (device_u, mut device_down, mut device_across) =
@@ -180,16 +162,10 @@ fn inputs(len: usize) -> [Vec<f32>; 2] {
     [(); 2].map(|()| (0..len).map(|_| (random() & 1) as f32).collect())
 }
 
-/// The two sides take turns, so that other load on the machine slows both alike.
-fn alternate(exe: &mut Executable, samples: usize, mut plain: impl FnMut()) -> Result<Medians> {
-    let (mut kernel, mut rayon) = (Vec::new(), Vec::new());
-    for _ in 0..samples {
-        let start = Instant::now();
-        exe.run()?.wait()?;
-        let middle = Instant::now();
+fn alternate(exe: &mut Executable, samples: usize, mut plain: impl FnMut()) -> Result<[f64; 2]> {
+    let mut plain = || {
         plain();
-        rayon.push(middle.elapsed().as_secs_f64() * 1e6);
-        kernel.push((middle - start).as_secs_f64() * 1e6);
-    }
-    Ok(Medians { kernel: common::median(kernel), rayon: common::median(rayon) })
+        Ok(())
+    };
+    pair::alternate(samples, [&mut || Ok(exe.run()?.wait()?), &mut plain])
 }

@@ -5,11 +5,12 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod everyday;
+#[path = "../common/pair.rs"]
+mod pair;
 mod spelled_out;
 
 use std::fmt;
 use std::process::ExitCode;
-use std::time::Instant;
 
 use clap::Parser;
 use kernweave::prelude::*;
@@ -49,42 +50,17 @@ fn main() -> ExitCode {
         [Case("rows", rows, 300), Case("rows", rows, 2000)],
         [Case("odes", odes, 1000), Case("odes", odes, 30_000)],
     ];
-    let cases = options.select(cases.into_iter().flatten());
-    if !options.json && !cases.is_empty() {
-        println!(
-            "{:<16} {:>14} {:>17} {:>6}",
-            "case", "everyday (µs)", "spelled out (µs)", "ratio"
-        );
-    }
-    common::exit_code(common::run_each(&cases, |case| {
+    pair::report(&options, ["everyday", "spelled_out"], cases.into_iter().flatten(), |case| {
         let device = device.as_deref().map_or_else(Device::best, Device::open)?;
-        let ([ours, twin], name) = (measure((case.1)(&device, case.2)?)?, case.to_string());
-        if options.json {
-            println!(
-                "{}",
-                serde_json::json!({ "case": name, "everyday_us": ours, "spelled_out_us": twin })
-            );
-        } else {
-            println!("{name:<16} {ours:>14.1} {twin:>17.1} {:>6.2}", ours / twin);
-        }
-        Ok(())
-    }))
-}
-
-/// The two sides take turns, so that other load on the machine slows both alike.
-fn measure(mut sides: [Side; 2]) -> Result<[f64; 2]> {
-    let mut times = [Vec::new(), Vec::new()];
-    for sample in 0..=SAMPLES {
-        for ((executable, _), times) in sides.iter_mut().zip(&mut times) {
-            let start = Instant::now();
-            executable.run()?.wait()?;
-            times.push(start.elapsed().as_secs_f64() * 1e6);
-        }
-        if sample == 0 && sides[0].1()? != sides[1].1()? {
+        let [(mut ours, our_bits), (mut twin, twins_bits)] = (case.1)(&device, case.2)?;
+        let mut ours = || Ok(ours.run()?.wait()?);
+        let mut twin = || Ok(twin.run()?.wait()?);
+        pair::alternate(1, [&mut ours, &mut twin])?;
+        if our_bits()? != twins_bits()? {
             return Err("the twins give different bits".into());
         }
-    }
-    Ok(times.map(common::median))
+        pair::alternate(SAMPLES, [&mut ours, &mut twin])
+    })
 }
 
 /// The `record`ed tasks get an input and an output of so many floats.

@@ -6,16 +6,11 @@ use kernweave::{Result, bf16, f16};
 use crate::expressions::combinations;
 use crate::harness::{assert_same, run_once};
 
-on_every_back_end!(moving_keeps_every_bit);
-compiles_under_nvrtc!(move_halves);
+on_every_back_end!(moving_keeps_every_bit, each_byte_of_a_result_can_be_stored);
+compiles_under_nvrtc!(move_halves, split);
 
 macro_rules! half {
-    ($t:ident, $widening:ident, $rounding:ident, $arithmetic:ident, $bytes:ident) => {
-        expressions! {
-            fn $bytes(a: f32) -> u8, on [edges()[..13].to_vec()];
-            $t::from_f32(a).to_bits() as u8, ($t::from_f32(a * 0.5).to_bits() >> 8) as u8,
-        }
-
+    ($t:ident, $widening:ident, $rounding:ident, $arithmetic:ident) => {
         expressions! {
             fn $arithmetic(a: $t, b: $t) -> f32, on combinations(&edges().map($t::from_f32));
             (a + b).to_f32(), (a - b).to_f32(), (a * b + a).to_f32(), (a / b).to_f32(), (a % b).to_f32(), (-a).to_f32(),
@@ -42,14 +37,8 @@ macro_rules! half {
     };
 }
 
-half!(f16, f16_widens_exactly, f16_rounds_to_even, f16_rounds_each_operation, f16_gives_its_bytes);
-half!(
-    bf16,
-    bf16_widens_exactly,
-    bf16_rounds_to_even,
-    bf16_rounds_each_operation,
-    bf16_gives_its_bytes
-);
+half!(f16, f16_widens_exactly, f16_rounds_to_even, f16_rounds_each_operation);
+half!(bf16, bf16_widens_exactly, bf16_rounds_to_even, bf16_rounds_each_operation);
 
 fn edges() -> [f32; 14] {
     [
@@ -106,5 +95,24 @@ fn moving_keeps_every_bit(device: &Device) -> Result<()> {
     let after = |scalar| Vec::from_iter((0..=u16::MAX).map(|bits| [scalar, bits]));
     assert_same("f16", bytemuck::cast_slice(&x.to_vec()?), &after(first.to_bits()));
     assert_same("bf16", bytemuck::cast_slice(&y.to_vec()?), &after(second.to_bits()));
+    Ok(())
+}
+
+#[kernel]
+fn split(at: Thread, x: &[f32], low: Out<u8>, high: Out<u8>) {
+    let i = at.index();
+    if i < x.len() {
+        let bits = f16::from_f32(x[i]).to_bits();
+        (low[i], high[i]) = (bits as u8, (bits >> 8) as u8);
+    }
+}
+
+fn each_byte_of_a_result_can_be_stored(device: &Device) -> Result<()> {
+    let values = &edges()[..13];
+    let (x, mut low, mut high) = (device.upload(values)?, device.zeros(13)?, device.zeros(13)?);
+    run_once(device, || split(&x, &mut low, &mut high).over(&x))?;
+    let found = low.to_vec()?.into_iter().zip(high.to_vec()?).map(<[u8; 2]>::from);
+    let expected = values.iter().map(|&it| f16::from_f32(it).to_le_bytes());
+    assert_same("bytes", &Vec::from_iter(found), &Vec::from_iter(expected));
     Ok(())
 }
