@@ -9,9 +9,25 @@ use crate::program::{Program, State};
 
 pub const FRAMES: usize = 4;
 
+#[derive(Clone, Copy, KernelType)]
+struct Size {
+    width: i32,
+    height: i32,
+}
+
 #[helper]
-fn pixel(image: &[f32], width: i32, height: i32, x: i32, y: i32) -> f32 {
-    image[(y.clamp(0, height - 1) * width + x.clamp(0, width - 1)) as usize]
+impl Size {
+    fn has(self, x: i32, y: i32) -> bool {
+        x < self.width && y < self.height
+    }
+
+    fn index(self, x: i32, y: i32) -> usize {
+        (y * self.width + x) as usize
+    }
+
+    fn clamped(self, x: i32, y: i32) -> usize {
+        self.index(x.clamp(0, self.width - 1), y.clamp(0, self.height - 1))
+    }
 }
 
 #[kernel]
@@ -24,24 +40,26 @@ fn to_grey(at: Thread, colours: &[[f32; 3]], grey: Out<f32>) {
 }
 
 #[kernel]
-fn sobel_x(at: Thread, w: i32, h: i32, image: &[f32], slope: Out<f32>) {
+fn sobel_x(at: Thread, size: Size, image: &[f32], slope: Out<f32>) {
     let (x, y) = (at.x() as i32, at.y() as i32);
-    if x < w && y < h {
-        let above = pixel(image, w, h, x + 1, y - 1) - pixel(image, w, h, x - 1, y - 1);
-        let level = pixel(image, w, h, x + 1, y) - pixel(image, w, h, x - 1, y);
-        let below = pixel(image, w, h, x + 1, y + 1) - pixel(image, w, h, x - 1, y + 1);
-        slope[(y * w + x) as usize] = above + 2.0 * level + below;
+    if size.has(x, y) {
+        let pixel = |x, y| image[size.clamped(x, y)];
+        let above = pixel(x + 1, y - 1) - pixel(x - 1, y - 1);
+        let level = pixel(x + 1, y) - pixel(x - 1, y);
+        let below = pixel(x + 1, y + 1) - pixel(x - 1, y + 1);
+        slope[size.index(x, y)] = above + 2.0 * level + below;
     }
 }
 
 #[kernel]
-fn sobel_y(at: Thread, w: i32, h: i32, image: &[f32], slope: Out<f32>) {
+fn sobel_y(at: Thread, size: Size, image: &[f32], slope: Out<f32>) {
     let (x, y) = (at.x() as i32, at.y() as i32);
-    if x < w && y < h {
-        let left = pixel(image, w, h, x - 1, y + 1) - pixel(image, w, h, x - 1, y - 1);
-        let middle = pixel(image, w, h, x, y + 1) - pixel(image, w, h, x, y - 1);
-        let right = pixel(image, w, h, x + 1, y + 1) - pixel(image, w, h, x + 1, y - 1);
-        slope[(y * w + x) as usize] = left + 2.0 * middle + right;
+    if size.has(x, y) {
+        let pixel = |x, y| image[size.clamped(x, y)];
+        let left = pixel(x - 1, y + 1) - pixel(x - 1, y - 1);
+        let middle = pixel(x, y + 1) - pixel(x, y - 1);
+        let right = pixel(x + 1, y + 1) - pixel(x + 1, y - 1);
+        slope[size.index(x, y)] = left + 2.0 * middle + right;
     }
 }
 
@@ -54,16 +72,17 @@ fn multiply(at: Thread, a: &[f32], b: &[f32], product: Out<f32>) {
 }
 
 #[kernel]
-fn sum_window(at: Thread, w: i32, h: i32, image: &[f32], sums: Out<f32>) {
+fn sum_window(at: Thread, size: Size, image: &[f32], sums: Out<f32>) {
     let (x, y) = (at.x() as i32, at.y() as i32);
-    if x < w && y < h {
+    if size.has(x, y) {
+        let pixel = |x, y| image[size.clamped(x, y)];
         let mut sum = 0.0;
         for dy in -1..=1 {
             for dx in -1..=1 {
-                sum += pixel(image, w, h, x + dx, y + dy);
+                sum += pixel(x + dx, y + dy);
             }
         }
-        sums[(y * w + x) as usize] = sum;
+        sums[size.index(x, y)] = sum;
     }
 }
 
@@ -98,17 +117,18 @@ impl Program for Corners {
     }
 
     fn record(&mut self) {
-        let (size, [w, h]) = (self.size, self.size.map(|it| it as i32));
+        let [width, height] = self.size.map(|it| it as i32);
+        let size = Size { width, height };
         for (colours, response) in &mut self.frames {
             let n = colours.len();
             let (mut grey, mut dx, mut dy) = (scratch(n), scratch(n), scratch(n));
             to_grey(colours, &mut grey).over(n);
-            sobel_x(w, h, &grey, &mut dx).over(size);
-            sobel_y(w, h, &grey, &mut dy).over(size);
+            sobel_x(size, &grey, &mut dx).over(self.size);
+            sobel_y(size, &grey, &mut dy).over(self.size);
             let [xx, yy, xy] = [(&dx, &dx), (&dy, &dy), (&dx, &dy)].map(|(a, b)| {
                 let (mut product, mut sums) = (scratch(n), scratch(n));
                 multiply(a, b, &mut product).over(n);
-                sum_window(w, h, &product, &mut sums).over(size);
+                sum_window(size, &product, &mut sums).over(self.size);
                 sums
             });
             respond(&xx, &yy, &xy, &mut response.now).over(n);

@@ -66,9 +66,9 @@ impl Program for Fdtd {
         let n = self.n;
         let [mut ex, mut ey, mut hz] = self.fields.each_mut().map(|it| it.now.view_mut([n, n]));
         for step in 0..STEPS {
-            update_ey(&hz, &mut ey).over([n, n]);
-            update_ex(&hz, &mut ex).over([n, n]);
-            update_hz(&ex, &ey, &mut hz).over([n, n]);
+            update_ey(&hz, &mut ey).over(&ey);
+            update_ex(&hz, &mut ex).over(&ex);
+            update_hz(&ex, &ey, &mut hz).over(&hz);
             excite(n / 2, n / 3, source(step), &mut hz).over(1);
         }
     }

@@ -58,10 +58,7 @@ fn stream(at: Thread, from: &View<f32, 3>, to: Out<View<f32, 3>>) {
 fn bounce_back(at: Thread, solid: &View<u8>, f: &mut View<f32, 3>) {
     let (y, x) = (at.y(), at.x());
     if y < f.rows() && x < f.columns() && solid[[y, x]] != 0 {
-        let mut arrived = [0.0; 9];
-        for k in 0..9 {
-            arrived[k] = f[[k, y, x]];
-        }
+        let arrived: [f32; 9] = std::array::from_fn(|k| f[[k, y, x]]);
         for k in 0..9 {
             f[[k, y, x]] = arrived[OPPOSITE[k]];
         }
@@ -100,12 +97,12 @@ impl Program for Lbm {
 
     fn record(&mut self) {
         let n = self.n;
-        let (solid, mut spare) = (self.solid.view([n, n]), scratch(9 * n * n));
-        let (mut f, mut next) = (self.f.now.view_mut([9, n, n]), spare.view_mut([9, n, n]));
+        let (solid, mut spare) = (self.solid.view([n, n]), scratch_shaped([9, n, n]));
+        let (mut f, mut next) = (&mut *self.f.now.view_mut([9, n, n]), &mut *spare);
         for _ in 0..STEPS {
-            collide(OMEGA, &solid, &mut f).over([n, n]);
-            stream(&f, &mut next).over([n, n]);
-            bounce_back(&solid, &mut next).over([n, n]);
+            collide(OMEGA, &solid, f).over(&solid);
+            stream(f, next).over(&solid);
+            bounce_back(&solid, next).over(&solid);
             std::mem::swap(&mut f, &mut next);
         }
     }

@@ -77,29 +77,26 @@ fn prolong(at: Thread, n: usize, coarse: &View<f32>, fine: &mut View<f32>) {
 
 fn smooth_twice(area: f32, f: &View<f32>, u: &mut View<f32>, spare: &mut View<f32>) {
     let n = f.rows();
-    jacobi(area, f, u, spare).over([n, n]);
+    jacobi(area, f, u, spare).over(f);
     set_ghosts(n, spare).over(n);
-    jacobi(area, f, spare, u).over([n, n]);
+    jacobi(area, f, spare, u).over(f);
     set_ghosts(n, u).over(n);
 }
 
 fn cycle(area: f32, f: &View<f32>, u: &mut View<f32>) {
     let (n, half) = (f.rows(), f.rows() / 2);
-    let mut spare = scratch(u.len());
-    let mut spare = spare.view_mut(u.shape());
+    let mut spare = scratch_shaped(u.shape());
     if n <= COARSEST {
         return (0..COARSEST_PAIRS).for_each(|_| smooth_twice(area, f, u, &mut spare));
     }
     // Scratch begins as zero, which is the first guess at the error.
-    let [mut r, mut coarse_f, mut error] = [n, half, half + 2].map(|side| scratch(side * side));
-    let (mut r, mut coarse_f) = (r.view_mut([n, n]), coarse_f.view_mut([half, half]));
-    let mut error = error.view_mut([half + 2, half + 2]);
-
+    let [mut r, mut coarse_f, mut error] =
+        [n, half, half + 2].map(|side| scratch_shaped([side; 2]));
     smooth_twice(area, f, u, &mut spare);
-    residual(area, f, u, &mut r).over([n, n]);
-    restrict(&r, &mut coarse_f).over([half, half]);
+    residual(area, f, u, &mut r).over(&r);
+    restrict(&r, &mut coarse_f).over(&coarse_f);
     cycle(4.0 * area, &coarse_f, &mut error);
-    prolong(n, &error, u).over([n, n]);
+    prolong(n, &error, u).over(f);
     set_ghosts(n, u).over(n);
     smooth_twice(area, f, u, &mut spare);
 }

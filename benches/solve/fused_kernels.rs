@@ -15,13 +15,13 @@
 use kernweave::prelude::*;
 
 use super::kernels::{CONVERGED, INDEFINITE, OUT_OF_ITERATIONS, OVERFLOWED, RUNNING};
-use super::kernels::{ITERATIONS, R_DOT_Z, RESIDUAL, STATUS, State, TOLERANCE};
+use super::kernels::{State, TOLERANCE};
 
 /// Threads in a block. The blocks take turns at tiles of rows, so any number of them will do.
 pub const BLOCK: usize = 256;
 
 /// p starts as zero, so the first beta does not matter, and nor does the r·z before it.
-pub const START: State = [RUNNING, 0.0, 1.0, 1.0];
+pub const START: State = State { status: RUNNING, iterations: 0, residual: 1.0, r_dot_z: 1.0 };
 
 /// Decides whether to go on, and chooses the next direction: p = z + beta p.
 #[kernel(block = BLOCK)]
@@ -44,17 +44,17 @@ pub fn aim(
             sums[t] = [sums[t][0] + r_dot_z_shares[k], sums[t][1] + r_dot_r_shares[k]];
         }
     });
-    if state[STATUS] == RUNNING {
+    if state.status == RUNNING {
         let r_dot_z = block.sum(|t| sums[t][0]);
         let r_dot_r = block.sum(|t| sums[t][1]);
-        let beta = r_dot_z / state[R_DOT_Z];
-        state[R_DOT_Z] = r_dot_z;
-        state[RESIDUAL] = r_dot_r.sqrt() / b_norm;
+        let beta = r_dot_z / state.r_dot_z;
+        state.r_dot_z = r_dot_z;
+        state.residual = r_dot_r.sqrt() / b_norm;
 
-        if state[RESIDUAL] <= TOLERANCE {
-            state[STATUS] = CONVERGED;
-        } else if state[ITERATIONS] as u64 >= max_iterations {
-            state[STATUS] = OUT_OF_ITERATIONS;
+        if state.residual <= TOLERANCE {
+            state.status = CONVERGED;
+        } else if state.iterations >= max_iterations {
+            state.status = OUT_OF_ITERATIONS;
         } else {
             for tile in (block.index() * BLOCK..p.len()).step_by(block.count() * BLOCK) {
                 block.threads(|t| {
@@ -84,7 +84,7 @@ pub fn multiply(
     p_dot_q_shares: &mut [f64],
     aimed: &[State],
 ) {
-    if aimed[0][STATUS] != RUNNING {
+    if aimed[0].status != RUNNING {
         return;
     }
     let team = 1 << team_bits;
@@ -162,14 +162,14 @@ pub fn advance(
             sum[t] += p_dot_q_shares[k];
         }
     });
-    if state[STATUS] == RUNNING {
+    if state.status == RUNNING {
         let p_dot_q = block.sum(|t| sum[t]);
         if !p_dot_q.is_finite() {
-            state[STATUS] = OVERFLOWED;
+            state.status = OVERFLOWED;
         } else if p_dot_q <= 0.0 {
-            state[STATUS] = INDEFINITE;
+            state.status = INDEFINITE;
         } else {
-            let alpha = state[R_DOT_Z] / p_dot_q;
+            let alpha = state.r_dot_z / p_dot_q;
             let mut r_dot_z = block.per_thread(0.0);
             let mut r_dot_r = block.per_thread(0.0);
             for tile in (block.index() * BLOCK..x.len()).step_by(block.count() * BLOCK) {
@@ -187,11 +187,11 @@ pub fn advance(
             }
             r_dot_z_shares[block.index()] = block.sum(|t| r_dot_z[t]);
             r_dot_r_shares[block.index()] = block.sum(|t| r_dot_r[t]);
-            state[ITERATIONS] += 1.0;
+            state.iterations += 1;
         }
     }
     if block.index() == 0 {
         advanced[0] = state;
-        go_on[0] = (state[STATUS] == RUNNING) as u32;
+        go_on[0] = (state.status == RUNNING) as u32;
     }
 }

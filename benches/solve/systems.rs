@@ -5,7 +5,7 @@ use kernweave::prelude::*;
 use crate::by_hand::FusedSystem;
 use crate::case::{Case, Form};
 use crate::common::{Result, random_numbers};
-use crate::kernels::{CONVERGED, ITERATIONS, RUNNING, STATUS, State};
+use crate::kernels::{CONVERGED, RUNNING, State};
 use crate::solver::{ITERATIONS_PER_BODY, System};
 
 pub struct Systems {
@@ -74,7 +74,7 @@ impl Systems {
 
 /// An iteration after the last may do less, and would flatter the time.
 fn check_progress(case: Case, state: State) -> Result<()> {
-    let (status, iterations) = (state[STATUS], state[ITERATIONS] as usize);
+    let (status, iterations) = (state.status, state.iterations as usize);
     let is_as_planned = match case.converges {
         true => status == CONVERGED,
         false => status == RUNNING && iterations == case.iterations,

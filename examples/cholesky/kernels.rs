@@ -141,8 +141,7 @@ pub fn gemm(block: Block, a: &View<f64>, b: &View<f64>, c: &mut View<f64>) {
             }
         });
         block.threads(|t| {
-            let y = t.local_y();
-            let x = t.local_x();
+            let (y, x) = (t.local_y(), t.local_x());
             let mut sums = [[0.0; 2]; 2];
             for k in 0..PANEL {
                 sums[0][0] += left[y][k] * right[x][k];

@@ -8,11 +8,7 @@ use kernweave::prelude::*;
 #[kernel(block = 32)]
 pub fn evaluate(block: Block, position: u32, parents: &[&[u32]], value: Out<u32>) {
     let of_parents = block.sum(|t| {
-        let mut sum = 0;
-        for k in (t.local()..parents.len()).step_by(block.size()) {
-            sum += parents[k][0];
-        }
-        sum
+        (t.local()..parents.len()).step_by(block.size()).map(|k| parents[k][0]).sum::<u32>()
     });
     value[0] = position + 31 * of_parents;
 }

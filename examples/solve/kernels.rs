@@ -6,24 +6,27 @@ use kernweave::prelude::*;
 pub const TOLERANCE: f64 = 1e-10;
 
 /// The iteration's scalars, which stay on the device.
-pub type State = [f64; 4];
+#[derive(Clone, Copy, Debug, PartialEq, KernelType)]
+#[repr(C)]
+pub struct State {
+    /// Once it has left `RUNNING`, every step has the length zero.
+    pub status: u64,
+    pub iterations: u64,
+    /// ‖r‖ / ‖b‖.
+    pub residual: f64,
+    pub r_dot_z: f64,
+}
 
-// The places in a state.
-pub const STATUS: usize = 0;
-pub const ITERATIONS: usize = 1;
-/// ‖r‖ / ‖b‖.
-pub const RESIDUAL: usize = 2;
-pub const R_DOT_Z: usize = 3;
-
-// The values of `STATUS`. Once it has left `RUNNING`, every step has the length zero.
-pub const RUNNING: f64 = 0.0;
-pub const CONVERGED: f64 = 1.0;
-pub const OUT_OF_ITERATIONS: f64 = 2.0;
-pub const INDEFINITE: f64 = 3.0;
-pub const OVERFLOWED: f64 = 4.0;
+// The values of `status`. An enum cannot be in a buffer, where any bits may stand.
+pub const RUNNING: u64 = 0;
+pub const CONVERGED: u64 = 1;
+pub const OUT_OF_ITERATIONS: u64 = 2;
+pub const INDEFINITE: u64 = 3;
+pub const OVERFLOWED: u64 = 4;
 
 pub fn start(r_dot_z: f64, max_iterations: u64) -> State {
-    [if max_iterations == 0 { OUT_OF_ITERATIONS } else { RUNNING }, 0.0, 1.0, r_dot_z]
+    let status = if max_iterations == 0 { OUT_OF_ITERATIONS } else { RUNNING };
+    State { status, iterations: 0, residual: 1.0, r_dot_z }
 }
 
 /// Sets q = A p.
@@ -81,11 +84,7 @@ pub fn multiply_parts(
 pub fn add_parts(at: Thread, team: usize, parts: &[f64], q: Out<f64>) {
     let row = at.index();
     if row < q.len() {
-        let mut sum = 0.0;
-        for member in 0..team {
-            sum += parts[row * team + member];
-        }
-        q[row] = sum;
+        q[row] = (0..team).map(|member| parts[row * team + member]).sum();
     }
 }
 
@@ -108,12 +107,12 @@ pub fn step_length(
     alpha: Out<f64>,
 ) {
     let mut state = before[0];
-    if state[STATUS] == RUNNING && !p_dot_q[0].is_finite() {
-        state[STATUS] = OVERFLOWED;
-    } else if state[STATUS] == RUNNING && p_dot_q[0] <= 0.0 {
-        state[STATUS] = INDEFINITE;
+    if state.status == RUNNING && !p_dot_q[0].is_finite() {
+        state.status = OVERFLOWED;
+    } else if state.status == RUNNING && p_dot_q[0] <= 0.0 {
+        state.status = INDEFINITE;
     }
-    alpha[0] = if state[STATUS] == RUNNING { state[R_DOT_Z] / p_dot_q[0] } else { 0.0 };
+    alpha[0] = if state.status == RUNNING { state.r_dot_z / p_dot_q[0] } else { 0.0 };
     after[0] = state;
 }
 
@@ -149,17 +148,18 @@ pub fn judge(
     go_on: Out<u32>,
 ) {
     let mut state = before[0];
-    let ratio = r_dot_z[0] / state[R_DOT_Z];
-    if state[STATUS] == RUNNING {
-        state = [RUNNING, state[ITERATIONS] + 1.0, r_dot_r[0].sqrt() / b_norm, r_dot_z[0]];
-        if state[RESIDUAL] <= TOLERANCE {
-            state[STATUS] = CONVERGED;
-        } else if state[ITERATIONS] as u64 >= max_iterations {
-            state[STATUS] = OUT_OF_ITERATIONS;
+    let ratio = r_dot_z[0] / state.r_dot_z;
+    if state.status == RUNNING {
+        state.iterations += 1;
+        (state.residual, state.r_dot_z) = (r_dot_r[0].sqrt() / b_norm, r_dot_z[0]);
+        if state.residual <= TOLERANCE {
+            state.status = CONVERGED;
+        } else if state.iterations >= max_iterations {
+            state.status = OUT_OF_ITERATIONS;
         }
     }
-    beta[0] = if state[STATUS] == RUNNING { ratio } else { 0.0 };
-    go_on[0] = (state[STATUS] == RUNNING) as u32;
+    beta[0] = if state.status == RUNNING { ratio } else { 0.0 };
+    go_on[0] = u32::from(state.status == RUNNING);
     after[0] = state;
 }
 

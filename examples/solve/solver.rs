@@ -7,7 +7,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use kernweave::DeviceKind;
 use kernweave::prelude::*;
 
-use crate::kernels::{self, ITERATIONS, RESIDUAL, STATUS, State, TOLERANCE};
+use crate::kernels::{self, State, TOLERANCE};
 use crate::kernels::{
     add_parts, add_scaled, dot, dot_parts, judge, multiply, multiply_parts, precondition, redirect,
     step_length,
@@ -48,16 +48,16 @@ pub fn solve(device: &Device, a: &Matrix, b: &[f64], max_iterations: u64) -> Res
         iterate.run()?;
         runs += 1;
         let state = system.state.to_vec()?[0]; // waits for the run
-        if state[STATUS] != kernels::RUNNING {
+        if state.status != kernels::RUNNING {
             break state;
         }
         show(&progress, &state);
     };
     let elapsed = start.elapsed();
 
-    let iterations = state[ITERATIONS] as u64;
+    let iterations = state.iterations;
     let at = iterations + 1;
-    match state[STATUS] {
+    match state.status {
         kernels::INDEFINITE => bail!(
             "the matrix is indefinite or singular, not positive definite: \
              iteration {at} found a direction p with p'Ap <= 0"
@@ -158,7 +158,7 @@ fn progress_bar() -> Result<ProgressBar> {
 
 /// The bar fills as the residual gains digits.
 fn show(progress: &ProgressBar, state: &State) {
-    let residual = state[RESIDUAL];
+    let residual = state.residual;
     progress.set_position((100.0 * residual.log(TOLERANCE)) as u64);
-    progress.set_message(format!("iteration {}, residual {residual:.1e}", state[ITERATIONS]));
+    progress.set_message(format!("iteration {}, residual {residual:.1e}", state.iterations));
 }

@@ -21,35 +21,30 @@ fn step(height: &mut View<f32>, momentum: &mut View<f32>) {
 /// The outermost cells are the walls.
 pub struct Pond {
     device: Device,
-    size: usize,
-    height: Buffer<f32>,
-    momentum: Buffer<f32>,
+    height: Shaped<f32>,
+    momentum: Shaped<f32>,
 }
 
 impl Pond {
     /// Makes still water with a bump off its centre. `size` must be at least 3.
     pub fn new(device: &Device, size: usize) -> Result<Self> {
-        let mut height = device.zeros(size * size)?.named("height");
-        let momentum = device.zeros(size * size)?.named("momentum");
+        let mut height = device.zeros_shaped([size, size])?.named("height");
+        let momentum = device.zeros_shaped([size, size])?.named("momentum");
         device
             .run(|| {
-                let mut height = height.view_mut([size, size]);
-                splash(size * 2 / 5, size / 3, size.div_ceil(16), &mut height).over([size, size]);
+                splash(size * 2 / 5, size / 3, size.div_ceil(16), &mut height).over(&height);
                 reflect(&mut height).over(size - 2);
             })?
             .wait()?;
-        Ok(Self { device: device.clone(), size, height, momentum })
+        Ok(Self { device: device.clone(), height, momentum })
     }
 
     // ANCHOR: compile
     /// Each run of the result takes the pond so many steps on.
     pub fn compile(&mut self, steps: u64) -> Result<Executable> {
-        let shape = [self.size, self.size];
-        let (mut height, mut momentum) =
-            (self.height.view_mut(shape), self.momentum.view_mut(shape));
         self.device.compile(|| {
             for _ in 0..steps {
-                step(&mut height, &mut momentum);
+                step(&mut self.height, &mut self.momentum);
             }
         })
     }
@@ -57,6 +52,6 @@ impl Pond {
 
     /// Waits for the runs so far, and returns the heights row by row.
     pub fn heights(&self) -> Result<Vec<f32>> {
-        self.height.to_vec()
+        self.height.flat().to_vec()
     }
 }

@@ -4,7 +4,7 @@
 mod fused_kernels;
 
 use fused_kernels::{START, advance, aim, multiply};
-use kernels::{CONVERGED, INDEFINITE, ITERATIONS, OUT_OF_ITERATIONS, RESIDUAL, STATUS};
+use kernels::{CONVERGED, INDEFINITE, OUT_OF_ITERATIONS};
 use kernels::{State, TOLERANCE};
 use kernweave::Result;
 use kernweave::prelude::*;
@@ -114,8 +114,8 @@ fn converges_as_plain_rust_does(device: &Device) -> Result<()> {
     let (iterations, expected) = matrix.solve_in_plain_rust(TURNS);
     for shape in SHAPES {
         let (state, x) = matrix.solve(device, TURNS, shape)?;
-        assert_eq!([state[STATUS], state[ITERATIONS]], [CONVERGED, iterations as f64], "{shape:?}");
-        assert!(state[RESIDUAL] <= TOLERANCE, "{shape:?} gave {state:?}");
+        assert_eq!([state.status, state.iterations], [CONVERGED, iterations as u64], "{shape:?}");
+        assert!(state.residual <= TOLERANCE, "{shape:?} gave {state:?}");
         assert_close(&x, &expected);
         assert_close(&x, &[1.0; ROWS]);
         assert!(matrix.solve(device, TURNS, shape)? == (state, x), "two runs gave different bits");
@@ -126,9 +126,9 @@ fn converges_as_plain_rust_does(device: &Device) -> Result<()> {
 fn stops_at_its_limit_or_on_an_indefinite_matrix(device: &Device) -> Result<()> {
     let matrix = Poisson::new(4.0);
     let (state, x) = matrix.solve(device, 7, SHAPES[0])?;
-    assert_eq!([state[STATUS], state[ITERATIONS]], [OUT_OF_ITERATIONS, 7.0]);
+    assert_eq!([state.status, state.iterations], [OUT_OF_ITERATIONS, 7]);
     assert_close(&x, &matrix.solve_in_plain_rust(7).1);
     let (state, _) = Poisson::new(1.0).solve(device, TURNS, SHAPES[0])?;
-    assert_eq!(state[STATUS], INDEFINITE);
+    assert_eq!(state.status, INDEFINITE);
     Ok(())
 }
