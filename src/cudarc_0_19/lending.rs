@@ -45,7 +45,7 @@ impl Bridge {
     }
 
     pub(super) fn parts(&self, slices: impl Slices) -> Result<Vec<Part>> {
-        Uses::of(slices).iter().map(|used| self.port.part(used.span()?, used.writes)).collect()
+        Uses::of(slices).iter().map(|used| self.port.part(used.span()?, used.writes())).collect()
     }
 
     /// cudarc panics if it cannot make a slice's events, as after a fault.

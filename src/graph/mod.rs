@@ -68,13 +68,15 @@ pub(crate) use owner::Owner;
 pub use record::argument::Arg;
 pub use record::param::{Param, ScalarArg};
 pub use record::recorder::Scope;
-pub(crate) use record::recorder::{capture, is_recording};
+pub(crate) use record::recorder::{
+    capture, fail as fail_recording, is_recording, recording_device,
+};
 pub(crate) use record::recording::MAX_ACCESSES;
 pub use record::scratch::{Scratch, scratch};
 pub use record::slice::Slice;
 pub(crate) use record::slice::{Span, deref_to_slice};
 pub use record::slices::Slices;
-pub(crate) use record::slices::{Kinds, Lender, Uses, for_tuples};
+pub(crate) use record::slices::{Kinds, Lender, Overwritten, Uses, for_tuples};
 pub(crate) use record::transfer::refuse_lengths;
 pub use record::transfer::{copy, fill};
 pub use record::view::{
@@ -130,7 +132,7 @@ impl Graph {
     /// launch on another thread is reported here only if the graph uses the same device or scratch,
     /// and otherwise by that device's next call.
     pub fn record(body: impl FnOnce()) -> Result<Self> {
-        let graph = capture(Self::default(), None, body)?;
+        let graph = capture(Self::default(), None, None, body)?;
         graph.buffers.iter().try_for_each(|buffer| buffer.owner.take_stray())?;
         Ok(graph)
     }

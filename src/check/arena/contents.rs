@@ -101,9 +101,12 @@ impl Use {
         }
         let is_overwritten = match task.operation {
             Operation::Copy | Operation::Fill => true,
-            Operation::Call(_) => {
-                position == REPORT && matches!(graph.call_of(task), Some(Call::Control(_)))
-            }
+            Operation::Call(call) => match graph.calls[call as usize] {
+                Call::Control(_) => position == REPORT,
+                // Only the crate's own library tasks can claim to overwrite.
+                Call::Library(_) => true,
+                Call::Host(_) => false,
+            },
             Operation::Kernel(kernel) => {
                 let kernel = &graph.kernels[kernel as usize];
                 if let Some(launch) =
@@ -120,7 +123,7 @@ impl Use {
                         },
                     };
                 }
-                false
+                kernel.0.is_trusted
             }
         };
         match is_overwritten && access.mode == Mode::WRITE {

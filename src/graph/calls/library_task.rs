@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use crate::error::{Error, TaskName};
+use crate::graph::Storage;
 
 /// The program's own object, such as a cuBLAS handle.
 pub(crate) type LibraryState = dyn Any + Send;
@@ -39,6 +40,8 @@ pub(crate) struct Library {
     pub state: Mutex<Box<LibraryState>>,
     /// Only the back end knows its type.
     pub lane: Arc<dyn Any + Send + Sync>,
+    /// Each task writes this word, so that no two use the library's workspace or communicator at once.
+    pub order: Arc<Storage>,
     /// The closures that could not be captured, each with whether that was in a loop or branch.
     pub uncapturable: Mutex<FxHashSet<(TypeId, bool)>>,
 }

@@ -47,6 +47,8 @@ pub struct KernelBuilder {
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) block: Option<Extent>,
     pub(crate) is_unfused: bool,
+    /// Its code is the crate's own, and is known to write all of each `Out`.
+    pub(crate) is_trusted: bool,
     pub(crate) cuda: Option<CudaCode>,
     pub(crate) level_zero: Option<LevelZeroCode>,
     pub(crate) host: Option<HostFunction>,
@@ -75,6 +77,7 @@ impl Kernel {
             parameters: Vec::new(),
             block: None,
             is_unfused: false,
+            is_trusted: false,
             cuda: None,
             level_zero: None,
             host: None,

@@ -32,7 +32,7 @@ pub struct Uses(pub(crate) Vec<Use>);
 pub(crate) struct Use {
     elements: Elements,
     element_size: usize,
-    pub writes: bool,
+    mode: Mode,
 }
 
 impl LibraryTask {
@@ -52,6 +52,10 @@ enum Elements {
 }
 
 impl Use {
+    pub fn writes(&self) -> bool {
+        self.mode.contains(Mode::WRITE)
+    }
+
     /// The span includes the gaps of a view.
     pub fn span(&self) -> Result<Span> {
         match &self.elements {
@@ -64,17 +68,16 @@ impl Use {
     }
 
     pub(in crate::graph) fn push(&self, to: &mut Arguments<'_>) {
-        let mode = if self.writes { Mode::READ | Mode::WRITE } else { Mode::READ };
         match &self.elements {
-            Elements::Slice(span) => to.0.push_access(*span, mode, self.element_size),
-            Elements::View(window) => to.0.push_view(window, mode, self.element_size),
+            Elements::Slice(span) => to.0.push_access(*span, self.mode, self.element_size),
+            Elements::View(window) => to.0.push_view(window, self.mode, self.element_size),
         }
     }
 }
 
 impl Uses {
-    fn add<T>(&mut self, elements: Elements, writes: bool) {
-        self.0.push(Use { elements, element_size: size_of::<T>(), writes });
+    fn add<T>(&mut self, elements: Elements, mode: Mode) {
+        self.0.push(Use { elements, element_size: size_of::<T>(), mode });
     }
 
     pub(crate) fn of(slices: impl Slices) -> Vec<Use> {
@@ -128,7 +131,7 @@ impl<T: Element> Slices for &Slice<T> {
     type Kinds = Read<T>;
 
     fn declare(self, uses: &mut Uses) {
-        uses.add::<T>(Elements::Slice(self.span()), false);
+        uses.add::<T>(Elements::Slice(self.span()), Mode::READ);
     }
 }
 
@@ -136,7 +139,7 @@ impl<T: Element> Slices for &mut Slice<T> {
     type Kinds = Written<T>;
 
     fn declare(self, uses: &mut Uses) {
-        uses.add::<T>(Elements::Slice(self.span()), true);
+        uses.add::<T>(Elements::Slice(self.span()), Mode::all());
     }
 }
 
@@ -157,18 +160,29 @@ impl<T: Element, B: DerefMut<Target = Slice<T>>> Slices for &mut B {
 }
 
 macro_rules! implement_for_views {
-    ($kind:ident, $writes:expr; $($reference:ty),*) => {$(
+    ($kind:ident, $mode:expr; $($reference:ty),*) => {$(
         impl<T: Element, const N: usize> Slices for $reference {
             type Kinds = $kind<T>;
 
             fn declare(self, uses: &mut Uses) {
-                uses.add::<T>(Elements::View(*self.window()), $writes);
+                uses.add::<T>(Elements::View(*self.window()), $mode);
             }
         }
     )*};
 }
-implement_for_views!(Read, false; &View<T, N>, &ViewRef<'_, T, N>, &ViewMut<'_, T, N>);
-implement_for_views!(Written, true; &mut View<T, N>, &mut ViewMut<'_, T, N>);
+implement_for_views!(Read, Mode::READ; &View<T, N>, &ViewRef<'_, T, N>, &ViewMut<'_, T, N>);
+implement_for_views!(Written, Mode::all(); &mut View<T, N>, &mut ViewMut<'_, T, N>);
+
+/// A view that a library task is trusted to write all of, and not to read. No program can claim that.
+pub(crate) struct Overwritten<'a, T>(pub &'a mut View<T>);
+
+impl<T: Element> Slices for Overwritten<'_, T> {
+    type Kinds = Written<T>;
+
+    fn declare(self, uses: &mut Uses) {
+        uses.add::<T>(Elements::View(*self.0.window()), Mode::WRITE);
+    }
+}
 
 /// Calls a macro for each size of tuple.
 macro_rules! for_tuples {

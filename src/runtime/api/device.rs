@@ -8,7 +8,7 @@ use super::host_buffer::HostBuffer;
 use super::run::Run;
 use crate::backend::{Backend, DeviceKind};
 use crate::error::Result;
-use crate::graph::{Element, Place, Shaped};
+use crate::graph::{Element, Place, Shaped, recording_device};
 use crate::plan::{Fusion, Target};
 use crate::runtime::bind::fusion_from_environment;
 use crate::runtime::device::{Meter, Stats};
@@ -40,6 +40,11 @@ impl Device {
         let (info, device_id) = (device.engine.driver.info(), device.engine.driver.id);
         tracing::info!(name: "opened", target: "kernweave::device", device_id, device = info.name, hardware = info.hardware, "opened");
         Ok(device)
+    }
+
+    /// The device that this thread is recording for. [`Graph::record`](crate::Graph::record) has none.
+    pub(crate) fn of_recording() -> Option<Self> {
+        Some(Self { engine: recording_device()?.downcast().ok()? })
     }
 
     /// The name that [`open`](Self::open) takes, such as `host` or `cuda:0`.

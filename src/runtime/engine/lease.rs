@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::Engine;
 use crate::backend::Backend;
 use crate::error::{Error, Result};
+use crate::graph::{self, Graph};
 use crate::runtime::submit::Urgency;
 use crate::sync::thread::{self, JoinHandle};
 
@@ -47,6 +48,20 @@ impl Lease {
                 }
             })?;
         Ok(Self { engine, thread, is_left_to_thread })
+    }
+
+    /// Records `body` for this device.
+    pub fn record(
+        self: &Arc<Self>,
+        into: Graph,
+        previous: Option<&Arc<Graph>>,
+        body: impl FnOnce(),
+    ) -> Result<Graph> {
+        let strays = self.driver.owner.stray_count();
+        let graph = graph::capture(into, previous, Some(self.clone()), body)?;
+        self.driver.owner.check_no_stray_since(strays)?;
+        self.tracker.check_usable()?;
+        Ok(graph)
     }
 }
 

@@ -3,8 +3,8 @@
 //! Each part uses only those before it: the driver and its event pools, the tracker, the allocator, the
 //! host-task executor, the dispatcher, the binder, the submitter, and the memory manager.
 //!
-//! Locks are taken in this order: a replay's ring, the submission lock, a sealed batch, the pending work, a
-//! queue's history, the tracker, the executor. The plan cache is locked before the tracker.
+//! Locks are taken in this order: the BLAS, a replay's ring, the submission lock, a sealed batch, the pending
+//! work, a queue's history, the tracker, the executor. The plan cache is locked before the tracker.
 
 mod forms;
 mod lease;
@@ -28,8 +28,7 @@ use super::memory::{Allocator, MemoryManager};
 use super::submit::{Blocking, Dispatcher, Submitter};
 use super::track::Tracker;
 use crate::backend::Backend;
-use crate::error::Result;
-use crate::graph::{self, Graph};
+use crate::graph::Library;
 use crate::optimise::Profile;
 use crate::sync::Mutex;
 
@@ -41,6 +40,8 @@ pub(crate) struct Engine {
     pub submitter: Arc<Submitter>,
     pub memory: MemoryManager,
     pub plans: PlanCache,
+    /// The first matrix product that needs the vendor's BLAS opens it.
+    pub blas: Mutex<Option<Arc<Library>>>,
     /// This is what `Device::run` and the queues have launched.
     profile: Mutex<Profile>,
     forms: Forms,
@@ -63,7 +64,7 @@ impl Engine {
             (_calls.dispatcher.clone(), Arc::new(Binder::new(allocator.clone())));
         let submitter = Arc::new(Submitter::new(dispatcher.clone(), binder.clone()));
         let memory = MemoryManager::new(allocator, submitter.clone());
-        let (plans, forms, waiters) = <_>::default();
+        let (plans, blas, forms, waiters) = <_>::default();
         let profile = Mutex::new(Profile::of_device());
         Self {
             driver,
@@ -73,25 +74,12 @@ impl Engine {
             submitter,
             memory,
             plans,
+            blas,
             profile,
             forms,
             waiters,
             _calls,
         }
-    }
-
-    /// Records `body` for this device.
-    pub fn record(
-        &self,
-        into: Graph,
-        previous: Option<&Arc<Graph>>,
-        body: impl FnOnce(),
-    ) -> Result<Graph> {
-        let strays = self.driver.owner.stray_count();
-        let graph = graph::capture(into, previous, body)?;
-        self.driver.owner.check_no_stray_since(strays)?;
-        self.tracker.check_usable()?;
-        Ok(graph)
     }
 
     /// Leaves nothing in flight, whatever the driver answers.

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::error::Result;
-use crate::graph::{HostResult, Library, LibraryState, LibraryTask, Slices, Uses};
-use crate::runtime::api::{Buffer, Device};
+use crate::graph::{HostResult, Library, LibraryState, LibraryTask, Slices, Span, Uses};
+use crate::runtime::api::Device;
 use crate::runtime::device::guarded;
 
 /// When a library task's closure is called.
@@ -23,8 +23,6 @@ pub(crate) enum LibraryMode {
 #[derive(Clone)]
 pub(crate) struct OpenLibrary {
     library: Arc<Library>,
-    /// Each task writes this, so that no two use the library's workspace or communicator at once.
-    order: Arc<Buffer<u32>>,
     pub device: Device,
 }
 
@@ -35,10 +33,25 @@ impl OpenLibrary {
         lane: Arc<dyn Any + Send + Sync>,
         state: impl Any + Send,
     ) -> Result<Self> {
-        let order = Arc::new(device.zeros(1)?.named("the library"));
-        let library =
-            Library { state: Mutex::new(Box::new(state)), lane, uncapturable: <_>::default() };
-        Ok(Self { library: Arc::new(library), order, device: device.clone() })
+        let order = device.zeros::<u32>(1)?.named("the library").storage;
+        let library = Library {
+            state: Mutex::new(Box::new(state)),
+            lane,
+            order,
+            uncapturable: <_>::default(),
+        };
+        Ok(Self { library: Arc::new(library), device: device.clone() })
+    }
+
+    /// The device's own BLAS, which it keeps once `open` has succeeded.
+    pub fn blas(device: &Device, open: impl FnOnce() -> Result<Self>) -> Result<Self> {
+        // A task's closure may hold the submission lock, which comes after this one.
+        device.engine.driver.check_not_in_host_task()?;
+        let library = match &mut *device.engine.blas.lock() {
+            Some(library) => library.clone(),
+            missing => missing.insert(open()?.library).clone(),
+        };
+        Ok(Self { library, device: device.clone() })
     }
 
     /// `S` must be the type of the state.
@@ -57,6 +70,7 @@ impl OpenLibrary {
         if mode == LibraryMode::BetweenBatches {
             task.put_between_batches();
         }
-        task.record(&Uses::of((slices, self.order.span().as_slice::<u32>())), Location::caller());
+        let order = Span::whole(&self.library.order).as_slice::<u32>();
+        task.record(&Uses::of((slices, order)), Location::caller());
     }
 }

@@ -2,6 +2,7 @@
 
 mod stealing;
 
+use std::any::Any;
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
@@ -48,14 +49,20 @@ pub(crate) fn is_recording() -> bool {
     with_recording(|_| ()).is_some()
 }
 
+/// The device that this thread is recording for. Only the runtime knows its type.
+pub(crate) fn recording_device() -> Option<Arc<dyn Any + Send + Sync>> {
+    with_recording(|recording| recording.device()).flatten()
+}
+
 /// Runs `body` with a recording of its own, into the memory of the empty graph `into`. `previous`
 /// is a guess at what it will record.
 pub(crate) fn capture(
     into: Graph,
     previous: Option<&Arc<Graph>>,
+    device: Option<Arc<dyn Any + Send + Sync>>,
     body: impl FnOnce(),
 ) -> Result<Graph> {
-    capture_within(into, previous, None, body)
+    capture_within(into, previous, device.map(Surroundings::of_device), body)
 }
 
 /// A loop's body is recorded a second time, only to be compared with the first.
@@ -202,7 +209,7 @@ pub(in crate::graph) fn record(
 }
 
 /// Does nothing outside a recording.
-pub(in crate::graph) fn fail(error: Error) {
+pub(crate) fn fail(error: Error) {
     with_recording(|recording| recording.fail(error));
 }
 

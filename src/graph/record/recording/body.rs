@@ -1,5 +1,6 @@
 //! The body of a loop or branch: a recording of its own, which becomes one task of the one around it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,9 +14,10 @@ use crate::graph::{Access, Graph, Mode, Owner, ParamCell, ScopeRecord, Span, Sto
 /// Planning, binding and running a body are all recursive.
 const DEEPEST_NESTING: usize = 16;
 
-/// What a body knows of the recordings around it.
+/// What a recording knows of its device, and a body of the recordings around it.
 #[derive(Default)]
 pub(in crate::graph) struct Surroundings {
+    device: Option<Arc<dyn Any + Send + Sync>>,
     /// Their scratch is the body's to use, and theirs to zero.
     owners: Vec<Arc<Owner>>,
     /// The innermost comes first.
@@ -29,6 +31,10 @@ pub(in crate::graph) struct Surroundings {
 }
 
 impl Surroundings {
+    pub fn of_device(device: Arc<dyn Any + Send + Sync>) -> Self {
+        Self { device: Some(device), ..Self::default() }
+    }
+
     pub(super) fn is_outermost(&self) -> bool {
         self.depth == 0
     }
@@ -39,6 +45,10 @@ impl Surroundings {
 }
 
 impl Recording {
+    pub fn device(&self) -> Option<Arc<dyn Any + Send + Sync>> {
+        self.surroundings.device.clone()
+    }
+
     pub fn is_in_second_pass(&self) -> bool {
         self.surroundings.is_second_pass
     }
@@ -60,6 +70,7 @@ impl Recording {
             Pass::Second(first) => Some(first),
         };
         Ok(Surroundings {
+            device: self.device(),
             owners: outer.owners.iter().chain(&self.owner).cloned().collect(),
             scopes: scopes.map(|scope| scope.name).collect(),
             depth: outer.depth + 1,

@@ -55,8 +55,9 @@ impl Recording {
         let (whole, none) = (smallvec![access.region()], SmallVec::new());
         let is_proven = match self.draft.operation {
             Operation::Copy | Operation::Fill => true,
-            // A loop always writes its report, and its body zeroes its own scratch.
-            Operation::Call(call) => matches!(self.graph.calls[call as usize], Call::Control(_)),
+            // A loop always writes its report, and its body zeroes its own scratch. Only the crate's own
+            // library tasks can claim to overwrite.
+            Operation::Call(call) => !matches!(self.graph.calls[call as usize], Call::Host(_)),
             // After an error some arguments may be missing.
             Operation::Kernel(_) if self.error.is_some() => false,
             Operation::Kernel(kernel) => {
@@ -71,7 +72,7 @@ impl Recording {
                 {
                     return uses.of(&launch, word);
                 }
-                false
+                kernel.0.is_trusted
             }
         };
         match is_proven && access.mode == Mode::WRITE {
