@@ -100,7 +100,7 @@ pub use graph::{
 };
 pub use half::{bf16, f16};
 pub use kernweave_macros::{KernelType, graph, helper, kernel, kernels};
-pub use library::{Random, exclusive_prefix_sum, philox, prefix_sum};
+pub use library::{Factor, Random, exclusive_prefix_sum, matmul, philox, prefix_sum};
 pub use plan::{Counts, Explanation, Fusion, Plan, Target};
 pub use runtime::{
     Buffer, CompileOptions, Device, EventMode, Executable, HostBuffer, Meter, Queue, QueueOptions,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{process, thread};
 
 use kernweave::prelude::*;
-use kernweave::{Arg, CudaCode, Kernel, LevelZeroCode, Parameter, Result};
+use kernweave::{Arg, CudaCode, Kernel, LevelZeroCode, Parameter, Result, matmul};
 
 /// After the device has been opened, in milliseconds.
 const MOMENTS: [u64; 6] = [0, 2, 8, 25, 60, 150];
@@ -56,6 +56,14 @@ fn wait_for_long_kernels(device: &Device) -> Result<()> {
     }
 }
 
+/// On CUDA its first product loads cuBLAS.
+fn keep_multiplying(device: &Device) -> Result<()> {
+    let (a, mut c) = (device.zeros_shaped::<f32, 2>([256; 2])?, device.zeros_shaped([256; 2])?);
+    loop {
+        device.run(|| matmul(&a, a.t(), &mut c))?.wait()?;
+    }
+}
+
 fn keep_compiling(device: &Device) -> Result<()> {
     let mut y = device.zeros::<u32>(1)?;
     for kernel in (0..).map(new_kernel) {
@@ -89,12 +97,17 @@ fn exit_during(test: &str, name: &'static str, works: &[Work]) {
     }
 }
 
-const ALL: [Work; 4] =
-    [keep_a_queue_busy, keep_host_tasks_busy, wait_for_long_kernels, keep_compiling];
+const ALL: [Work; 5] = [
+    keep_a_queue_busy,
+    keep_host_tasks_busy,
+    wait_for_long_kernels,
+    keep_multiplying,
+    keep_compiling,
+];
 
 #[test]
 fn host() {
-    exit_during("host", "host", &ALL[..3]);
+    exit_during("host", "host", &ALL[..4]);
 }
 
 #[test]

@@ -59,6 +59,11 @@ pub enum Error {
     #[non_exhaustive]
     ShapeMismatch { task: TaskName, buffer: BufferName, from: Box<[usize]>, to: Box<[usize]> },
 
+    /// The shapes of a [`matmul`](crate::matmul), after its transposes, are not `[m, k]`, `[k, n]` and `[m, n]`.
+    #[error("{task}: cannot multiply a matrix of shape {a:?} by one of {b:?} into one of {c:?}")]
+    #[non_exhaustive]
+    ProductMismatch { task: TaskName, a: [usize; 2], b: [usize; 2], c: [usize; 2] },
+
     /// A task uses a buffer of another device.
     #[error(
         "{task}: {buffer} belongs to another `Device` than this {device}; to share a device, clone it"
@@ -159,7 +164,7 @@ pub enum Error {
     #[non_exhaustive]
     UnsuitableDevice { device: String, needed: &'static str },
 
-    /// The closure that opens a library returned an error.
+    /// The closure that opens a library returned an error, or cuBLAS did not start for a [`matmul`](crate::matmul).
     #[error("the library did not open: {cause}")]
     #[non_exhaustive]
     LibraryUnavailable { cause: Arc<dyn std::error::Error + Send + Sync> },

@@ -22,7 +22,7 @@ use driver::{Context, Event, Stream, driver_version};
 pub(crate) use driver::{ContextKind, device_count};
 use fused::{FusedKernels, Reading};
 use graph::NativeGraph;
-pub(crate) use interop::LibraryStream;
+pub(crate) use interop::{Cublas, CublasApi, Gemm, GemmInput, LibraryStream};
 use interop::{capture, run_library_task};
 use launch::{Lane, Translator};
 use memory::Allocator;

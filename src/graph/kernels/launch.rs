@@ -108,6 +108,13 @@ impl<'a> Launch<'a> {
         }
     }
 
+    /// Fails the recording, unless something was wrong with the arguments already.
+    pub(crate) fn fail(self, error: impl FnOnce(TaskName) -> Error) {
+        if let Some(site) = self.site() {
+            site.refuse(error);
+        }
+    }
+
     /// Sets the threads of a block. The default is 256, as `256`, `[16, 16]` or `[8, 8, 4]`. For a
     /// declared kernel, [`over`](Self::over) makes it longer along an axis that would have more than
     /// 65,535 blocks.

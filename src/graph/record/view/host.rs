@@ -98,6 +98,11 @@ impl<'a, T, const N: usize> HostView<'a, T, N> {
         self.shape
     }
 
+    /// Its first element, and the elements from one to the next along each axis.
+    pub(crate) fn raw_parts(self) -> (*const T, [usize; N]) {
+        (self.first, self.pitches)
+    }
+
     /// The row at `[row]`, or at `[plane, row]`.
     #[track_caller]
     pub fn row<const M: usize>(&self, at: [usize; M]) -> &'a [T] {
@@ -178,6 +183,11 @@ impl<T, const N: usize> HostViewMut<'_, T, N> {
     /// The length of each axis, outermost first.
     pub fn shape(&self) -> [usize; N] {
         self.0.shape
+    }
+
+    /// Returns what [`HostView::raw_parts`] does, but writable.
+    pub(crate) fn raw_parts_mut(&mut self) -> (*mut T, [usize; N]) {
+        (self.0.first, self.0.pitches)
     }
 
     /// The row at `[row]`, or at `[plane, row]`.

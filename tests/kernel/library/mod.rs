@@ -1,5 +1,7 @@
 //! Random numbers, prefix sums, shaped buffers, counted loops and parts at a `Param`.
 
+mod matmul;
+
 use kernweave::prelude::*;
 use kernweave::{Error, Number, Random, Result, exclusive_prefix_sum, philox, prefix_sum};
 
