@@ -1,5 +1,6 @@
 //! Training steps of a network of three layers, with a squared loss and momentum.
 
+use kernweave::matmul;
 use kernweave::prelude::*;
 
 use crate::by_hand::{Launches, int, read, write};
@@ -10,26 +11,6 @@ use crate::program::{Program, State};
 const STEPS: usize = 8;
 const WIDTHS: [usize; 4] = [32, 64, 64, 10];
 const LAYERS: usize = WIDTHS.len() - 1;
-
-#[kernel]
-fn product(
-    at: Thread,
-    flips_a: bool,
-    flips_b: bool,
-    a: &View<f32>,
-    b: &View<f32>,
-    c: Out<View<f32>>,
-) {
-    let (i, j) = (at.y(), at.x());
-    if i < c.rows() && j < c.columns() {
-        let mut sum = 0.0;
-        for k in 0..if flips_a { a.rows() } else { a.columns() } {
-            let left = if flips_a { a[[k, i]] } else { a[[i, k]] };
-            sum += left * if flips_b { b[[j, k]] } else { b[[k, j]] };
-        }
-        c[[i, j]] = sum;
-    }
-}
 
 #[kernel]
 fn add_bias(at: Thread, bias: &[f32], x: &mut [f32]) {
@@ -104,7 +85,7 @@ type Trained = [State<f32>; 2];
 
 pub struct Mlp {
     batch: usize,
-    inputs: Buffer<f32>,
+    inputs: Shaped<f32>,
     targets: Buffer<f32>,
     /// Each layer has its weights, and then its bias.
     layers: Vec<[Trained; 2]>,
@@ -127,7 +108,7 @@ impl Mlp {
         let layer = |it: &[usize]| Ok([trained(it[0] * it[1], 0.5)?, trained(it[1], 0.1)?]);
         Ok(Self {
             batch,
-            inputs: device.upload(&noise(batch * WIDTHS[0], 2.0))?,
+            inputs: device.upload(&noise(batch * WIDTHS[0], 2.0))?.shaped([batch, WIDTHS[0]]),
             targets: device.upload(&noise(batch * WIDTHS[LAYERS], 2.0))?,
             layers: WIDTHS.windows(2).map(layer).collect::<Result<_>>()?,
             loss: State::new(device, &[0.0])?,
@@ -135,54 +116,34 @@ impl Mlp {
     }
 
     fn step(&mut self) {
-        let (batch, mut outputs) = (self.batch, Vec::<kernweave::Scratch<f32>>::new());
+        let (batch, mut outputs) = (self.batch, Vec::<Shaped<f32>>::new());
         for (layer, [[weights, _], [bias, _]]) in self.layers.iter().enumerate() {
-            let (from, to) = (WIDTHS[layer], WIDTHS[layer + 1]);
-            let (x, mut y) = (outputs.last().map_or(&*self.inputs, |it| it), scratch(batch * to));
-            product(
-                false,
-                false,
-                &x.view([batch, from]),
-                &weights.now.view([from, to]),
-                &mut y.view_mut([batch, to]),
-            )
-            .over([to, batch]);
-            add_bias(&bias.now, &mut y).over(batch * to);
+            let (x, to) = (outputs.last().unwrap_or(&self.inputs), WIDTHS[layer + 1]);
+            let mut y = scratch_shaped([batch, to]);
+            matmul(x, &weights.now.view([x.columns(), to]), &mut y);
+            add_bias(&bias.now, y.flat_mut()).over(y.len());
             if layer + 1 < LAYERS {
-                rectify(&mut y).over(batch * to);
+                rectify(y.flat_mut()).over(y.len());
             }
             outputs.push(y);
         }
         let y = outputs.pop().expect("there are layers");
-        let mut slope = scratch(y.len());
-        mean_square(&y, &self.targets, &mut self.loss.now).over(y.len());
-        errors(&y, &self.targets, &mut slope).over(y.len());
+        let mut slope = scratch_shaped(y.shape());
+        mean_square(y.flat(), &self.targets, &mut self.loss.now).over(y.len());
+        errors(y.flat(), &self.targets, slope.flat_mut()).over(y.len());
         for (layer, [weights, bias]) in self.layers.iter_mut().enumerate().rev() {
-            let (from, to, output) = (WIDTHS[layer], WIDTHS[layer + 1], outputs.pop());
-            let (x, slopes) = (output.as_deref().unwrap_or(&self.inputs), slope.view([batch, to]));
+            let output = outputs.pop();
+            let x = output.as_ref().unwrap_or(&self.inputs);
+            let shape = [x.columns(), slope.columns()];
             let (mut of_weights, mut of_bias, mut earlier) =
-                (scratch(from * to), scratch(to), scratch(batch * from));
+                (scratch_shaped(shape), scratch(slope.columns()), scratch_shaped(x.shape()));
             if layer > 0 {
-                product(
-                    false,
-                    true,
-                    &slopes,
-                    &weights[0].now.view([from, to]),
-                    &mut earlier.view_mut([batch, from]),
-                )
-                .over([from, batch]);
-                gate(x, &mut earlier).over(batch * from);
+                matmul(&slope, weights[0].now.view(shape).t(), &mut earlier);
+                gate(x.flat(), earlier.flat_mut()).over(x.len());
             }
-            product(
-                true,
-                false,
-                &x.view([batch, from]),
-                &slopes,
-                &mut of_weights.view_mut([from, to]),
-            )
-            .over([to, from]);
-            column_sums(&slopes, &mut of_bias).over(to);
-            optimise(&of_weights, weights);
+            matmul(x.t(), &slope, &mut of_weights);
+            column_sums(&slope, &mut of_bias).over(&of_bias);
+            optimise(of_weights.flat(), weights);
             optimise(&of_bias, bias);
             slope = earlier;
         }
@@ -216,7 +177,8 @@ impl Program for Mlp {
         let (outputs, slopes) =
             (for_layers(&|it| batch * it[1])?, for_layers(&|it| batch * it[1])?);
         let (of_weights, of_bias) = (for_layers(&|it| it[0] * it[1])?, for_layers(&|it| it[1])?);
-        let input = |layer: usize| layer.checked_sub(1).map_or(&*self.inputs, |it| &outputs[it]);
+        let input =
+            |layer: usize| layer.checked_sub(1).map_or(self.inputs.flat(), |it| &outputs[it]);
         for _ in 0..STEPS {
             for (layer, [[weights, _], [bias, _]]) in self.layers.iter().enumerate() {
                 let (from, to, y) = (WIDTHS[layer], WIDTHS[layer + 1], &*outputs[layer]);
