@@ -78,10 +78,15 @@ impl Template {
 
     /// A capture of one stream, which is one line of nodes.
     pub fn captured(stream: Stream, calls: &[KernelCall]) -> Result<Self> {
+        Self::capturing(stream, || stream.launch_all(calls))
+    }
+
+    /// A capture of what `launch` puts on the stream.
+    pub fn capturing(stream: Stream, launch: impl FnOnce() -> Result<()>) -> Result<Self> {
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         // SAFETY: the stream is alive.
         unsafe { call!(cuStreamBeginCapture_v2(stream.raw(), mode)) }?;
-        let (launched, mut raw) = (stream.launch_all(calls), ptr::null_mut());
+        let (launched, mut raw) = (launch(), ptr::null_mut());
         // SAFETY: the stream is capturing, and the call writes only the handle.
         let ended = unsafe { call!(cuStreamEndCapture(stream.raw(), &mut raw)) };
         let template = ended.map(|()| Self::owning(raw));
