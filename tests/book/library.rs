@@ -1,5 +1,5 @@
 use kernweave::prelude::*;
-use kernweave::{Random, Result, exclusive_prefix_sum};
+use kernweave::{Random, Result, exclusive_prefix_sum, matmul};
 
 // ANCHOR: random
 #[kernel]
@@ -32,5 +32,17 @@ fn counts_become_starts() -> Result<()> {
     device.compile(|| exclusive_prefix_sum(&counts, &mut starts))?.run()?;
     assert_eq!(starts.to_vec()?, [0, 2, 2, 5]);
     // ANCHOR_END: prefix_sum
+    Ok(())
+}
+
+#[test]
+fn a_product_takes_a_transpose() -> Result<()> {
+    let device = Device::host()?;
+    // ANCHOR: matmul
+    let x = device.upload(&[1.0f32, 2.0, 3.0, 4.0, 5.0, 6.0])?.shaped([3, 2]);
+    let mut gram = device.zeros_shaped([2, 2])?;
+    device.compile(|| matmul(x.t(), &x, &mut gram))?.run()?;
+    assert_eq!(gram.flat().to_vec()?, [35.0, 44.0, 44.0, 56.0]);
+    // ANCHOR_END: matmul
     Ok(())
 }
