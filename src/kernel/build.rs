@@ -9,6 +9,7 @@ use super::syntax::{
 };
 use super::value::{Slot, Value};
 use crate::Extent;
+use crate::graph::WARP;
 
 const USIZE: Type = Type::Primitive(Primitive::Usize);
 
@@ -56,6 +57,19 @@ pub fn constant<T: Value>(value: T, name: Option<&'static str>) -> Expr {
 
 pub fn position(position: Position) -> Expr {
     Expr { ty: USIZE, kind: Kind::Position(position) }
+}
+
+pub fn warp() -> Expr {
+    by_warps(Operator::Divide)
+}
+
+pub fn lane() -> Expr {
+    by_warps(Operator::Remainder)
+}
+
+fn by_warps(operator: fn(Site) -> Operator) -> Expr {
+    let local = position(Position::ThreadInBlock(None));
+    binary(operator(*Context::ORDINARY.site), local, constant(WARP, None))
 }
 
 pub fn len(place: Place) -> Expr {

@@ -36,6 +36,7 @@ pub(crate) struct Needs {
     /// It has no shared array, and its blocks all pass the same barriers, so they can share those.
     pub is_straight: bool,
     pub has_reductions: bool,
+    pub has_warp_operations: bool,
     pub has_atomics: bool,
     /// These are the positions that its code uses.
     pub positions: Vec<Position>,
@@ -50,7 +51,7 @@ pub(crate) struct Needs {
     /// A loop or a reduction takes longer to compile than its nodes say.
     pub loops: usize,
     pub shared_bytes: usize,
-    /// This leaves out the partials of reductions.
+    /// This leaves out what reductions and shuffles need.
     pub shared_array_bytes: usize,
     /// This counts each thread's arrays.
     pub private_bytes: usize,
@@ -74,7 +75,7 @@ impl Needs {
             (function.variables().filter(|it| it.1.space == Space::Shared), 0);
         super::ir::visit(&function.body, &mut |it| {
             let is_reduction =
-                it.node().is_some_and(|id| matches!(function[id].op, Op::Reduce(..)));
+                it.node().is_some_and(|id| matches!(function[id].op, Op::Reduce(..) | Op::Warp(_)));
             loops += usize::from(is_reduction || matches!(it, Statement::Loop(_)));
         });
         let mapped_words = mentioned_words(maps.iter().chain([&active]));
@@ -95,6 +96,7 @@ impl Needs {
                 .all(|it| it.is_part() || it.blocks().next().is_none())
                 && function.variables().all(|it| it.1.space != Space::Shared),
             has_reductions: function.has_op(&function.body, |op| matches!(op, Op::Reduce(..))),
+            has_warp_operations: function.has_op(&function.body, |op| matches!(op, Op::Warp(_))),
             has_atomics: function.has_op(&function.body, |op| matches!(op, Op::Atomic(..))),
             positions: positions.collect(),
             nodes: super::ir::nodes(&function.body).len(),

@@ -3,6 +3,7 @@
 use std::marker::PhantomData;
 
 use super::host::Stream;
+use crate::graph::WARP;
 
 /// One thread of a launch.
 ///
@@ -74,6 +75,18 @@ impl Thread {
         self.local
     }
 
+    /// The number of its warp in its block, which is `local() / 32`.
+    #[inline(always)]
+    pub fn warp(self) -> usize {
+        self.local / WARP
+    }
+
+    /// Its number in its warp, which is `local() % 32`.
+    #[inline(always)]
+    pub fn lane(self) -> usize {
+        self.local % WARP
+    }
+
     /// Its position in its block along x.
     #[inline(always)]
     pub fn local_x(self) -> usize {
@@ -105,6 +118,11 @@ impl Thread {
 /// | `block.sum(\|t\| ...)`, `max`, `min` | Does the same, and combines the threads' values. |
 /// | `let mut a = block.shared([0.0; 64]);` | An array that the block's threads read and write. |
 /// | `let mut v = block.per_thread(0.0);` | A value for each thread, `v[t]`, that lasts from one closure to the next. |
+/// | `let s = block.warp_sum(\|t\| ...);`, `warp_min`, `warp_max` | Runs the closure, and gives each thread `s[t]`, which combines the values of its warp. |
+/// | `let s = block.warp_prefix_sum(\|t\| ...);`, `warp_exclusive_prefix_sum` | Likewise, with the sum of the warp's values up to the thread's own, or before it. |
+/// | `let s = block.warp_broadcast(lane, \|t\| ...);` | Likewise, with the value of that lane. The run fails unless every warp has it. |
+///
+/// A warp is 32 consecutive threads by [`Thread::local`] on every device, and a block's last may be shorter.
 ///
 /// The closures cannot nest, and cannot assign to the block's other variables. `return` in one ends
 /// that thread's part.

@@ -5,7 +5,7 @@
 
 #![expect(missing_docs, reason = "only generated code meets it, and most names are Rust's own")]
 
-pub use super::ir::{Combine, Position, Primitive, Type};
+pub use super::ir::{Collective, Combine, Position, Primitive, Type};
 pub use crate::graph::Site;
 
 #[derive(Clone, Debug)]
@@ -22,8 +22,8 @@ pub struct Function {
 pub enum Form {
     /// Each thread runs the body. It may fix the size of a block.
     Thread(Option<[usize; 3]>),
-    /// Each block, of this size, runs the body once. Only [`Kind::Threads`] and [`Kind::Reduce`] are
-    /// run by each of its threads.
+    /// Each block, of this size, runs the body once. Only [`Kind::Threads`], [`Kind::Reduce`] and
+    /// [`Kind::Warp`] are run by each of its threads.
     Block([usize; 3]),
     /// Its result has the type of its body.
     Helper,
@@ -130,12 +130,14 @@ pub enum Kind {
     /// Each jump says how many enclosing loops and labelled blocks it passes over first.
     Break(usize, Option<Box<Expr>>),
     Continue(usize),
-    /// It leaves the function, or the enclosing [`Kind::Threads`] or [`Kind::Reduce`].
+    /// It leaves the function, or the enclosing part that each thread runs.
     Return(Option<Box<Expr>>),
     /// Each of the block's threads runs it, and the block goes on when all have.
     Threads(Box<Expr>),
     /// It runs like [`Kind::Threads`], and combines the threads' values.
     Reduce(Combine, Box<Expr>),
+    /// It runs likewise, after a broadcast's lane. Only the `let` of a [`Storage::PerThread`] can be given it.
+    Warp(Collective, Option<Box<(Expr, Site)>>, Box<Expr>),
 }
 
 #[derive(Clone, Debug)]

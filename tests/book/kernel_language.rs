@@ -93,6 +93,24 @@ fn the_product_is_right() -> Result<()> {
     Ok(())
 }
 
+// ANCHOR: warps
+/// Each warp divides a row of 32 numbers by its sum.
+#[kernel]
+fn normalise_rows(block: Block, x: &mut [f32]) {
+    let sum = block.warp_sum(|t| x[t.index()]);
+    block.threads(|t| x[t.index()] /= sum[t]);
+}
+// ANCHOR_END: warps
+
+#[test]
+fn each_warp_has_its_own_sum() -> Result<()> {
+    let device = Device::host()?;
+    let mut x = device.upload(&Vec::from_iter((0..256_u16).map(|i| f32::from(i / 32 + 1))))?;
+    device.compile(|| normalise_rows(&mut x).over(256))?.run()?;
+    assert_eq!(x.to_vec()?, [1.0 / 32.0; 256]);
+    Ok(())
+}
+
 // ANCHOR: table
 #[kernel]
 fn add_all(at: Thread, terms: &[&[u32]], sums: &mut [u32]) {

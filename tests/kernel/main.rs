@@ -52,3 +52,4 @@ mod specialised;
 mod syntax;
 mod tiled;
 mod views;
+mod warps;

@@ -173,7 +173,7 @@ pub struct Block {
 
 pub enum Statement {
     Let(VariableId, Option<Expr>),
-    /// `let name = block.shared(value)`, or `per_thread`.
+    /// `let name = block.shared(value)`, `per_thread` or a warp operation.
     Allocate {
         variable: VariableId,
         block: Ident,
@@ -228,8 +228,8 @@ pub struct Index {
 pub struct Position {
     pub receiver: Ident,
     pub method: Ident,
-    /// A variant of the tree's `Position`.
-    pub variant: TokenStream,
+    /// The call in `build` that makes its part of the tree.
+    pub tree: TokenStream,
     pub own: Option<Own>,
 }
 
@@ -317,10 +317,19 @@ pub struct Jump {
     pub targets_passed: usize,
 }
 
-/// `block.threads(|thread| body)`, or a reduction.
+/// What becomes of the values of a parallel part's threads.
+pub enum Gathering {
+    /// They have none.
+    Nothing,
+    Block(Combine),
+    /// The tokens are the tree's `Collective`. A broadcast has a lane.
+    Warp(TokenStream, Option<(Expr, Site)>),
+}
+
+/// `block.threads(|thread| body)`, a reduction or a warp operation.
 pub struct Parallel {
     pub block: Ident,
-    pub combine: Option<Combine>,
+    pub gathering: Gathering,
     pub thread: Binding,
     pub thread_type: Option<Type>,
     pub output: Slot,

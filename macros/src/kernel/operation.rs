@@ -1,7 +1,9 @@
 //! The operators and methods of the language, and the host's trait for each.
 
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream};
 use syn::BinOp;
+
+use crate::tokens::code;
 
 pub struct Operator {
     /// In the tree's `Operator`.
@@ -119,4 +121,19 @@ impl Combine {
     pub fn verb(self) -> &'static str {
         ["add", "min", "max"][self as usize]
     }
+}
+
+/// Gives the tree's `Collective` for a method of a `Block`, if that is a warp operation.
+pub fn collective(method: &str) -> Option<TokenStream> {
+    let module = code!(::kernweave::__kernel::syntax);
+    let variant = match method {
+        "warp_sum" => code!(Reduce(#module::Combine::Add)),
+        "warp_min" => code!(Reduce(#module::Combine::Min)),
+        "warp_max" => code!(Reduce(#module::Combine::Max)),
+        "warp_prefix_sum" => code!(PrefixSum),
+        "warp_exclusive_prefix_sum" => code!(ExclusivePrefixSum),
+        "warp_broadcast" => code!(Broadcast),
+        _ => return None,
+    };
+    Some(code!(#module::Collective::#variant))
 }

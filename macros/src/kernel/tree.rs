@@ -5,8 +5,8 @@ use syn::Member;
 use syn::spanned::Spanned;
 
 use super::ast::{
-    Block, Body, Expr, Kind, Operation, Place, RECEIVER, Range, Root, Slot, SlotType, Statement,
-    Storage, Target, Variable, numbered,
+    Block, Body, Expr, Gathering, Kind, Operation, Place, RECEIVER, Range, Root, Slot, SlotType,
+    Statement, Storage, Target, Variable, numbered,
 };
 use super::signature::Signature;
 use crate::launcher::label;
@@ -162,8 +162,8 @@ fn expr(node: &Expr) -> TokenStream {
         Kind::Extent(id, axis) => code!(__build::extent(#id, #axis)),
         Kind::IsEmpty(it) => call(code!(is_empty), &[place(it)]),
         Kind::Position(position) => {
-            let variant = &position.variant;
-            code!(__build::position(__syntax::Position::#variant))
+            let tree = &position.tree;
+            code!(__build::#tree)
         }
         Kind::Negate(operand) => call(code!(negate), &[expr(operand)]),
         Kind::Not(operand) => call(code!(not), &[expr(operand)]),
@@ -253,11 +253,19 @@ fn expr(node: &Expr) -> TokenStream {
         }
         Kind::Parallel(parallel) => {
             let body = boxed(&parallel.body);
-            match parallel.combine.map(|combine| combine.variant()) {
-                Some(combine) => {
+            match &parallel.gathering {
+                Gathering::Nothing => unit(code!(Threads(#body))),
+                Gathering::Block(combine) => {
+                    let combine = combine.variant();
                     typed(parallel.output, code!(Reduce(__syntax::Combine::#combine, #body)))
                 }
-                None => unit(code!(Threads(#body))),
+                Gathering::Warp(collective, lane) => {
+                    let lane = optional(lane.as_ref().map(|(lane, site)| {
+                        let lane = expr(lane);
+                        in_box(code!((#lane, #site)))
+                    }));
+                    typed(parallel.output, code!(Warp(#collective, #lane, #body)))
+                }
             }
         }
     }

@@ -3,6 +3,12 @@
 /// So many threads of a block run in step on CUDA. Reductions take that order on every device.
 pub(crate) const WARP: usize = 32;
 
+/// Returns the lanes of the last warp in a block of so many threads.
+#[inline(always)]
+pub(crate) fn shortest_warp(threads: usize) -> usize {
+    threads.saturating_sub(1) % WARP + 1
+}
+
 /// Along y and along z, on CUDA.
 const MAX_BLOCKS_ACROSS: usize = 65_535;
 /// Along z, on CUDA.

@@ -6,18 +6,19 @@
 use rustc_hash::FxHashMap;
 
 use crate::__kernel::ir::{
-    self, Binary, Function, Id, Label, Op, Position, Primitive, Statement, Table, Threads,
-    VariableId,
+    self, Binary, Collective, Function, Id, Label, Op, Position, Primitive, Statement, Table,
+    Threads, VariableId,
 };
 use crate::graph::Arithmetic::{
     self, Excess, Greatest, Least, Product, QuotientDown, QuotientUp, ShiftedLeft, Sum,
 };
-use crate::graph::{DecidedBy, Effort, Formula};
+use crate::graph::{DecidedBy, Effort, Formula, WARP};
 
 // These count instructions, and waiting too.
 const ACCESS: f32 = 7.0;
 const METHOD: f32 = 10.0;
 const BARRIER: f32 = 10.0;
+const SHUFFLE: f32 = 7.0;
 const REDUCTION: f32 = 60.0;
 
 /// The least and the greatest value of an integer, in terms of the launch.
@@ -121,6 +122,8 @@ impl Cost<'_> {
             Op::Method("mul_add") => 2.0,
             Op::Method(_) => METHOD,
             Op::Reduce(..) => REDUCTION,
+            Op::Warp(Collective::Broadcast) => SHUFFLE,
+            Op::Warp(_) => SHUFFLE * WARP.ilog2() as f32,
             Op::Binary(_) | Op::Cast => 1.0,
             _ => 0.0,
         }

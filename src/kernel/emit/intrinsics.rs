@@ -18,7 +18,7 @@ const MAX_POLL_INTERVAL: u32 = 1 << 21;
 const FAILED_ELSEWHERE: &str = "~0u";
 
 impl Combine {
-    fn name(self) -> &'static str {
+    pub(super) fn name(self) -> &'static str {
         match self {
             Self::Add => "add",
             Self::Min => "min",
@@ -116,7 +116,12 @@ impl Program {
         self.instantiate("share_failure", U32, &template)
     }
 
-    fn combined(&mut self, combine: Combine, ty: Primitive, operands: [&str; 2]) -> Code {
+    pub(super) fn combined(
+        &mut self,
+        combine: Combine,
+        ty: Primitive,
+        operands: [&str; 2],
+    ) -> Code {
         let [left, right] = operands.map(Code::atom);
         match combine {
             Combine::Add if ty.is_float() || ty.wraps_in_c() => left.binary("+", &right),
@@ -208,13 +213,8 @@ impl Program {
                 let with_other = self.combined(combine, ty, ["a", "other"]);
                 let is_within =
                     width.map_or(String::new(), |it| format!("if (thread - start < {it}) "));
-                let (mask, exists) = match threads % WARP {
-                    0 => ("~0u".into(), String::new()),
-                    rest => (
-                        format!("thread < {} ? ~0u : {:#x}u", threads - rest, (1_u32 << rest) - 1),
-                        format!("if (thread + distance < {threads}) "),
-                    ),
-                };
+                let (mask, exists) =
+                    (self.warp_mask("thread"), self.if_exists("thread + distance"));
                 format!(
                     "void $NAME($T* partial, $T a{start}) {{
                         const u32 thread = {local};

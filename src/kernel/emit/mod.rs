@@ -10,6 +10,7 @@ mod names;
 mod printer;
 mod program;
 mod types;
+mod warps;
 
 use dialect::{CUDA, OPENCL};
 use printer::Printer;

@@ -146,6 +146,9 @@ impl<'a> Printer<'a> {
             self.line(format!("if ({first} == 0) votes[0] = votes[1] = 0;"));
             self.line(dialect.barrier);
         }
+        if has(|op| matches!(op, Op::Warp(_))) {
+            self.prologue.extend(self.program.declare_lanes());
+        }
         self.block(&function.body);
         if has(|op| matches!(op, Op::Check(_))) {
             let report = self.program.report_function();
@@ -314,6 +317,12 @@ impl<'a> Printer<'a> {
             Op::KeepLoop => {
                 let keep = self.program.keep_loop_function();
                 self.line(format!("{keep}();"));
+            }
+            Op::Warp(collective) => {
+                let call = self.program.warp_call(collective, node.ty.innermost(), operands);
+                // In its user's expression, a condition could keep some threads from it.
+                self.flush();
+                self.define_now(id, call);
             }
             Op::Barrier => self.effect(self.program.dialect.barrier),
             Op::Array => {

@@ -6,8 +6,9 @@ use std::mem::MaybeUninit;
 use std::ops::{Deref, DerefMut, Range};
 
 use super::number::methods;
+use super::warps::reduce_warp;
 use super::{Call, Limits, Mode, Outcome, Reducible, Stream, has_fast_loop, thread_count};
-use crate::__kernel::value::Value;
+use crate::__kernel::value::{Slot, Value};
 use crate::graph::WARP;
 use crate::{Block, Thread};
 
@@ -193,12 +194,7 @@ fn reduce<T: Copy>(
         for stream in block.upcoming {
             stream.prefetch_part(run, runs);
         }
-        for distance in [16, 8, 4, 2, 1] {
-            for low in 0..distance {
-                values[low] = combine(values[low], values[low + distance]);
-            }
-        }
-        total = combine(total, values[0]);
+        total = combine(total, reduce_warp(values, &combine));
     }
     Ok(total)
 }
@@ -221,7 +217,7 @@ pub struct Room<T> {
 }
 
 #[inline(always)]
-pub fn room<T>() -> Room<T> {
+pub fn room<T>(_: Slot<T>) -> Room<T> {
     Room { inline: MaybeUninit::uninit(), spilled: Vec::new() }
 }
 

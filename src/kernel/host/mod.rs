@@ -19,6 +19,7 @@ mod slices;
 mod threads;
 mod trend;
 mod view;
+mod warps;
 
 use std::cell::Cell;
 
@@ -40,6 +41,7 @@ pub use slices::*;
 pub use threads::*;
 pub use trend::Trend;
 pub use view::*;
+pub use warps::*;
 
 use super::helper::Context;
 use super::syntax::Site;

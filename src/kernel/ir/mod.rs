@@ -21,8 +21,8 @@ use std::sync::Arc;
 
 pub(crate) use builder::Builder;
 pub(crate) use copy::Copier;
-pub use op::Combine;
 pub(crate) use op::{Access, Binary, Coordinate, Op};
+pub use op::{Collective, Combine};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use statement::{
@@ -154,6 +154,11 @@ impl Space {
 impl Function {
     pub fn node_count(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// It is 1 unless the block's size is known.
+    pub fn block_threads(&self) -> usize {
+        self.block.into_iter().flatten().fold(1, usize::saturating_mul)
     }
 
     pub fn variables(&self) -> impl Iterator<Item = (VariableId, &Variable)> {

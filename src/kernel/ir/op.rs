@@ -47,6 +47,9 @@ pub(crate) enum Op {
     /// These are the halves of a `Reduce`, before and after its barrier. The second lacks the first operand.
     Contribute(Combine, VariableId),
     Collect(Combine, VariableId),
+    /// Gives each thread a value that comes of the operands of its whole warp. A broadcast also takes a `u32` lane
+    /// that every warp has. All threads of the block reach it, yet it orders none of their accesses.
+    Warp(Collective),
     Barrier,
 
     /// Records a failure at this site unless the operand holds. A second operand is added to the site's number.
@@ -79,7 +82,8 @@ impl Op {
 
     /// Whether it does nothing but give a value.
     pub fn is_removable(self) -> bool {
-        self.is_pure() || matches!(self, Self::Load(_) | Self::VolatileLoad(_) | Self::Failed)
+        use Op::{Failed, Load, VolatileLoad, Warp};
+        self.is_pure() || matches!(self, Load(_) | VolatileLoad(_) | Failed | Warp(_))
     }
 
     pub fn may_fail(self) -> bool {
@@ -207,6 +211,19 @@ pub enum Combine {
     Exchange,
     /// Its operand is an array of the expected value and the new one.
     CompareExchange,
+}
+
+/// What the threads of a warp work out together. Every device keeps to these orders, so floats get the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Collective {
+    /// Each lane takes in the one 16 above it, then 8, 4, 2 and 1. All get what the first has then.
+    Reduce(Combine),
+    /// Each lane adds the one 1 below it, then 2, 4, 8 and 16.
+    PrefixSum,
+    /// Each lane gets the prefix sum of the one below it, and the first the sum of nothing.
+    ExclusivePrefixSum,
+    /// All get the value of one lane.
+    Broadcast,
 }
 
 /// The operands of a load, a store or an atomic, in their order.

@@ -4,7 +4,9 @@ use std::fmt::{self, Write};
 
 use rustc_hash::FxHashMap;
 
-use super::{Function, Id, Label, Op, Position, Primitive, Space, Statement, Threads, VariableId};
+use super::{
+    Collective, Function, Id, Label, Op, Position, Primitive, Space, Statement, Threads, VariableId,
+};
 
 /// Numbers nodes and labels as it meets them, so that the text does not show what passes have removed.
 struct Printer<'a> {
@@ -151,6 +153,8 @@ fn mnemonic(op: Op) -> String {
         | Op::Reduce(combine, _)
         | Op::Contribute(combine, _)
         | Op::Collect(combine, _) => snake(&op) + "_" + &snake(&combine),
+        Op::Warp(Collective::Reduce(combine)) => format!("warp_{}", snake(&combine)),
+        Op::Warp(collective) => format!("warp_{}", snake(&collective)),
         _ => snake(&op),
     }
 }

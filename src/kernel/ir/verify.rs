@@ -3,7 +3,8 @@
 use rustc_hash::FxHashSet;
 
 use super::{
-    Access, BOOL, Binary, Function, Id, Label, Op, Space, Statement, Table, Type, USIZE, VariableId,
+    Access, BOOL, Binary, Collective, Function, Id, Label, Op, Primitive, Space, Statement, Table,
+    Type, USIZE, VariableId,
 };
 
 struct Verifier<'a> {
@@ -108,6 +109,10 @@ impl Verifier<'_> {
             }
             (Op::Declare(variable), [value]) => function[variable].ty == **value,
             (Op::Reduce(..), [value] | [value, _, _]) => *value == ty,
+            (Op::Warp(Collective::Broadcast), [value, lane]) => {
+                *value == ty && **lane == Primitive::U32.into()
+            }
+            (Op::Warp(collective), [value]) => *value == ty && collective != Collective::Broadcast,
             (Op::Contribute(..), [_] | [_, _, _]) | (Op::Collect(..), [] | [_, _]) => true,
             (Op::Check(site), [condition] | [condition, _]) => {
                 **condition == BOOL && site < function.sites.len()
@@ -116,8 +121,10 @@ impl Verifier<'_> {
             _ => false,
         };
         require(fits, "operands fit their operation")?;
-        let is_barrier =
-            matches!(node.op, Op::Reduce(..) | Op::Contribute(..) | Op::Barrier | Op::ShareFailure);
+        let is_barrier = matches!(
+            node.op,
+            Op::Reduce(..) | Op::Contribute(..) | Op::Warp(_) | Op::Barrier | Op::ShareFailure
+        );
         require(!is_barrier || self.is_block_level, "all threads of a block reach a barrier")
     }
 

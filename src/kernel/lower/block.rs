@@ -3,8 +3,12 @@
 use std::mem;
 
 use super::{Exit, Lowered, Lowering, Values};
-use crate::__kernel::ir::{Block, Combine, Id, Op, Space, Statement, Threads, Type, VariableId};
-use crate::__kernel::syntax::Expr;
+use crate::__kernel::ir::{
+    Binary, Block, Collective, Combine, Id, Op, Primitive, Space, Statement, Threads, Type,
+    VariableId,
+};
+use crate::__kernel::syntax::{Expr, Site};
+use crate::graph::shortest_warp;
 
 impl Lowering<'_> {
     /// Lowers a closure that each thread runs, and whose value goes to `result`.
@@ -18,11 +22,38 @@ impl Lowering<'_> {
     }
 
     pub(super) fn reduce(&mut self, combine: Combine, ty: &Type, body: &Expr) -> Lowered<Id> {
+        let own = self.own_value(ty, body)?;
+        let partials = self.common_variable("partials", ty, Space::Partials, 0);
+        Ok(self.build().like(Op::Reduce(combine, partials), &[own]))
+    }
+
+    pub(super) fn across_warps(
+        &mut self,
+        collective: Collective,
+        lane: Option<&(Expr, Site)>,
+        ty: &Type,
+        body: &Expr,
+    ) -> Lowered<Id> {
+        let lane = lane.map(|(lane, site)| self.lane(lane, *site)).transpose()?;
+        let operands = Vec::from_iter([self.own_value(ty, body)?].into_iter().chain(lane));
+        Ok(self.build().like(Op::Warp(collective), &operands))
+    }
+
+    /// Fails unless every warp has the lane, and then goes on with the first.
+    fn lane(&mut self, lane: &Expr, site: Site) -> Lowered<Id> {
+        let (lane, lanes) = (self.operand(lane)?, shortest_warp(self.function.block_threads()));
+        let exists = self.build().with_constant(lane, Binary::Less, lanes as i128);
+        self.check(exists, site);
+        let first = self.count(0);
+        let lane = self.build().select(exists, lane, first);
+        Ok(self.build().cast(lane, Primitive::U32))
+    }
+
+    /// Gives what a closure has given this thread.
+    fn own_value(&mut self, ty: &Type, body: &Expr) -> Lowered<Id> {
         let own = self.build().declare("own", ty, None);
         self.each_thread(vec![own], body)?;
-        let partials = self.common_variable("partials", ty, Space::Partials, 0);
-        let own = self.build().load(own);
-        Ok(self.build().like(Op::Reduce(combine, partials), &[own]))
+        Ok(self.build().load(own))
     }
 
     /// Has one thread run `body`, and gives every thread its `values`.

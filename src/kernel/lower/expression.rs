@@ -85,6 +85,9 @@ impl Lowering<'_> {
             Kind::While(condition, body) => return self.while_loop(ty, condition.as_deref(), body),
             Kind::Labelled(body) => return self.labelled(ty, body),
             Kind::Reduce(combine, body) => self.reduce(*combine, ty, body)?,
+            Kind::Warp(collective, lane, body) => {
+                self.across_warps(*collective, lane.as_deref(), ty, body)?
+            }
             _ => return self.statement(expr).map(|()| Values::new()),
         };
         Ok([number].into())

@@ -1,6 +1,7 @@
 //! Refuses what some GPU could not run.
 
 use crate::__kernel::ir::{self, Function, Op, ParameterKind, Space, Type};
+use crate::graph::WARP;
 
 /// Inlining stops here, since helpers that call others twice double their size at each level.
 pub(super) const MAX_NODES: usize = 1 << 18;
@@ -14,7 +15,7 @@ const MAX_TABLE_BYTES: usize = 64 << 10;
 const MAX_SHARED_BYTES: usize = 48 << 10;
 
 pub(in crate::__kernel) fn check(function: &Function) -> Result<(), String> {
-    let threads = function.block.into_iter().flatten().fold(1, usize::saturating_mul);
+    let threads = function.block_threads();
     if !(1..=MAX_BLOCK_THREADS).contains(&threads) {
         return Err(format!(
             "a block has {threads} threads; choose a size from 1 to {MAX_BLOCK_THREADS}"
@@ -47,13 +48,19 @@ pub(in crate::__kernel) fn check(function: &Function) -> Result<(), String> {
 }
 
 pub(in crate::__kernel) fn shared_bytes(function: &Function) -> usize {
-    let threads = function.block.into_iter().flatten().fold(1, usize::saturating_mul);
+    let threads = function.block_threads();
     let bytes = function.variables().map(|(_, variable)| match variable.space {
         Space::Shared => variable.ty.bytes(),
         Space::Partials => variable.ty.bytes().saturating_mul(threads),
         _ => 0,
     });
-    bytes.fold(0, usize::saturating_add)
+    let has_warps = function.has_op(&function.body, |op| matches!(op, Op::Warp(_)));
+    bytes.fold(if has_warps { shuffle_bytes(threads) } else { 0 }, usize::saturating_add)
+}
+
+/// OpenCL C passes a warp's values through a `u64` of shared memory for each lane.
+pub(in crate::__kernel) fn shuffle_bytes(threads: usize) -> usize {
+    threads.div_ceil(WARP).saturating_mul(WARP * size_of::<u64>())
 }
 
 fn check_private(ty: &Type) -> Result<(), String> {

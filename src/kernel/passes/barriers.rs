@@ -81,7 +81,8 @@ fn order(
                 let looks =
                     is_part && function.has_op(slice::from_ref(&statement), |op| op == Op::Failed);
                 let conflicts = state.accesses.conflicts_with(&own.accesses);
-                state.has_spread |= conflicts && state.has_failure;
+                let passes_values = conflicts || matches!(op, Some(Op::Warp(_)));
+                state.has_spread |= passes_values && state.has_failure;
                 let may_take_the_blame = function.is_fused && own.has_failure && state.has_spread;
                 if (looks && state.has_failure) || may_take_the_blame {
                     function.build(block).effect(Op::ShareFailure, &[]);

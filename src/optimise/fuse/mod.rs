@@ -53,7 +53,7 @@ const MAX_ONE_BLOCK_NODES: usize = 2 * MAX_NODES;
 pub(crate) struct BlockLimits {
     /// These are whole warps.
     pub threads: usize,
-    /// This is for arrays, and leaves room for the partials of reductions.
+    /// This is for arrays, and leaves room for the partials of reductions and for shuffles.
     pub shared_bytes: usize,
     pub tile_shared_bytes: usize,
     /// So many blocks run side by side at full speed.

@@ -196,7 +196,7 @@ Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of
             Self::NoStage(Unfit::UnknownLength) => {
                 "a loop's length is not known, so it must have few threads and no atomics".into()
             }
-            Self::NoStage(Unfit::PartialWarps) => "a reduction's block must be a multiple of 32 threads".into(),
+            Self::NoStage(Unfit::PartialWarps) => "a block with a reduction or a warp operation must be a multiple of 32 threads".into(),
             Self::NoStage(Unfit::TooLarge) => "its kernel has too many tasks, too large a block or too large arrays".into(),
             Self::NoStage(Unfit::TooMuchCode) => "the graph's other small parts save more launches for their code".into(),
             Self::Slower(delay) if delay > 1000.0 => {

@@ -160,7 +160,9 @@ fn cost(level: &Level<'_>, group: &Group, max_threads: usize) -> Result<Cost, Op
         let needs = graph.kernel_of(task).and_then(needs);
         require(needs.is_none_or(|it| it.private_bytes <= MAX_PRIVATE_BYTES), Unfit::TooLarge)?;
         require(
-            needs.is_none_or(|it| !it.has_reductions || block % WARP == 0),
+            needs.is_none_or(|it| {
+                !(it.has_reductions || it.has_warp_operations) || block % WARP == 0
+            }),
             Unfit::PartialWarps,
         )?;
         require(!level.is_launched[number as usize], Unfit::TooMuchCode)?;

@@ -163,6 +163,18 @@ pub fn mirror(block: Block, x: &[u32], y: Out<u32>) {
     });
 }
 
+#[kernel(block = BLOCK)]
+pub fn across_lanes(block: Block, lane: usize, x: &[u32], y: Out<u32>) {
+    let before = block.warp_exclusive_prefix_sum(|t| x.get(t.index()).unwrap_or(1));
+    let most = block.warp_max(|t| before[t]);
+    let chosen = block.warp_broadcast(lane, |t| before[t]);
+    block.threads(|t| {
+        if t.index() < y.len() {
+            y[t.index()] = before[t] ^ most[t].wrapping_add(chosen[t]);
+        }
+    });
+}
+
 #[kernel(block = [8, 4])]
 pub fn tile_sum(block: Block, x: &[u32], y: Out<u32>) {
     y[0] = block.sum(|t| if t.local() < x.len() { x[t.local()] >> 8 } else { 0 });

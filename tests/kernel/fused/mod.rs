@@ -48,6 +48,7 @@ compiles_under_nvrtc!(
     scale,
     block_sums,
     mirror,
+    across_lanes,
     total,
     fragile,
     tile_sum,

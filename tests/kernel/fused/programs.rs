@@ -7,7 +7,7 @@ use super::kernels::*;
 
 const BUFFERS: usize = 3;
 const SCRATCH: usize = 2;
-const KINDS: usize = 39;
+const KINDS: usize = 41;
 /// Each buffer has room for two ranges of the largest size, and a little more.
 const LEN: usize = 2 * 15 * 21 + 80;
 
@@ -216,6 +216,7 @@ impl Recorder<'_> {
                 join::<3>(&mut between, &mut y[..n]).over(n);
             }
             36 => claim(x, &mut y[..n]).over(n),
+            37 | 38 => across_lanes(columns, x, &mut y[..n]).grid(blocks),
             32 => block_scale(x, &mut y[..n]).grid(blocks),
             _ => {
                 let fails = !is_in_loop && failing == Some(self.fragile_tasks);

@@ -15,8 +15,8 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 
 use super::ast::{
-    Binding, Block, Body, Expr, Kind, Limits, Operation, Origin, Parallel, Range, Slot, Statement,
-    Storage, Target, VariableId, numbered,
+    Binding, Block, Body, Expr, Gathering, Kind, Limits, Operation, Origin, Parallel, Range, Slot,
+    Statement, Storage, Target, VariableId, numbered,
 };
 use super::lower::located;
 use super::signature::{Form, Signature};
@@ -144,12 +144,19 @@ impl Host<'_> {
         let (binding, slot) = (self.binding(id), variable.slot);
         let storage = match &value.kind {
             _ if variable.storage == Storage::PerThread => {
-                let (make, value) =
-                    (support("per_thread", span), see(slot, span, &self.expr(value)));
-                let room = support("room", span);
+                let (room, make) = (support("room", span), support("per_thread", span));
+                let values = match &value.kind {
+                    Kind::Parallel(it) if matches!(it.gathering, Gathering::Warp(..)) => {
+                        self.expr(value)
+                    }
+                    _ => {
+                        let value = see(slot, span, &self.expr(value));
+                        code!(at span => #make(#block, #value, &mut __room))
+                    }
+                };
                 return code! { at span =>
-                    let mut __room = #room();
-                    let #binding = #make(#block, #value, &mut __room);
+                    let mut __room = #room(#slot);
+                    let #binding = #values;
                 };
             }
             Kind::Repeat(array, item, len) => {
@@ -335,8 +342,19 @@ impl Host<'_> {
     }
 
     fn parallel(&self, parallel: &Parallel, span: Span) -> TokenStream {
-        let Parallel { block, combine, thread, thread_type, output, body, limits } = parallel;
-        let name = combine.map_or("threads".into(), |combine| format!("reduce_{}", combine.verb()));
+        let Parallel { block, gathering, thread, thread_type, output, body, limits } = parallel;
+        let (name, further) = match gathering {
+            Gathering::Nothing => ("threads".into(), None),
+            Gathering::Block(combine) => (format!("reduce_{}", combine.verb()), None),
+            Gathering::Warp(collective, lane) => {
+                let lane = lane.as_ref().map_or(code!(0), |(lane, site)| {
+                    let (check, lane) = (support("checked_lane", span), self.expr(lane));
+                    code!(at span => #check(#block, #lane, &#site)?)
+                });
+                // The `let` around it has declared the room.
+                ("across_warps".into(), Some(code!(at span => (#collective, #lane), &mut __room,)))
+            }
+        };
         let (run, ty) = (support(&name, span), thread_type.iter());
         let body = outcome(*output, body.span, &self.expr(body));
         let first = match limits.origin {
@@ -348,7 +366,7 @@ impl Host<'_> {
         };
         let limits = self.limits(limits, span);
         code! { at span =>
-            #run(#block, #limits, #[inline(always)] |__position, #first| {
+            #run(#block, #further #limits, #[inline(always)] |__position, #first| {
                 let #thread #(: #ty)* = __position;
                 #body
             })?

@@ -13,8 +13,8 @@ use super::matching::is_variant;
 use super::place::Usage;
 use super::plain::owner_of;
 use super::{Lowering, Meaning, bare};
-use crate::kernel::ast::{Call, Expr, Kind, Own, Owner, Place, Position, Site};
-use crate::kernel::operation::{Atomic, Combine, is_overload, problem_of};
+use crate::kernel::ast::{Call, Expr, Gathering, Kind, Own, Owner, Place, Position, Site};
+use crate::kernel::operation::{Atomic, Combine, collective, is_overload, problem_of};
 use crate::kernel::signature::{Form, refuse};
 use crate::tokens::code;
 
@@ -32,6 +32,11 @@ pub fn is_reserved(name: &str) -> bool {
     ];
     let others = ["map", "clone", "cloned", "copied", "then_some", "expect"];
     [&SOURCES[..], &of_slices, &others].concat().contains(&name) || Atomic::named(name).is_some()
+}
+
+/// Whether a method of a `Block` gives what only a variable can stand for.
+pub(super) fn needs_a_let(method: &str) -> bool {
+    matches!(method, "shared" | "per_thread") || collective(method).is_some()
 }
 
 impl From<Call> for Kind {
@@ -127,28 +132,38 @@ impl Lowering<'_> {
         call: &ExprMethodCall,
     ) -> Result<Kind> {
         let name = call.method.to_string();
-        if let Some(variant) = position(form, &name) {
+        if let Some(tree) = position(form, &name) {
             check_arguments(call, 0)?;
             let own = Own::given_by(&name).filter(|_| form == Form::Thread);
             let method = call.method.clone();
-            return Ok(Kind::Position(Position { receiver, method, variant, own }));
+            return Ok(Kind::Position(Position { receiver, method, tree, own }));
         }
         let message = match (form, name.as_str()) {
-            (Form::Block, "threads") => return self.parallel(receiver, None, call),
-            (Form::Block, "sum") => return self.parallel(receiver, Some(Combine::Add), call),
-            (Form::Block, "min") => return self.parallel(receiver, Some(Combine::Min), call),
-            (Form::Block, "max") => return self.parallel(receiver, Some(Combine::Max), call),
-            (Form::Block, "shared" | "per_thread") => {
+            (Form::Block, "threads") => return self.parallel(receiver, Gathering::Nothing, call),
+            (Form::Block, "sum") => {
+                return self.parallel(receiver, Gathering::Block(Combine::Add), call);
+            }
+            (Form::Block, "min") => {
+                return self.parallel(receiver, Gathering::Block(Combine::Min), call);
+            }
+            (Form::Block, "max") => {
+                return self.parallel(receiver, Gathering::Block(Combine::Max), call);
+            }
+            (Form::Block, _) if needs_a_let(&name) => {
                 format!("this needs a `let` of its own: `let mut name = {receiver}.{name}(...);`")
             }
             (Form::Block, _) => format!(
-                "a `Block` has no `{name}`: it has `index`, `count`, `x`, `y`, `z`, `size`, `threads`, `sum`, `min`, `max`, `shared` and `per_thread`"
+                "a `Block` has no `{name}`: it has `index`, `count`, `x`, `y`, `z`, `size`, `threads`, `sum`, `min`, `max`, `shared`, `per_thread`, `warp_sum`, `warp_min`, `warp_max`, `warp_prefix_sum`, `warp_exclusive_prefix_sum` and `warp_broadcast`"
             ),
-            (Form::Thread, "threads" | "sum" | "min" | "max" | "shared" | "per_thread") => format!(
-                "only a `Block` has `{name}`: make the kernel's first parameter `block: Block`, and call it on that"
-            ),
+            (Form::Thread, it)
+                if matches!(it, "threads" | "sum" | "min" | "max") || needs_a_let(it) =>
+            {
+                format!(
+                    "only a `Block` has `{name}`: make the kernel's first parameter `block: Block`, and call it on that"
+                )
+            }
             (Form::Thread, _) => format!(
-                "a `Thread` has no `{name}`: it has `index`, `count`, `x`, `y`, `z`, `local`, `local_x`, `local_y` and `local_z`"
+                "a `Thread` has no `{name}`: it has `index`, `count`, `x`, `y`, `z`, `local`, `local_x`, `local_y`, `local_z`, `warp` and `lane`"
             ),
         };
         refuse(&call.method, message)
@@ -244,7 +259,9 @@ fn position(form: Form, method: &str) -> Option<TokenStream> {
         None => code!(::core::option::Option::None),
     };
     let axis = axis(method.trim_start_matches("local_"));
-    Some(match (form, method) {
+    let variant = match (form, method) {
+        (Form::Thread, "warp") => return Some(code!(warp())),
+        (Form::Thread, "lane") => return Some(code!(lane())),
         (Form::Thread, "index" | "x" | "y" | "z") => code!(ThreadInGrid(#axis)),
         (Form::Thread, "local" | "local_x" | "local_y" | "local_z") => code!(ThreadInBlock(#axis)),
         (Form::Thread, "count") => code!(ThreadsInGrid),
@@ -252,7 +269,8 @@ fn position(form: Form, method: &str) -> Option<TokenStream> {
         (Form::Block, "count") => code!(BlocksInGrid),
         (Form::Block, "size") => code!(ThreadsInBlock),
         _ => return None,
-    })
+    };
+    Some(code!(position(__syntax::Position::#variant)))
 }
 
 pub fn arguments<const N: usize>(call: &ExprMethodCall) -> Result<[&syn::Expr; N]> {

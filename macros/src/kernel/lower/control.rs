@@ -1,6 +1,6 @@
 //! Branches, loops and a block's parallel parts.
 
-use proc_macro2::{Ident, Span};
+use proc_macro2::{Ident, Span, TokenStream};
 use syn::{
     ExprForLoop, ExprIf, ExprMethodCall, ExprRange, Label, Lifetime, RangeLimits, Result,
     ReturnType, parse_quote,
@@ -10,8 +10,9 @@ use super::call::arguments;
 use super::matching::has_pattern;
 use super::statement::typed_binding;
 use super::{Enclosing, Lowering, Meaning, bare};
-use crate::kernel::ast::{Block, Expr, Jump, Kind, Parallel, Range, Site, Storage, Target};
-use crate::kernel::operation::Combine;
+use crate::kernel::ast::{
+    Block, Expr, Gathering, Jump, Kind, Parallel, Range, Site, Storage, Target,
+};
 use crate::kernel::signature::{Form, binding, check_type, refuse};
 use crate::tokens::code;
 
@@ -182,17 +183,36 @@ impl Lowering<'_> {
         refuse(jump, "there is no such loop around this: `return` leaves the function")
     }
 
+    pub(super) fn warp_operation(
+        &mut self,
+        block: Ident,
+        collective: TokenStream,
+        call: &ExprMethodCall,
+    ) -> Result<Expr> {
+        let (span, mut lane) = (call.method.span(), None);
+        if call.method == "warp_broadcast" {
+            let [number, _] = arguments(call)?;
+            let site =
+                Site::new("a warp has no such lane", &code!(warp_broadcast(#number, ..)), span);
+            lane = Some((self.expr(number)?, site));
+        }
+        Ok(Expr { span, kind: self.parallel(block, Gathering::Warp(collective, lane), call)? })
+    }
+
     pub(super) fn parallel(
         &mut self,
         block: Ident,
-        combine: Option<Combine>,
+        gathering: Gathering,
         call: &ExprMethodCall,
     ) -> Result<Kind> {
         if self.closure_start().is_some() {
             let message = "parallel parts cannot nest: end the outer closure first, and keep each thread's values in `block.per_thread(...)`";
             return refuse(&call.method, message);
         }
-        let [argument] = arguments(call)?;
+        let argument = match gathering {
+            Gathering::Warp(_, Some(_)) => arguments::<2>(call)?[1],
+            _ => arguments::<1>(call)?[0],
+        };
         let closure = match bare(argument) {
             syn::Expr::Closure(it) if it.inputs.len() == 1 && it.asyncness.is_none() => it,
             _ => return refuse(argument, "expected a closure that takes the thread: `|t| ...`"),
@@ -201,8 +221,8 @@ impl Lowering<'_> {
             return refuse(token, "the threads work on the block's own variables: remove `move`");
         }
         let (thread, thread_type) = typed_binding(&closure.inputs[0])?;
-        let output = match (&closure.output, combine) {
-            (_, None) => self.slot_of(Some(&parse_quote!(()))),
+        let output = match (&closure.output, &gathering) {
+            (_, Gathering::Nothing) => self.slot_of(Some(&parse_quote!(()))),
             (ReturnType::Default, _) => self.slot_of(None),
             (ReturnType::Type(_, ty), _) => check_type(ty).map(|()| self.slot_of(Some(ty)))?,
         };
@@ -212,7 +232,7 @@ impl Lowering<'_> {
             this.expr(&closure.body)
         })?;
         let (thread_type, limits) = (thread_type.cloned(), std::mem::take(&mut self.limits));
-        let parallel = Parallel { block, combine, thread, thread_type, output, body, limits };
+        let parallel = Parallel { block, gathering, thread, thread_type, output, body, limits };
         Ok(Kind::Parallel(Box::new(parallel)))
     }
 }

@@ -4,10 +4,12 @@ use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{Item, ItemConst, Local, Pat, Result, Stmt, Type};
 
+use super::call::{arguments, needs_a_let};
 use super::{Lowering, Meaning, bare};
 use crate::kernel::ast::{
     Binding, Block, Expr, Kind, Place, Root, Slot, Statement, Storage, VariableId,
 };
+use crate::kernel::operation::collective;
 use crate::kernel::signature::{Form, binding, check_type, refuse};
 
 impl Lowering<'_> {
@@ -100,14 +102,16 @@ impl Lowering<'_> {
     ) -> Result<()> {
         if let syn::Expr::MethodCall(call) = bare(value)
             && let Some((block, Meaning::Position(Form::Block))) = self.local(&call.receiver)
-            && (call.method == "shared" || call.method == "per_thread")
+            && needs_a_let(&call.method.to_string())
         {
             if self.closure_start().is_some() {
                 let message = "this belongs to the whole block: declare it before the closure";
                 return refuse(&call.method, message);
             }
-            let [value] = super::call::arguments(call)?;
-            let value = self.expr(value)?;
+            let value = match collective(&call.method.to_string()) {
+                Some(collective) => self.warp_operation(block.clone(), collective, call)?,
+                None => self.expr(arguments::<1>(call)?[0])?,
+            };
             let variable = self.declare_typed(binding, ty)?;
             self.variables[variable].is_plain |= self.is_plain(&value);
             self.variables[variable].storage =
