@@ -48,4 +48,31 @@ fn asks_for_a_barrier(block: Block) {
     block.sync();
 }
 
+#[kernel]
+fn sums_a_warp_without_a_name(block: Block, y: Out<usize>) {
+    y[0] = block.warp_sum(|t| t.local());
+}
+
+#[kernel]
+fn sums_a_warp_in_some_threads(block: Block) {
+    block.threads(|_| {
+        let total = block.warp_sum(|t| t.local());
+    });
+}
+
+#[kernel]
+fn sums_a_warp_without_a_block(at: Thread) {
+    let total = at.warp_sum(|t| t.local());
+}
+
+#[kernel]
+fn broadcasts_without_a_lane(block: Block) {
+    let first = block.warp_broadcast(|t| t.local());
+}
+
+#[kernel]
+fn sums_flags(block: Block) {
+    let _count = block.warp_sum(|t| t.lane() == 0);
+}
+
 fn main() {}
