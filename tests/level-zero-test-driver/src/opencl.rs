@@ -112,6 +112,9 @@ impl Runner {
         let idle = function.idle_kernels.lock().pop();
         let kernel = idle.map_or_else(|| new_kernel(function.program, &function.signature), Ok);
         let kernel = kernel.map_err(explain)?;
+        // PoCL's device has one buffer for `printf`, in which kernels would overwrite one another's text.
+        static PRINTING: Mutex<()> = Mutex::new(());
+        let _printing = function.signature.prints.then(|| PRINTING.lock());
         // SAFETY: the caller vouches for the launch, and this thread alone has the kernel.
         let outcome = unsafe { run_on(queue, kernel, launch, arguments) };
         function.idle_kernels.lock().push(kernel);

@@ -21,6 +21,7 @@ pub struct Signature {
     pub makes_pointers: bool,
     /// It may follow or store addresses, or talk to others while it runs, so it needs real memory.
     pub needs_coherence: bool,
+    pub prints: bool,
 }
 
 pub struct Summary {
@@ -159,6 +160,7 @@ impl<'a> Module<'a> {
             applies.then_some([literal(x)?, literal(y)?, literal(z)?].map(|size| size as u32))
         });
         let code = self.reachable(*function);
+        let printf = Operand::LiteralExtInstInteger(spirv::OpenclStd100Op::printf as u32);
         Some(Signature {
             name: name.clone(),
             parameters: parameters
@@ -167,6 +169,7 @@ impl<'a> Module<'a> {
             required_group_size,
             makes_pointers: code.iter().any(|it| it.class.opcode == Op::ConvertUToPtr),
             needs_coherence: code.iter().any(|it| self.needs_coherence(it)),
+            prints: code.iter().any(|it| it.operands.contains(&printf)),
         })
     }
 
