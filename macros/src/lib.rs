@@ -63,7 +63,8 @@ use proc_macro::TokenStream;
 /// - **Types**: `bool`, integers of up to 64 bits, floats, small arrays, tuples, `Option`, and structs and enums with
 ///   [`#[derive(KernelType)]`](macro@KernelType). A slice cannot hold `bool`. Generic parameters are bounded by traits
 ///   such as `Float`.
-/// - **Statements**: `let`, assignments, `if`, `match`, loops and jumps, with the usual patterns, and `assert!`.
+/// - **Statements**: `let`, assignments, `if`, `match`, loops and jumps, with the usual patterns, `assert!`, and
+///   `println!` of numbers and `bool`s, with `{}`, `{name}`, `{:?}` and `{:.3}`.
 /// - **Expressions**: operators, `as`, indexing, parts of slices, constants, the usual methods of numbers, closures and
 ///   iterators that are used up in place, and calls of a [`#[helper]`](macro@helper).
 /// - **Views**: `a[[row, column]]` or `a[[plane, row, column]]`, `.row(i)`, `.rows()`, `.columns()` and

@@ -38,6 +38,8 @@ pub(crate) struct Needs {
     pub has_reductions: bool,
     pub has_warp_operations: bool,
     pub has_atomics: bool,
+    /// No thread that reaches one may be left out, or run again.
+    pub has_side_effects: bool,
     /// These are the positions that its code uses.
     pub positions: Vec<Position>,
     /// These are the integers and `bool`s that its maps mention, by their positions in the ABI.
@@ -98,6 +100,7 @@ impl Needs {
             has_reductions: function.has_op(&function.body, |op| matches!(op, Op::Reduce(..))),
             has_warp_operations: function.has_op(&function.body, |op| matches!(op, Op::Warp(_))),
             has_atomics: function.has_op(&function.body, |op| matches!(op, Op::Atomic(..))),
+            has_side_effects: function.has_op(&function.body, Op::has_side_effect),
             positions: positions.collect(),
             nodes: super::ir::nodes(&function.body).len(),
             inlined_code: cost::inlined_code(function),

@@ -5,7 +5,7 @@
 
 #![expect(missing_docs, reason = "only generated code meets it, and most names are Rust's own")]
 
-pub use super::ir::{Collective, Combine, Position, Primitive, Type};
+pub use super::ir::{Collective, Combine, Piece, Position, Primitive, Type};
 pub use crate::graph::Site;
 
 #[derive(Clone, Debug)]
@@ -114,6 +114,8 @@ pub enum Kind {
     /// The place's indices, then the operands. It gives the old value.
     Atomic(Combine, Place, Vec<Expr>),
     Assert(Box<Expr>, Site),
+    /// Each argument is evaluated once, however often the pieces name it.
+    Print(&'static [Piece], Vec<Expr>),
     /// Its value is that of the last, unless its type is [`Type::Unit`].
     Sequence(Vec<Expr>),
     Let(VariableId, Option<Box<Expr>>),

@@ -1,4 +1,4 @@
-//! Runs a test's body in a process of its own. The fault, exit and device selection tests include this.
+//! Runs a test's body in a process of its own. Several other suites include this.
 
 use std::io::{self, Read, Seek, Write};
 use std::process::Command;
@@ -16,19 +16,30 @@ const TIMEOUT: Duration = Duration::from_secs(300);
 /// child has `environment`, which tells the calls of one test apart, and no other choice of device.
 #[track_caller]
 pub fn in_child(test: &str, environment: &[(&str, &str)], body: impl FnOnce()) {
+    output_of_child(test, environment, body);
+}
+
+/// Works like [`in_child`], and gives the parent all that the child has printed.
+#[track_caller]
+pub fn output_of_child(
+    test: &str,
+    environment: &[(&str, &str)],
+    body: impl FnOnce(),
+) -> Option<String> {
     let case = format!("{test} with {environment:?}");
     match env::var(CASE) {
         Ok(chosen) if chosen == case => {
             body();
             println!("{FINISHED}");
+            None
         }
-        Ok(_) => {}
-        Err(_) => supervise(test, &case, environment),
+        Ok(_) => None,
+        Err(_) => Some(supervise(test, &case, environment)),
     }
 }
 
 #[track_caller]
-fn supervise(test: &str, case: &str, environment: &[(&str, &str)]) {
+fn supervise(test: &str, case: &str, environment: &[(&str, &str)]) -> String {
     let mut log = tempfile::tempfile().unwrap();
     let mut child = Command::new(env::current_exe().unwrap())
         .args(["--exact", test, "--include-ignored", "--nocapture"])
@@ -52,4 +63,5 @@ fn supervise(test: &str, case: &str, environment: &[(&str, &str)]) {
     for line in output.lines().filter(|line| REPORTS.iter().any(|report| line.contains(report))) {
         io::stderr().write_all(format!("{case}: {line}\n").as_bytes()).unwrap();
     }
+    output
 }

@@ -43,6 +43,7 @@ mod loops;
 mod names;
 mod parameters;
 mod positions;
+mod prints;
 mod probes;
 mod programs;
 mod reductions;

@@ -146,6 +146,7 @@ pub enum Kind {
     Map(Slot, Box<Expr>, VariableId, Box<Expr>),
     /// Without a condition it always fails.
     Assert(Option<Box<Expr>>, Site),
+    Print(Print),
     Array(Slot, Vec<Expr>),
     Repeat(Slot, Box<Expr>, Box<syn::Expr>),
     Atomic(&'static Atomic, Place, Vec<Expr>),
@@ -285,6 +286,18 @@ pub struct Call {
     pub is_plain: bool,
 }
 
+/// `println!` or one of its like.
+pub struct Print {
+    pub is_error: bool,
+    pub pieces: Vec<Piece>,
+    pub arguments: Vec<Expr>,
+}
+
+pub enum Piece {
+    Text(String),
+    Value { argument: usize, precision: Option<usize>, is_debug: bool },
+}
+
 /// Where a called function is found.
 pub enum Owner {
     /// It is a free function with this path.
@@ -323,7 +336,7 @@ pub enum Gathering {
     Nothing,
     Block(Combine),
     /// The tokens are the tree's `Collective`. A broadcast has a lane.
-    Warp(TokenStream, Option<(Expr, Site)>),
+    Warp(TokenStream, Option<(Box<Expr>, Site)>),
 }
 
 /// `block.threads(|thread| body)`, a reduction or a warp operation.

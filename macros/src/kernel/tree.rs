@@ -5,8 +5,8 @@ use syn::Member;
 use syn::spanned::Spanned;
 
 use super::ast::{
-    Block, Body, Expr, Gathering, Kind, Operation, Place, RECEIVER, Range, Root, Slot, SlotType,
-    Statement, Storage, Target, Variable, numbered,
+    Block, Body, Expr, Gathering, Kind, Operation, Piece, Place, RECEIVER, Range, Root, Slot,
+    SlotType, Statement, Storage, Target, Variable, numbered,
 };
 use super::signature::Signature;
 use crate::launcher::label;
@@ -197,6 +197,17 @@ fn expr(node: &Expr) -> TokenStream {
             unit(code!(Assert(#condition, #site)))
         }
         Kind::Assert(None, site) => code!(__build::give_up(#site)),
+        Kind::Print(print) => {
+            let pieces = print.pieces.iter().map(|piece| match piece {
+                Piece::Text(text) => code!(__syntax::Piece::Text(#text)),
+                Piece::Value { argument, precision, .. } => {
+                    let precision = optional(precision.map(|it| code!(#it)));
+                    code!(__syntax::Piece::Value(#argument, #precision))
+                }
+            });
+            let arguments = all(&print.arguments);
+            unit(code!(Print(&[#(#pieces),*], #arguments)))
+        }
         Kind::Unless(condition, otherwise) => call(
             code!(branch),
             &[call(code!(not), &[expr(condition)]), expr(otherwise), optional(None)],

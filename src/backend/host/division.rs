@@ -138,7 +138,10 @@ impl Division {
             extent = std::array::from_fn(|axis| extent[axis].min(active[axis] as usize));
             // Threads that cannot tell one another apart, or see what another has done, all do the same.
             let is_read = |word| maps.iter().any(|map| map.word == word && map.reads);
-            if needs.positions.is_empty() && !maps.iter().any(|it| it.writes && is_read(it.word)) {
+            if needs.positions.is_empty()
+                && !needs.has_side_effects
+                && !maps.iter().any(|it| it.writes && is_read(it.word))
+            {
                 extent = [1; 3];
             }
         }

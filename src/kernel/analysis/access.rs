@@ -33,7 +33,7 @@ pub(crate) struct Maps {
     pub maps: Vec<AccessMap>,
     /// Each access to a buffer has the position of its map here.
     pub numbers: FxHashMap<Id, usize>,
-    /// Its `may` holds for each thread that can write, fail or loop for ever. It has no index.
+    /// Its `may` holds for each thread that can write, print, fail or loop for ever. It has no index.
     pub active: AccessMap,
 }
 
@@ -97,6 +97,7 @@ impl Mapper<'_> {
                 &Statement::Node(id) => {
                     let op = self.function[id].op;
                     op.may_fail()
+                        || op.has_side_effect()
                         || op.writes().is_some_and(|it| !self.function[it].space.is_private())
                 }
                 statement => matches!(statement, Statement::Loop(_)),

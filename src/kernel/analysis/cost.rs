@@ -20,6 +20,7 @@ const METHOD: f32 = 10.0;
 const BARRIER: f32 = 10.0;
 const SHUFFLE: f32 = 7.0;
 const REDUCTION: f32 = 60.0;
+const PRINT: f32 = 2000.0;
 
 /// The least and the greatest value of an integer, in terms of the launch.
 type Limits = [Formula; 2];
@@ -122,6 +123,7 @@ impl Cost<'_> {
             Op::Method("mul_add") => 2.0,
             Op::Method(_) => METHOD,
             Op::Reduce(..) => REDUCTION,
+            Op::Print(_) => PRINT,
             Op::Warp(Collective::Broadcast) => SHUFFLE,
             Op::Warp(_) => SHUFFLE * WARP.ilog2() as f32,
             Op::Binary(_) | Op::Cast => 1.0,

@@ -8,6 +8,7 @@ mod memory;
 mod methods;
 mod names;
 mod printer;
+mod printf;
 mod program;
 mod types;
 mod warps;

@@ -324,6 +324,12 @@ impl<'a> Printer<'a> {
                 self.flush();
                 self.define_now(id, call);
             }
+            Op::Print(pieces) => {
+                let types = node.operands.iter().map(|&it| function[it].ty.innermost());
+                let call =
+                    self.program.printf(pieces, &Vec::from_iter(operands.into_iter().zip(types)));
+                self.effect(format!("{call};"));
+            }
             Op::Barrier => self.effect(self.program.dialect.barrier),
             Op::Array => {
                 // Between braces C++ does not narrow what it has promoted.

@@ -22,7 +22,7 @@ use std::sync::Arc;
 pub(crate) use builder::Builder;
 pub(crate) use copy::Copier;
 pub(crate) use op::{Access, Binary, Coordinate, Op};
-pub use op::{Collective, Combine};
+pub use op::{Collective, Combine, Piece};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub(crate) use statement::{

@@ -52,6 +52,9 @@ pub(crate) enum Op {
     Warp(Collective),
     Barrier,
 
+    /// Writes text, with the operands that its pieces name. They are numbers or `bool`s.
+    Print(&'static [Piece]),
+
     /// Records a failure at this site unless the operand holds. A second operand is added to the site's number.
     Check(usize),
     /// Whether this thread has failed, or has heard of a failure.
@@ -84,6 +87,11 @@ impl Op {
     pub fn is_removable(self) -> bool {
         use Op::{Failed, Load, VolatileLoad, Warp};
         self.is_pure() || matches!(self, Load(_) | VolatileLoad(_) | Failed | Warp(_))
+    }
+
+    /// Whether it shows outside the kernel's memory, so that just those threads must run it that the source says, and once.
+    pub fn has_side_effect(self) -> bool {
+        matches!(self, Self::Print(_))
     }
 
     pub fn may_fail(self) -> bool {
@@ -224,6 +232,15 @@ pub enum Collective {
     ExclusivePrefixSum,
     /// All get the value of one lane.
     Broadcast,
+}
+
+/// A part of what is printed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Piece {
+    /// It has no NUL.
+    Text(&'static str),
+    /// The operand at this position, and any precision.
+    Value(usize, Option<usize>),
 }
 
 /// The operands of a load, a store or an atomic, in their order.

@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::{
-    Collective, Function, Id, Label, Op, Position, Primitive, Space, Statement, Threads, VariableId,
+    Collective, Function, Id, Label, Op, Piece, Position, Primitive, Space, Statement, Threads,
+    VariableId,
 };
 
 /// Numbers nodes and labels as it meets them, so that the text does not show what passes have removed.
@@ -79,6 +80,13 @@ impl<'a> Printer<'a> {
                 format!("{start}..{}{end}{step}", if is_inclusive { "=" } else { "" })
             }
             (Op::Check(site), _) => format!("check {list} at site {}", site + 1),
+            (Op::Print(pieces), _) => {
+                let pieces = pieces.iter().map(|piece| match *piece {
+                    Piece::Text(text) => format!(" {text:?}"),
+                    Piece::Value(operand, _) => format!(" {}", operands[operand]),
+                });
+                format!("print{}", String::from_iter(pieces))
+            }
             (op, _) => {
                 let place = op.reads().or(op.writes()).map(|it| self.variable(it));
                 let mut words = vec![mnemonic(op)];

@@ -117,10 +117,12 @@ impl Verifier<'_> {
             (Op::Check(site), [condition] | [condition, _]) => {
                 **condition == BOOL && site < function.sites.len()
             }
+            (Op::Print(_), all) => all.iter().all(|it| it.as_primitive().is_some()),
             (Op::Barrier | Op::Failed | Op::ShareFailure | Op::KeepLoop, []) => true,
             _ => false,
         };
         require(fits, "operands fit their operation")?;
+        require(!(node.op.has_side_effect() && self.is_block_level), "a side effect happens once")?;
         let is_barrier = matches!(
             node.op,
             Op::Reduce(..) | Op::Contribute(..) | Op::Warp(_) | Op::Barrier | Op::ShareFailure

@@ -56,6 +56,21 @@ impl Lowering<'_> {
         Ok(self.build().load(own))
     }
 
+    /// In a block's own code, only one thread does what `lower` appends.
+    pub(super) fn once_a_block(
+        &mut self,
+        lower: impl FnOnce(&mut Self) -> Lowered<Values>,
+    ) -> Lowered<Values> {
+        if !self.is_block_level {
+            return lower(self);
+        }
+        // A helper that it calls runs in the one thread too.
+        self.is_block_level = false;
+        let (body, values) = self.nested(lower)?;
+        self.is_block_level = true;
+        Ok(self.first_thread(body, &values.unwrap_or_default()))
+    }
+
     /// Has one thread run `body`, and gives every thread its `values`.
     pub(super) fn first_thread(&mut self, mut body: Block, values: &[Id]) -> Values {
         let exchanges = Vec::from_iter(values.iter().enumerate().map(|(number, &value)| {

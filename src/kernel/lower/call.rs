@@ -69,12 +69,14 @@ impl<'a> Lowering<'a> {
         let (body, value) = self.nested(|it| it.inline(callee, passed))?;
         let value = value.expect("a helper's scope ends");
         self.is_block_level = is_block_level;
-        let differs_by_thread = |op: Op| {
+        let needs_one_thread = |op: Op| {
             let memory = op.reads().or(op.writes());
-            op == Op::Failed || memory.is_some_and(|it| self.function[it].space.is_contended())
+            op == Op::Failed
+                || op.has_side_effect()
+                || memory.is_some_and(|it| self.function[it].space.is_contended())
         };
         // A block's own loops would take a barrier for each iteration.
-        if is_block_level && (has_loop(&body) || self.function.has_op(&body, differs_by_thread)) {
+        if is_block_level && (has_loop(&body) || self.function.has_op(&body, needs_one_thread)) {
             return Ok(self.first_thread(body, &value));
         }
         self.statements.extend(body);

@@ -114,6 +114,14 @@ impl Lowering<'_> {
             Kind::Assert(condition, site) => {
                 self.operand(condition).map(|it| self.check(it, *site))
             }
+            Kind::Print(pieces, arguments) => {
+                let operands = self.operands(arguments)?;
+                let print = |it: &mut Self| {
+                    it.build().effect(Op::Print(pieces), &operands);
+                    Ok(Values::new())
+                };
+                self.once_a_block(print).map(drop)
+            }
             Kind::For(range, body) => self.for_loop(range, body),
             Kind::Break(outward, value) => {
                 self.leave(self.target(*outward).0.clone(), value.as_deref())

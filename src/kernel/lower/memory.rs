@@ -152,16 +152,9 @@ impl Lowering<'_> {
         place: &Located,
         access: impl FnOnce(&mut Self) -> Lowered<Values>,
     ) -> Lowered<Values> {
-        if !(self.is_block_level
-            && place.variable().is_some_and(|it| self.function[it].space.is_contended()))
-        {
-            return access(self);
-        }
-        // A helper that updates the place runs in the one thread too.
-        self.is_block_level = false;
-        let (body, values) = self.nested(access)?;
-        self.is_block_level = true;
-        Ok(self.first_thread(body, &values.unwrap_or_default()))
+        let is_contended =
+            place.variable().is_some_and(|it| self.function[it].space.is_contended());
+        if is_contended { self.once_a_block(access) } else { access(self) }
     }
 
     pub(super) fn read(&mut self, place: &Place) -> Lowered<Values> {

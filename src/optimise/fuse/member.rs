@@ -88,6 +88,7 @@ impl Member {
         let buffers = kernel.parameters().iter().filter(|it| it.mode.is_some()).count();
         let obstacles = [
             (kernel.0.is_unfused, Obstacle::Marked),
+            (needs.has_side_effects, Obstacle::SideEffect),
             (kernel.parameters().iter().any(|it| it.is_table), Obstacle::Table),
             (task.accesses.len() > buffers, Obstacle::FurtherMemory),
             (kernel.0.translation.as_ref().is_some_and(|it| it.swapped_axis != 0), Obstacle::Tall),

@@ -46,8 +46,8 @@ impl Plan {
 }
 
 /// Returns whether the task could have effects beyond copies of its buffers: it runs the program's
-/// own code, finds memory by addresses that the program has stored, or has a kernel that may keep
-/// state.
+/// own code, finds memory by addresses that the program has stored, or has a kernel that prints or
+/// may keep state.
 fn escapes(graph: &Graph, task: &Task, params: &[ScalarBytes], fuser: &dyn Fuser) -> bool {
     if let Operation::Kernel(kernel) = task.operation {
         let mut arguments = graph.arguments(task, kernel, params);
@@ -55,7 +55,9 @@ fn escapes(graph: &Graph, task: &Task, params: &[ScalarBytes], fuser: &dyn Fuser
         let code = fuser.fusibility(&graph.kernels[kernel as usize]);
         // A fused kernel reaches its further ranges through its pointers.
         let is_fused = graph.kernels[kernel as usize].recipe().is_some();
+        let needs = graph.kernels[kernel as usize].needs();
         return (arguments.next_unclaimed_access() < task.accesses.end as usize && !is_fused)
+            || needs.is_some_and(|it| it.has_side_effects)
             || !code.is_some_and(|code| code.is_understood);
     }
     graph.call_of(task).is_some_and(|call| {

@@ -6,6 +6,7 @@
 
 mod call;
 mod place;
+mod print;
 mod trend;
 
 use std::cell::RefCell;
@@ -258,6 +259,7 @@ impl Host<'_> {
                     None => code!(at span => return #fail(&#site)),
                 }
             }
+            Kind::Print(print) => self.print(print, span),
             Kind::Unless(condition, otherwise) => {
                 let (test, otherwise) = (self.expr(condition), self.expr(otherwise));
                 code!(at span => { let true = (#test) else { __mode.expect(false)?; #otherwise }; })

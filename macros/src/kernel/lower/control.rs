@@ -194,7 +194,7 @@ impl Lowering<'_> {
             let [number, _] = arguments(call)?;
             let site =
                 Site::new("a warp has no such lane", &code!(warp_broadcast(#number, ..)), span);
-            lane = Some((self.expr(number)?, site));
+            lane = Some((self.boxed(number)?, site));
         }
         Ok(Expr { span, kind: self.parallel(block, Gathering::Warp(collective, lane), call)? })
     }

@@ -22,6 +22,9 @@ impl Lowering<'_> {
             "debug_assert" | "debug_assert_eq" | "debug_assert_ne" => {
                 return self.rewritten(code!({}));
             }
+            "print" | "println" | "eprint" | "eprintln" => {
+                return self.print(&name.to_string(), call);
+            }
             "matches" => {
                 let arm = call.parse_body_with(|input: ParseStream<'_>| {
                     let (value, _) = (input.parse::<syn::Expr>()?, input.parse::<Token![,]>()?);
@@ -32,7 +35,7 @@ impl Lowering<'_> {
                 return self.rewritten(arm?);
             }
             _ => {
-                let message = "a kernel's only macros are `assert!`, `panic!`, `matches!` and their like: write the code out, or call a `#[helper]`";
+                let message = "a kernel's only macros are `assert!`, `panic!`, `println!`, `matches!` and their like: write the code out, or call a `#[helper]`";
                 return refuse(&call.path, message);
             }
         };

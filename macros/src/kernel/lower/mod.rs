@@ -14,6 +14,7 @@ mod own_index;
 mod pattern;
 mod place;
 mod plain;
+mod print;
 mod reference;
 mod refusal;
 mod shorthand;

@@ -91,8 +91,8 @@ impl Executable {
     /// hold now. So tune when they hold typical values, above all the flags of loops.
     ///
     /// It leaves out host and library tasks, kernels that declare [further](crate::Launch::reads)
-    /// memory or whose code cannot be fused, loops and branches with any of those, and all that follows
-    /// them. It does nothing on a device whose tasks cannot share launches.
+    /// memory or whose code cannot be fused, `#[kernel]`s that print, loops and branches with any of those,
+    /// and all that follows them. It does nothing on a device whose tasks cannot share launches.
     ///
     /// # Errors
     ///
