@@ -1,5 +1,6 @@
 //! Runs the tasks that follow one another on a lane: alone, divided among a team, or tiled.
 
+use std::hash::BuildHasher;
 use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use super::division::{Division, Divisions};
 use super::task;
 use super::team::{Demand, Job, Team};
 use super::tiling::{Member, Tiling};
+use super::trial::Trials;
 use crate::backend::{Program, Work};
 use crate::error::Error;
 use crate::graph::{Strip, Task};
@@ -27,6 +29,8 @@ const SHARE_TIME: f32 = 2.0;
 const WAKING_TIME: f32 = 60.0;
 /// A share is cut into pieces of about this length, which others can take over.
 const PIECE_TIME: f32 = 12.0;
+/// A chain with a task of this length is sure to gain from a team.
+const SURE_TIME: f32 = 40.0;
 const MOST_PIECES_PER_SEAT: usize = 32;
 /// A task of fewer instructions is not even timed.
 const LITTLE_WORK: f32 = 16_384.0;
@@ -39,6 +43,8 @@ pub(super) struct Runner {
     team: Team,
     divisions: Divisions,
     tilings: LruCache<Vec<usize>, Arc<Tilings>, FxBuildHasher>,
+    /// The key is a hash of a chain's divisions. A collision can only cost time.
+    trials: LruCache<u64, Trials, FxBuildHasher>,
 }
 
 struct Tilings {
@@ -66,7 +72,8 @@ struct Chain<'a> {
 impl Runner {
     pub fn new(demand: Arc<Demand>) -> Self {
         let tilings = LruCache::with_hasher(REMEMBERED_CHAINS, FxBuildHasher);
-        Self { team: Team::new(demand), divisions: Divisions::new(), tilings }
+        let trials = LruCache::with_hasher(REMEMBERED_CHAINS, FxBuildHasher);
+        Self { team: Team::new(demand), divisions: Divisions::new(), tilings, trials }
     }
 
     /// Does nothing more once the run, or work that it waited for, has failed.
@@ -83,7 +90,15 @@ impl Runner {
         );
         let divisible = || steps.iter().filter_map(Step::divisible).map(Division::time);
         let shared = divisible().filter(|&time| time >= 2.0 * SHARE_TIME).sum();
-        let seats = seats(&self.team, divisible().fold(0.0, f32::max), shared);
+        let longest = divisible().fold(0.0, f32::max);
+        let seats = seats(&self.team, longest, shared);
+        let trial = (seats > 1 && longest < SURE_TIME).then(|| {
+            let all = steps.iter().filter_map(|it| it.division.as_ref().map(Arc::as_ptr));
+            (FxBuildHasher.hash_one(Vec::from_iter(all)), Instant::now())
+        });
+        let is_alone =
+            trial.is_some_and(|(key, _)| !self.trials.get_or_insert(key, Trials::new).wants_team());
+        let seats = if is_alone { 1 } else { seats };
         let chain = Chain { program, steps, seats, has_failed: false.into(), failure: None.into() };
         let tilings = work.may_tile.then(|| self.tilings(&chain)).flatten();
         let mut tilings = tilings.iter().flat_map(|it| &it.all).peekable();
@@ -102,6 +117,9 @@ impl Runner {
                     1
                 }
             };
+        }
+        if let Some((key, started)) = trial {
+            self.trials.get_or_insert_mut(key, Trials::new).note(microseconds(started.elapsed()));
         }
         if let Some((_, error)) = chain.failure.into_inner() {
             work.outcome.fail(error);

@@ -7,6 +7,7 @@ mod lane;
 pub(super) mod task;
 mod team;
 mod tiling;
+mod trial;
 
 use std::ops::Range;
 use std::sync::Arc;
