@@ -14,8 +14,8 @@ const SKINNY: [[usize; 3]; 9] = [
     [4096, 1, 4096],
     [16, 4096, 4096],
 ];
-const TRANSPOSED_SQUARES: [usize; 3] = [64, 128, 1024];
-const DOUBLE_SQUARES: [usize; 5] = [64, 128, 160, 256, 2048];
+const TRANSPOSED_SQUARES: [usize; 4] = [64, 96, 128, 1024];
+const DOUBLE_SQUARES: [usize; 6] = [64, 96, 128, 160, 256, 2048];
 
 #[derive(Clone, Copy)]
 pub struct Case {

@@ -107,7 +107,9 @@ fn measure<F: Float>(case: Case, gpu: &Gpu, cublas: &Cublas) -> Result<Row> {
     let method = method_of(&ours.exe.plan().to_string());
     contest.add("matmul", Ok(ours))?;
     if case.work() <= MOST_PLAIN_WORK {
-        let launch = |_| plain::matmul(transposes_a, transposes_b, &a, &b, &mut c).over([n, m]);
+        let block = plain::block(m * n, transposes_b);
+        let launch =
+            |_| plain::matmul(transposes_a, transposes_b, &a, &b, &mut c).block(block).over([n, m]);
         contest.add("plain", Replayed::compile(device, choice, || products.for_each(launch)))?;
     }
 

@@ -11,8 +11,10 @@ pub use factor::Factor;
 
 use crate::{Device, DeviceKind, Error, Float, View};
 
-/// On a GPU, a product is small with up to so many multiplications, m n k.
+/// On a GPU, a product is small with up to so many multiplications, m n k, where n fills whole blocks.
 const GPU_SMALL_WORK: usize = 1 << 22;
+/// A multiplication counts so many times in `f64`, and again with a transposed `b`.
+const GPU_PENALTY: usize = 4;
 /// Its k must also be at most this, since each thread of the plain kernel goes through all of k alone.
 const GPU_SMALL_DEPTH: usize = 192;
 /// On the host, a product is small with up to so many multiplications.
@@ -60,12 +62,18 @@ fn record<F: Float>(a: Factor<'_, F>, b: Factor<'_, F>, c: &mut View<F>) {
     let (device, work) = (Device::of_recording(), c.len().saturating_mul(k));
     let is_on_host =
         device.as_ref().is_some_and(|it| matches!(it.kind(), DeviceKind::Host | DeviceKind::Sim));
+    let block = plain::block(c.len(), b.is_transposed);
     let is_small = match is_on_host {
         true => work <= HOST_SMALL_WORK,
-        false => work == 0 || (work <= GPU_SMALL_WORK && k <= GPU_SMALL_DEPTH),
+        false => {
+            let penalty = GPU_PENALTY.pow(u32::from(is_double::<F>()) + u32::from(b.is_transposed));
+            let factors = [m, n.div_ceil(block[0]), block[0], k];
+            let cost = factors.into_iter().fold(penalty, usize::saturating_mul);
+            work == 0 || (cost <= GPU_SMALL_WORK && k <= GPU_SMALL_DEPTH)
+        }
     };
     if is_small {
-        return launch.over(c.extent());
+        return launch.block(block).over(c.extent());
     }
     // An empty launch is no task.
     launch.grid(0);

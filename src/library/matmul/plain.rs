@@ -21,3 +21,13 @@ pub(super) fn matmul<F: Float>(
         c[[i, j]] = sum;
     }
 }
+
+/// Up to so many elements leave room on a GPU.
+const FEW_ELEMENTS: usize = 1 << 15;
+
+/// Small blocks spread a few elements over all the multiprocessors, whose caches set the pace. Each column of a block
+/// reads another line of a transposed `b`, so then it has few.
+pub(super) fn block(elements: usize, transposes_b: bool) -> [usize; 2] {
+    let columns = if transposes_b { 4 } else { 32 };
+    [columns, if elements <= FEW_ELEMENTS { 64 } else { 256 } / columns]
+}

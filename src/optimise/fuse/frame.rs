@@ -6,6 +6,8 @@ use crate::optimise::work::PARALLEL_THREADS;
 const MAX_GRID: [u64; 3] = [i32::MAX as u64, 65_535, 65_535];
 /// A launch may have so many times the threads of its largest task. A grid's borders would need the whole grid.
 const MAX_GROWTH: f32 = 4.0;
+/// A launch that is spread has blocks of so many threads.
+const SPREAD_THREADS: u32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Frame {
@@ -49,6 +51,20 @@ impl Frame {
     pub fn replicated(self) -> Self {
         let block = self.exact.map_or(self.block, |it| it.block);
         Self { has_fixed_block: self.exact.is_some(), block, ..Self::new([1; 3], block, None) }
+    }
+
+    /// Gives a launch of a few blocks smaller ones, so that its loads go through more multiprocessors' caches.
+    /// A single block stays, since it can share a persistent kernel with its neighbours.
+    pub fn spread(mut self) -> Self {
+        let is_few = self.geometry().block_count() > 1 && self.threads() < PARALLEL_THREADS;
+        while is_few
+            && !self.is_block_form()
+            && self.block.iter().product::<u32>() > SPREAD_THREADS
+            && let Some(axis) = self.block.iter().rposition(|it| it % 2 == 0)
+        {
+            self.block[axis] /= 2;
+        }
+        self
     }
 
     fn fixed_block(&self) -> Option<[u32; 3]> {

@@ -154,7 +154,9 @@ pub(super) fn lower(
             Geometry { grid: [1; 3], block, shared_bytes: 0 },
         )
     } else {
-        (lowering.thread_map((frame, &assignments[0]), |it| words.of_count(it)), frame.geometry())
+        let loops = tasks().filter_map(|it| needs(graph.kernel_of(it)?)).any(|it| it.loops > 0);
+        let frame = if loops { frame.spread() } else { *frame };
+        (lowering.thread_map((&frame, &assignments[0]), |it| words.of_count(it)), frame.geometry())
     };
     let flag = flag.map(|(id, start)| {
         let holds = |it: &&Reached| {

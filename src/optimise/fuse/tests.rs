@@ -439,3 +439,17 @@ fn a_long_varied_chain_of_small_tasks_has_a_bounded_amount_of_code() {
     let steps = rewrite.recipes.iter().map(|it| it.steps().count()).sum::<usize>();
     assert!((1..2000).contains(&steps), "{steps}");
 }
+
+#[test]
+fn a_few_blocks_with_loops_are_spread_over_more_multiprocessors() {
+    let [x, mut y, mut z] = buffers(40_000 * 40);
+    let blocks = [200, 1000, 40_000].map(|rows| {
+        let graph = fused(|| {
+            row_sums(&x[..rows * 40].view([rows, 40]), &mut y[..rows]).over(rows);
+            accumulate(&y[..rows], &mut z[..rows]).over(rows);
+        });
+        assert_eq!(graph.len(), 1);
+        graph.tasks[0].geometry.block[0]
+    });
+    assert_eq!(blocks, [256, 64, 256]);
+}

@@ -30,7 +30,7 @@ type Sizes = [usize; 3];
 /// Each pair lies on the two sides of a threshold in `src/library/matmul`.
 const AROUND_HOST_WORK: [Sizes; 2] = [[15, 13, 21], [17, 15, 17]];
 const AROUND_GPU_DEPTH: [Sizes; 2] = [[3, 5, 191], [3, 5, 193]];
-const AROUND_GPU_WORK: [Sizes; 2] = [[159, 163, 161], [165, 159, 161]];
+const AROUND_GPU_WORK: [Sizes; 2] = [[159, 157, 161], [165, 159, 161]];
 
 /// These are small or large on every device.
 const SMALL: Sizes = [7, 9, 11];
