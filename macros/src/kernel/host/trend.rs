@@ -17,19 +17,26 @@ use crate::tokens::{code, hygienic};
 /// `None` is unknown whatever the types and the arguments are.
 type Trend = Option<TokenStream>;
 
-/// The built-in methods through which an index is followed.
-const FOLLOWED: [&str; 10] = [
-    "wrapping_add",
-    "min",
-    "max",
-    "rem_euclid",
-    "wrapping_sub",
-    "saturating_sub",
-    "clamp",
-    "neg",
-    "not",
-    "div_ceil",
-];
+/// How a built-in method's trend follows from its receiver's and its other arguments'.
+#[derive(Clone, Copy)]
+enum Rule {
+    Plus,
+    Modulo,
+    PlusFixed,
+    Fixed,
+}
+
+/// An index is followed through the methods that have a rule.
+fn rule_of(call: &Call) -> Option<Rule> {
+    Some(match &*call.name.to_string() {
+        _ if matches!(call.owner, Owner::Module(_)) => return None,
+        "wrapping_add" | "min" | "max" => Rule::Plus,
+        "rem_euclid" => Rule::Modulo,
+        "wrapping_sub" | "saturating_sub" | "clamp" => Rule::PlusFixed,
+        "neg" | "not" | "div_ceil" => Rule::Fixed,
+        _ => return None,
+    })
+}
 
 fn named(name: &str) -> TokenStream {
     let (trend, name) = (support("Trend", Span::call_site()), Ident::new(name, Span::mixed_site()));
@@ -151,11 +158,8 @@ impl Host<'_> {
                     },
                 )
             }
-            Kind::Call(call)
-                if FOLLOWED.iter().any(|it| call.name == it)
-                    && !matches!(call.owner, Owner::Module(_)) =>
-            {
-                if_built_in(Some(call.callee), self.method_trend(call)?)
+            Kind::Call(call) if let Some(rule) = rule_of(call) => {
+                if_built_in(Some(call.callee), self.method_trend(rule, call)?)
             }
             Kind::Call(call) => {
                 let arguments = call.arguments.iter().rev().map(|it| self.trend(it));
@@ -208,23 +212,23 @@ impl Host<'_> {
     }
 
     /// What is built in makes the guesses that these count on.
-    fn method_trend(&self, call: &Call) -> Trend {
+    fn method_trend(&self, rule: Rule, call: &Call) -> Trend {
         let (receiver, rest) = call.arguments.split_first()?;
         let left = self.trend(receiver)?;
-        Some(match (&*call.name.to_string(), rest) {
-            ("wrapping_add" | "min" | "max", [right]) => {
+        Some(match (rule, rest) {
+            (Rule::Plus, [right]) => {
                 let right = self.trend(right)?;
                 code!(#left.plus(#right))
             }
-            ("rem_euclid", [right]) => {
+            (Rule::Modulo, [right]) => {
                 let right = self.trend(right)?;
                 code!(#left.modulo(#right))
             }
-            ("wrapping_sub" | "saturating_sub" | "clamp", _) => {
+            (Rule::PlusFixed, _) => {
                 let right = self.fixed(rest)?;
                 code!(#left.plus(#right))
             }
-            ("neg" | "not" | "div_ceil", _) => self.fixed(&call.arguments)?,
+            (Rule::Fixed, _) => self.fixed(&call.arguments)?,
             _ => return None,
         })
     }

@@ -54,10 +54,18 @@ pub(super) struct Loans {
     /// The range is that of its touches.
     receiver: Option<(Loan, Range<usize>)>,
     others: Vec<Loan>,
-    /// The arguments may have changed the receiver since it was copied.
-    is_receiver_stale: bool,
-    /// An argument borrows some of the receiver for writing.
-    is_receiver_shared: bool,
+    meddling: Meddling,
+}
+
+/// What a call's arguments do to its receiver.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Meddling {
+    #[default]
+    Nothing,
+    /// They may have changed it since it was copied.
+    Changes,
+    /// One borrows some of it for writing.
+    Borrows,
 }
 
 enum Argument<'a> {
@@ -140,14 +148,18 @@ impl Lowering<'_> {
         }
         if let Some(receiver) = loans.receiver.as_ref().and_then(|it| self.lent(it.0.reference)) {
             let is_written = |it: &Touch| it.writes && it.overlaps(&receiver);
-            loans.is_receiver_stale = self.touches[first..].iter().any(is_written);
-            loans.is_receiver_shared = all.iter().any(|(it, _)| {
+            let borrows = all.iter().any(|(it, _)| {
                 matches!(it, &Argument::Lent(it, _) if self.lent(it).is_some_and(|it| is_written(&it)))
             });
+            loans.meddling = match self.touches[first..].iter().any(is_written) {
+                _ if borrows => Meddling::Borrows,
+                true => Meddling::Changes,
+                false => Meddling::Nothing,
+            };
         }
         // The places are copied last, so they have whatever the arguments did to them.
-        let is_early =
-            loans.is_receiver_stale || all.iter().any(|it| matches!(it.0, Argument::Lent(..)));
+        let is_early = loans.meddling == Meddling::Changes
+            || all.iter().any(|it| matches!(it.0, Argument::Lent(..)));
         let mut evaluated = Vec::new();
         for (argument, before) in all {
             loans.before.extend(before);
@@ -235,7 +247,7 @@ impl Lowering<'_> {
 
     /// Puts the call between the copies. The receiver goes back only if the callee changes it.
     pub(super) fn settle(&mut self, call: Call, loans: Loans) -> Kind {
-        let Loans { before: mut all, receiver, others, .. } = loans;
+        let Loans { before: mut all, receiver, others, meddling } = loans;
         if receiver.is_none() && others.is_empty() {
             return call.into();
         }
@@ -255,9 +267,9 @@ impl Lowering<'_> {
         let mut returns = Vec::new();
         if let Some((loan, touches)) = receiver {
             self.touches[touches].iter_mut().for_each(|it| it.callee = Some(callee));
-            if loans.is_receiver_shared {
+            if meddling == Meddling::Borrows {
                 all.push(keeps_receiver(callee, span));
-            } else if loans.is_receiver_stale {
+            } else if meddling == Meddling::Changes {
                 let (place, copy) = places(self, &loan);
                 all.push(Statement::Quiet(if_changed(assign(copy, place))));
             }
