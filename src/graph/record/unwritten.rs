@@ -3,7 +3,11 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use crate::graph::Region;
+
+type Gaps = SmallVec<[Region; 2]>;
 
 /// Past this many gaps to look through for one view, it is cheaper to zero some than to keep them.
 const MAX_GAPS: usize = 256;
@@ -28,11 +32,11 @@ impl Unwritten {
 
     /// Removes each whole gap that meets `region`, so that one fill serves the later reads of it too.
     /// Very many ranges between its rows go with them.
-    pub fn take_gaps(&mut self, region: &Region) -> Vec<Region> {
+    pub fn take_gaps(&mut self, region: &Region) -> Gaps {
         let hull = region.hull();
         let near = self.ranges.range(..hull.end).rev().take_while(|&(_, &end)| end > hull.start);
         let are_too_many = near.clone().nth(MAX_GAPS).is_some();
-        let mut gaps: Vec<_> = near
+        let mut gaps: Gaps = near
             .map(|(&start, &end)| Region::from(start..end))
             .filter(|gap| are_too_many || gap.meets(region))
             .collect();
@@ -42,8 +46,8 @@ impl Unwritten {
     }
 
     /// Removes `written`. A gap of which no few boxes would be left goes whole, and is returned.
-    pub fn remove(&mut self, written: &Region) -> Vec<Region> {
-        let mut whole = Vec::new();
+    pub fn remove(&mut self, written: &Region) -> Gaps {
+        let mut whole = Gaps::new();
         for gap in self.take_gaps(written) {
             if !gap.has_gaps() && !written.has_gaps() {
                 self.add_range(gap.start..written.start);
@@ -52,10 +56,13 @@ impl Unwritten {
                 && let Some(left) = gap.without(written)
                 && (left.len() <= 1 || self.boxes.len() < MAX_GAPS)
             {
-                let (boxes, ranges): (Vec<_>, Vec<_>) =
-                    left.into_iter().partition(Region::has_gaps);
-                self.boxes.extend(boxes);
-                ranges.iter().for_each(|range| self.add_range(range.hull()));
+                for piece in left {
+                    if piece.has_gaps() {
+                        self.boxes.push(piece)
+                    } else {
+                        self.add_range(piece.hull())
+                    }
+                }
             } else {
                 whole.push(gap);
             }

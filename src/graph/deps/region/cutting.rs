@@ -1,5 +1,6 @@
 //! What two regions share and what is left of one, as boxes again.
 
+use std::mem;
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
@@ -8,6 +9,8 @@ use super::{Region, divide};
 
 /// Planes, rows and bytes of a row, counted from a region's start.
 type Part = [Range<usize>; 3];
+/// A hole in a plane leaves four.
+type Parts = SmallVec<[Part; 4]>;
 type Regions = SmallVec<[Region; 3]>;
 
 impl Region {
@@ -40,9 +43,11 @@ impl Region {
         let (ours, theirs) = grids.find_map(|grid| self.on(grid).zip(other.on(grid)))?;
         let mut left = Vec::new();
         for piece in ours {
-            let mut parts = vec![[0..piece.planes, 0..piece.rows, 0..piece.width]];
+            let mut parts: Parts = smallvec![[0..piece.planes, 0..piece.rows, 0..piece.width]];
             for hole in theirs.iter().flat_map(|their| piece.parts_under(their)) {
-                parts = parts.into_iter().flat_map(|part| around(part, &hole)).collect();
+                mem::take(&mut parts)
+                    .into_iter()
+                    .for_each(|part| push_around(&mut parts, part, &hole));
             }
             left.extend(parts.iter().map(|part| piece.part(part)));
         }
@@ -119,18 +124,18 @@ impl Region {
     }
 }
 
-/// The parts of `part` outside `hole`.
-fn around(mut part: Part, hole: &Part) -> Vec<Part> {
+/// Adds the parts of `part` that are outside `hole`.
+fn push_around(all: &mut Parts, mut part: Part, hole: &Part) {
     if part.iter().zip(hole).any(|(a, b)| a.end <= b.start || b.end <= a.start) {
-        return vec![part];
+        return all.push(part);
     }
-    let mut outside = Vec::new();
     for (axis, hole) in hole.iter().enumerate() {
         let Range { start, end } = part[axis];
         for side in [start..hole.start, hole.end..end].into_iter().filter(|it| !it.is_empty()) {
-            outside.push_mut(part.clone())[axis] = side;
+            let mut outside = part.clone();
+            outside[axis] = side;
+            all.push(outside);
         }
         part[axis] = start.max(hole.start)..end.min(hole.end);
     }
-    outside
 }

@@ -20,6 +20,8 @@ pub(crate) struct Use {
     /// These must hold their values beforehand: the task may read them, or may leave them as they are.
     pub exposed: Regions,
     pub overwritten: Regions,
+    /// All the bytes are overwritten.
+    pub is_total: bool,
 }
 
 /// A word of the ABI, its bytes, and all else that the maps can see of a launch.
@@ -58,21 +60,25 @@ impl RecentUses {
 }
 
 impl Use {
-    pub fn overwrites(&self, region: Region) -> bool {
-        uncovered(region, &self.overwritten).is_some_and(|it| it.is_empty())
+    /// The task treats all of the `region` alike.
+    pub fn whole(region: Region, overwrites: bool) -> Self {
+        let mut used = Self { is_total: overwrites, ..Self::default() };
+        if overwrites { &mut used.overwritten } else { &mut used.exposed }.push(region);
+        used
     }
 }
 
 impl Launched<'_> {
     fn use_of(&self, word: usize) -> Use {
-        let mut used = Use { exposed: self.may_read(word), overwritten: self.must_write(word) };
-        if !used.overwrites(self.access(word).region()) {
-            let Use { exposed, overwritten } = &mut used;
+        let (mut exposed, mut overwritten) = (self.may_read(word), self.must_write(word));
+        let is_total =
+            uncovered(self.access(word).region(), &overwritten).is_some_and(|it| it.is_empty());
+        if !is_total {
             overwritten.retain(|it| !it.has_gaps() || it.rows == 1 || it.row_pitch > FINE_PITCH);
             // A later fill would destroy what the task may have written.
-            let doubtful = |region| uncovered(region, overwritten).unwrap_or_else(|| vec![region]);
+            let doubtful = |region| uncovered(region, &overwritten).unwrap_or_else(|| vec![region]);
             exposed.extend(self.may_write(word).into_iter().flat_map(doubtful));
         }
-        used
+        Use { exposed, overwritten, is_total }
     }
 }

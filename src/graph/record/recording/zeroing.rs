@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Recording;
 use super::draft::Parked;
@@ -17,7 +17,7 @@ impl Recording {
             if !access.is_empty() && self.unwritten.contains_key(&access.buffer) {
                 let used = self.use_of(place - self.draft.first_access, &access, geometry);
                 // What an `Out` leaves unwritten shows through it.
-                if !used.overwrites(access.region()) {
+                if !used.is_total {
                     self.graph.accesses[place].mode |= Mode::READ;
                 }
                 uses.push((access.buffer, used));
@@ -52,7 +52,6 @@ impl Recording {
 
     /// An `Out` is only a promise, so an overwrite needs a proof.
     fn use_of(&self, index: usize, access: &Access, geometry: Geometry) -> Use {
-        let (whole, none) = (smallvec![access.region()], SmallVec::new());
         let is_proven = match self.draft.operation {
             Operation::Copy | Operation::Fill => true,
             // A loop always writes its report, and its body zeroes its own scratch. Only the crate's own
@@ -64,7 +63,7 @@ impl Recording {
                 let (kernel, arguments) =
                     (&self.graph.kernels[kernel as usize], self.open_arguments());
                 if kernel.covers(arguments, &geometry.threads(), |cover| cover.access == index) {
-                    return Use { exposed: none, overwritten: whole };
+                    return Use::whole(access.region(), true);
                 } else if let Some(launch) = Launched::new(kernel, arguments, geometry)
                     && let Some(word) = launch.word_of(index)
                     && let Some(uses) =
@@ -75,10 +74,7 @@ impl Recording {
                 kernel.0.is_trusted
             }
         };
-        match is_proven && access.mode == Mode::WRITE {
-            true => Use { exposed: none, overwritten: whole },
-            false => Use { exposed: whole, overwritten: none },
-        }
+        Use::whole(access.region(), is_proven && access.mode == Mode::WRITE)
     }
 
     /// No task can read what is unwritten of a buffer that only the graph holds, unless it is parked.
