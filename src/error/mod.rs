@@ -60,7 +60,9 @@ pub enum Error {
     ShapeMismatch { task: TaskName, buffer: BufferName, from: Box<[usize]>, to: Box<[usize]> },
 
     /// The shapes of a [`matmul`](crate::matmul), after its transposes, are not `[m, k]`, `[k, n]` and `[m, n]`.
-    #[error("{task}: cannot multiply a matrix of shape {a:?} by one of {b:?} into one of {c:?}")]
+    #[error(
+        "{task}: cannot multiply a matrix of shape {a:?} by one of {b:?} into one of {c:?}; after any `.t()` they must be [m, k], [k, n] and [m, n]"
+    )]
     #[non_exhaustive]
     ProductMismatch { task: TaskName, a: [usize; 2], b: [usize; 2], c: [usize; 2] },
 

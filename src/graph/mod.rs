@@ -77,7 +77,6 @@ pub use record::slice::Slice;
 pub(crate) use record::slice::{Span, deref_to_slice};
 pub use record::slices::Slices;
 pub(crate) use record::slices::{Kinds, Lender, Overwritten, Uses, for_tuples};
-pub(crate) use record::transfer::refuse_lengths;
 pub use record::transfer::{copy, fill};
 pub use record::view::{
     Elements, ElementsMut, HostView, HostViewMut, Ranges, Shaped, View, ViewMut, ViewRef,

@@ -1,20 +1,32 @@
 //! Parts of a slice whose offset changes between runs.
 
-use crate::{KernelElement, ScalarArg, Scratch, Slice, Thread, kernel, scratch};
+use crate::{KernelElement, ScalarArg, Scratch, Slice, Thread, helper, kernel, scratch};
+
+#[helper]
+fn fits(offset: usize, part: usize, all: usize) -> bool {
+    offset <= all && part <= all - offset
+}
 
 #[kernel]
 fn read_at<T: KernelElement>(at: Thread, offset: usize, all: &[T], part: Out<T>) {
     if at.index() < part.len() {
-        let rest = &all[offset..];
-        part[at.index()] = rest[at.index()];
+        assert!(
+            fits(offset, part.len(), all.len()),
+            "the offset puts the part beyond the slice's end"
+        );
+        part[at.index()] = all[offset + at.index()];
     }
 }
 
 #[kernel]
 fn write_at<T: KernelElement>(at: Thread, offset: usize, part: &[T], all: &mut [T]) {
     if at.index() < part.len() {
-        let rest = &mut all[offset..][..part.len()];
-        rest[at.index()] = part[at.index()];
+        // A GPU's thread goes on after a failure, and must then write nothing.
+        let is_within = fits(offset, part.len(), all.len());
+        assert!(is_within, "the offset puts the part beyond the slice's end");
+        if is_within {
+            all[offset + at.index()] = part[at.index()];
+        }
     }
 }
 

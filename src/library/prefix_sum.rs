@@ -1,8 +1,7 @@
 //! Prefix sums. Each block adds up a tile, those totals get prefix sums of their own, and each block then goes through its
 //! tile from there.
 
-use crate::graph::refuse_lengths;
-use crate::{Block, Number, Slice, kernel, scratch};
+use crate::{Block, Error, Number, Slice, kernel, scratch};
 
 /// A block has so many teams of so many threads.
 const TEAM: usize = 16;
@@ -39,8 +38,13 @@ pub fn exclusive_prefix_sum<T: Number>(from: &Slice<T>, to: &mut Slice<T>) {
 #[track_caller]
 fn record<T: Number>(is_inclusive: bool, from: &Slice<T>, to: &mut Slice<T>) {
     if from.len() != to.len() {
-        let name = if is_inclusive { "prefix_sum" } else { "exclusive_prefix_sum" };
-        return refuse_lengths(name, from.len(), to);
+        let problem = format!(
+            "{} elements have as many sums, but there is room for {}",
+            from.len(),
+            to.len()
+        );
+        let launch = prefix_sums(is_inclusive, from, from, to);
+        return launch.fail(|task| Error::InvalidArguments { task, problem });
     }
     let tiles = from.len().div_ceil(TILE);
     let mut starts = scratch(if tiles > 1 { tiles } else { 0 }).named("tile starts");

@@ -9,6 +9,7 @@ on_every_back_end!(
     integers_of_every_width_wrap,
     floats_are_added_in_one_order,
     doubles_are_added_in_one_order,
+    all_lanes_get_the_same_zero,
     threads_know_their_warps_and_lanes,
     loops_and_early_returns_keep_a_warp_together,
     a_lane_that_some_warp_lacks_is_a_failure,
@@ -291,5 +292,13 @@ fn independent_tasks_keep_their_warps_in_a_shared_launch(device: &Device) -> Res
         })?;
         assert_eq!(launches < tasks, device.kind() == DeviceKind::Cuda, "{fusion}");
     }
+    Ok(())
+}
+
+fn all_lanes_get_the_same_zero(device: &Device) -> Result<()> {
+    let (x, mut y) = (device.upload(&[0.0_f32, -0.0].repeat(WARP / 2))?, device.zeros(WARP)?);
+    run_once(device, || every_operation::<f32, WARP, 1>(0, &x, &mut y).grid(1))?;
+    let extremes = Vec::from_iter(y.to_vec()?.iter().map(|it| [it[1].to_bits(), it[2].to_bits()]));
+    assert_eq!(extremes, [extremes[0]; WARP]);
     Ok(())
 }

@@ -75,4 +75,19 @@ fn sums_flags(block: Block) {
     let _count = block.warp_sum(|t| t.lane() == 0);
 }
 
+#[kernel]
+fn sums_two_warps_at_once(block: Block) {
+    let (a, b) = (block.warp_sum(|t| t.local()), block.warp_max(|t| t.local()));
+}
+
+#[kernel]
+fn sums_a_warp_from_a_thread(block: Block, y: Out<usize>) {
+    block.threads(|t| y[t.index()] = t.warp_sum(t.local()));
+}
+
+#[kernel]
+fn broadcasts_with_the_lane_last(block: Block) {
+    let first = block.warp_broadcast(|t| t.local(), 0);
+}
+
 fn main() {}

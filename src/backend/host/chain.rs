@@ -118,7 +118,8 @@ impl Runner {
                 }
             };
         }
-        if let Some((key, started)) = trial {
+        let has_ended = !work.outcome.has_failed() && !chain.has_failed.load(Relaxed);
+        if let Some((key, started)) = trial.filter(|_| has_ended) {
             self.trials.get_or_insert_mut(key, Trials::new).note(microseconds(started.elapsed()));
         }
         if let Some((_, error)) = chain.failure.into_inner() {

@@ -35,12 +35,14 @@ impl Trials {
         }
         self.runs_left -= 1;
         if self.runs_left == 0 {
-            let (best, worst) = (time.min(self.kept_time), time.max(self.kept_time));
-            (self.keeps_team, self.kept_time) = (self.keeps_team != (time < self.kept_time), best);
-            let pause = TRIAL_RUNS as f32 * (worst / best - 1.0) / OVERHEAD;
-            // One run may have lost its core, so a win is soon put to the test again.
-            let longest = if time == best { LEAST_PAUSE } else { LONGEST_PAUSE };
-            self.runs_left = (LEAST_PAUSE + pause).min(longest) as u32 + TRIAL_RUNS;
+            // One run can mislead, so a win is soon put to the test again, against a time of its own.
+            let pause = if time < self.kept_time {
+                (self.keeps_team, self.kept_time) = (!self.keeps_team, f32::INFINITY);
+                0.0
+            } else {
+                TRIAL_RUNS as f32 * (time / self.kept_time - 1.0) / OVERHEAD
+            };
+            self.runs_left = (LEAST_PAUSE + pause).min(LONGEST_PAUSE) as u32 + TRIAL_RUNS;
         }
     }
 }
@@ -64,6 +66,16 @@ mod tests {
         for times in [[100.0, 130.0], [100.0, 500.0], [130.0, 100.0], [800.0, 100.0]] {
             let mean = mean(&mut Trials::new(), 5000, times);
             assert!(mean < 102.0, "{times:?} took {mean}");
+        }
+    }
+
+    #[test]
+    fn one_short_run_does_not_keep_the_slower_way() {
+        for before in 0..8 {
+            let mut trials = Trials::new();
+            mean(&mut trials, before, [400.0, 100.0]);
+            trials.note(0.1);
+            assert!(mean(&mut trials, 5000, [400.0, 100.0]) < 103.0, "after {before}");
         }
     }
 

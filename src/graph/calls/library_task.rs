@@ -56,7 +56,8 @@ pub(crate) struct Capture {
 /// Its accesses are its slices, and then the word that keeps its library's tasks in order.
 pub(crate) struct LibraryTask {
     pub name: Box<str>,
-    pub closure_type: TypeId,
+    /// A closure that could not be captured is not tried again, if it has this.
+    pub closure_type: Option<TypeId>,
     /// It and the capture are settled when the recording is bound, which is before it runs.
     is_between_batches: AtomicBool,
     // Each field may use what those after it own, so it drops first: NCCL waits for its captures.
@@ -69,7 +70,7 @@ impl LibraryTask {
     pub fn new(
         name: &str,
         library: Arc<Library>,
-        closure_type: TypeId,
+        closure_type: Option<TypeId>,
         function: Box<LibraryFunction>,
     ) -> Self {
         Self {

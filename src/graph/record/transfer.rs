@@ -5,11 +5,9 @@ use std::panic::Location;
 use super::argument::Arguments;
 use super::recorder;
 use super::recording::Recording;
-use crate::error::{Error, TaskName};
+use crate::error::Error;
 use crate::graph::Work;
-use crate::graph::{
-    Access, Arg, Element, Elements, ElementsMut, Mode, Operation, Region, Slice, Window,
-};
+use crate::graph::{Access, Arg, Element, Elements, ElementsMut, Mode, Operation, Region, Window};
 
 /// A GPU stores this many bytes at once.
 const VECTOR: usize = 16;
@@ -49,16 +47,6 @@ fn record_copy(sides: [Arg<'_>; 2]) {
                 None => Error::LengthMismatch { task: Some(task), buffer, from, to },
             });
         }
-    });
-}
-
-/// Fails the recording, as a copy of so many elements would.
-#[track_caller]
-pub(crate) fn refuse_lengths<T>(task: &str, from: usize, to: &Slice<T>) {
-    let task = Some(TaskName::new(task, Location::caller()));
-    recorder::fail(match to.span().resolve() {
-        Ok(buffer) => Error::LengthMismatch { task, buffer: buffer.name(), from, to: to.len() },
-        Err(error) => error,
     });
 }
 

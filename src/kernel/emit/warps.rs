@@ -60,8 +60,9 @@ impl Program {
                     self.if_exists(&format!("({local} ^ distance)")),
                     self.combined(combine, ty, ["a", "other"]),
                 );
-                // In a short warp, only the first lane is sure to hear of all the others.
-                let result = if exists.is_empty() {
+                // In a short warp, only the first lane is sure to hear of all the others. Lanes can also
+                // choose different zeros as their extreme.
+                let result = if exists.is_empty() && (combine == Combine::Add || !ty.is_float()) {
                     Code::atom("a")
                 } else {
                     self.shuffle_own(Source::Lane, ty, "0")

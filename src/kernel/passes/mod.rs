@@ -66,7 +66,7 @@ pub(super) fn prune(function: &mut Function) {
 
 /// Makes a prepared function ready to print, for launches that meet the `assumptions`.
 pub(super) fn finish(function: &mut Function, assumptions: &Assumptions, swapped_axis: usize) {
-    // Kernels of tiles and of one block know their grids, and have their data at hand.
+    // Only kernels of tiles and of one block know their grids before they are specialised. They have their data at hand.
     let is_exact = function.grid.is_some();
     run(function, "pin", pin::run);
     run(function, "flatten", flatten::run);

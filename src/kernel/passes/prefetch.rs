@@ -1,6 +1,6 @@
 //! Issues at a kernel's start the loads that follow a stall, so that a thread waits for memory only once.
 //!
-//! A C compiler moves no load across a loop, a barrier, a store or the branches within a division.
+//! A C compiler moves no load across a loop, a reduction, a store or the branches within a division.
 
 use std::collections::BTreeSet;
 use std::{mem, slice};

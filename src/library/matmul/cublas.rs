@@ -22,7 +22,7 @@ pub(super) fn record<F: Float>(
     match OpenLibrary::blas(device, || open(device, api)) {
         Ok(library) => library.record(
             "matmul (cuBLAS)",
-            LibraryMode::CapturedIfPossible,
+            LibraryMode::Capturable,
             (&a.view, &b.view, Overwritten(c)),
             move |cublas: &mut Cublas, _, ranges| {
                 let addresses = [0, 1, 2].map(|index| ranges[index].start);

@@ -53,6 +53,12 @@ impl<'a, T, V: Deref<Target = View<T>>> From<&'a V> for Factor<'a, T> {
     }
 }
 
+impl<'a, T> From<&Factor<'a, T>> for Factor<'a, T> {
+    fn from(factor: &Self) -> Self {
+        *factor
+    }
+}
+
 impl<T> Clone for Factor<'_, T> {
     fn clone(&self) -> Self {
         *self

@@ -55,8 +55,8 @@ pub(super) enum Untiled {
     /// This memory is written away from the threads' cells, and used again.
     Output(Argument),
     NoGain,
-    /// A field could not come back from its twin.
-    Alone,
+    /// A field could not come back from its twin. Any task that cuts the run short is here.
+    Alone(Option<u32>),
     TooManyKinds,
 }
 
@@ -92,7 +92,7 @@ pub(super) fn describe(graph: &Graph, boundaries: &[Boundary]) -> Vec<String> {
         let is_part = matches!(obstacle, Obstacle::NotInOneBlock(_) | Obstacle::NotTiled(_));
         let alone = match obstacle {
             Obstacle::NotInOneBlock(_) => "and the small tasks after it do not share one block",
-            Obstacle::NotTiled(Untiled::NoGain | Untiled::Alone) => {
+            Obstacle::NotTiled(Untiled::NoGain | Untiled::Alone(_)) => {
                 "and the stencils after it are not tiled"
             }
             Obstacle::NotTiled(_) => "is not tiled with the tasks before it",
@@ -141,10 +141,10 @@ impl Obstacle {
             Self::NotTiled(Untiled::Untraced(Untraced::Unsupported)) => "it uses a thread's place in its block, or an atomic's result".into(),
             Self::NotTiled(Untiled::Untraced(Untraced::TooIrregular)) => "its threads go too many different ways".into(),
             Self::NotTiled(Untiled::LongLoop) => "it has a loop that may take over 32 iterations, which halos would repeat".into(),
-Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of one grid; store at the thread's row and column".into(),
+            Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of one grid; store at the thread's row and column".into(),
             Self::NotTiled(Untiled::OutOfOrder) => "a thread stores several cells, and reads one of them too early; give each a kernel".into(),
             Self::NotTiled(Untiled::Unbounded(access)) => format!(
-                "{} is also written, and is not known to be read within {MAX_DISTANCE} cells of the thread's own; index it by the thread's row and column and fixed distances",
+                "{} is also written, and is not known to be read within {MAX_DISTANCE} cells of the thread's own; index it by the thread's row and column and fixed distances, not by memory or a `Param`",
                 argument(access)
             ),
             Self::NotTiled(Untiled::Critical(access)) => format!(
@@ -153,7 +153,10 @@ Self::NotTiled(Untiled::OffGrid) => "its threads do not each stand for a cell of
             ),
             Self::NotTiled(Untiled::Output(access)) => format!("{} is written elsewhere than at a thread's own cell, and used again", argument(access)),
             Self::NotTiled(Untiled::NoGain) => "tiles would not fit a block, or their halos would cost more than they save".into(),
-            Self::NotTiled(Untiled::Alone) => "they overwrite a field that they read, which takes two tiled launches; record more steps together, or end in another buffer".into(),
+            Self::NotTiled(Untiled::Alone(next)) => format!(
+                "they overwrite a field that they read, which takes two tiled launches; {}, or end in another buffer",
+                next.map_or("record more steps together".into(), |it| format!("put more steps before {}, which tiles do not span", name(it)))
+            ),
             Self::NotTiled(Untiled::TooManyKinds) => "the graph has too many different stencils".into(),
             Self::Foreign => "only the accesses of a `#[kernel]` are known".into(),
             Self::Marked => "it is marked `unfused`".into(),

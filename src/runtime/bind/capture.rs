@@ -13,9 +13,11 @@ impl Binder {
     pub fn capture(&self, graph: &Graph, addresses: &[u64], is_body: bool) -> Result<()> {
         for (number, task) in graph.library_tasks().filter(|(_, task)| !task.is_between_batches()) {
             let record = &graph.tasks[number as usize];
-            let (ranges, kind) =
-                (graph.library_ranges(record, addresses), (task.closure_type, is_body));
-            if task.library.uncapturable.lock().contains(&kind) {
+            let (ranges, kind) = (
+                graph.library_ranges(record, addresses),
+                task.closure_type.map(|it| (it, is_body)),
+            );
+            if kind.is_some_and(|it| task.library.uncapturable.lock().contains(&it)) {
                 task.put_between_batches();
                 continue;
             } else if task.capture.lock().as_ref().is_some_and(|capture| capture.ranges == ranges) {
@@ -27,7 +29,7 @@ impl Binder {
                 Captured::Failed(error) => return Err(error.of(graph.name_of(record))),
                 Captured::Never(reason) => {
                     tracing::info!(reason, "{} runs between batches", graph.plain_name_of(record));
-                    task.library.uncapturable.lock().insert(kind);
+                    task.library.uncapturable.lock().extend(kind);
                     task.put_between_batches();
                 }
             }

@@ -16,6 +16,8 @@ use crate::runtime::device::guarded;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LibraryMode {
     CapturedIfPossible,
+    /// Only another thread can spoil its capture, so a failure says nothing of the next task's.
+    Capturable,
     BetweenBatches,
 }
 
@@ -65,8 +67,8 @@ impl OpenLibrary {
             let state = state.downcast_mut().expect("a library's state keeps its type");
             guarded(device, || body(state, list, ranges))
         };
-        let task =
-            LibraryTask::new(name, self.library.clone(), TypeId::of::<F>(), Box::new(function));
+        let closure_type = (mode != LibraryMode::Capturable).then(TypeId::of::<F>);
+        let task = LibraryTask::new(name, self.library.clone(), closure_type, Box::new(function));
         if mode == LibraryMode::BetweenBatches {
             task.put_between_batches();
         }

@@ -54,6 +54,7 @@ both_ways! {
         { let (mut p, mut q) = (a, [b, 1]); (p, q[1]) = (q[0], p); [q[0], _] = [p + 1, 0]; p + 10 * q[0] + 100 * q[1] },
         { let (mut p, mut q) = (a, b); std::mem::swap(&mut p, &mut q); p - q },
         { let mut n = a; let found = loop { n += 1; if n % 5 == 0 { break (n, b); } }; found.0 - found.1 },
+        { let mut c = a; 'skip: { if a < b { break 'skip; } c = b; } assert! { c <= a } c },
         'search: { for k in 0..4 { if k == a { break 'search k * b; } }; -1_i32 },
         (1..7).contains(&a) as i32 + 2 * (..=b).contains(&(a + 1)) as i32 + 4 * (0.5..).contains(&(a as f32)) as i32,
         { const STEPS: [i32; 3] = [4, 5, 6]; const LEN: usize = STEPS.len(); let zeros = [0; LEN]; STEPS[a as usize % LEN] + zeros[2] },

@@ -124,7 +124,11 @@ fn prefix_sums_of_any_length_are_exact(device: &Device) -> Result<()> {
     }
     let (from, mut to) = (device.zeros::<u32>(3)?, device.zeros(4)?);
     let refusal = device.compile(|| prefix_sum(&from, &mut to)).unwrap_err();
-    assert!(matches!(refusal, Error::LengthMismatch { from: 3, to: 4, .. }), "{refusal}");
+    assert!(matches!(refusal, Error::InvalidArguments { .. }), "{refusal}");
+    assert!(
+        refusal.to_string().contains("3 elements have as many sums, but there is room for 4"),
+        "{refusal}"
+    );
     Ok(())
 }
 
@@ -178,7 +182,9 @@ fn a_part_follows_its_param(device: &Device) -> Result<()> {
     assert_same("to", &to.to_vec()?, &Vec::from_iter((700..1000).chain([0; 400]).chain(5..305)));
     for beyond in [701, usize::MAX] {
         source.set(beyond);
-        assert!(matches!(executable.run()?.wait(), Err(Error::KernelFailed { .. })));
+        let error = executable.run()?.wait().unwrap_err();
+        assert!(matches!(error, Error::KernelFailed { .. }), "{error}");
+        assert!(error.to_string().contains("the offset puts the part beyond"), "{error}");
     }
     Ok(())
 }

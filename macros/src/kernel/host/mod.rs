@@ -129,6 +129,11 @@ impl Host<'_> {
             Statement::Allocate { variable, block, value } => {
                 self.allocate(*variable, block, value)
             }
+            // What was written with braces may have become a call.
+            Statement::Expr(expr, None) => {
+                let (span, expr) = (expr.span, self.expr(expr));
+                code!(at span => { #expr })
+            }
             Statement::Expr(expr, semicolon) => {
                 let expr = self.expr(expr);
                 code!(#expr #semicolon)

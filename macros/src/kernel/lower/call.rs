@@ -158,9 +158,13 @@ impl Lowering<'_> {
             (Form::Thread, it)
                 if matches!(it, "threads" | "sum" | "min" | "max") || needs_a_let(it) =>
             {
-                format!(
-                    "only a `Block` has `{name}`: make the kernel's first parameter `block: Block`, and call it on that"
-                )
+                let advice = match self.closure_start() {
+                    Some(_) => {
+                        "end this closure, and call it on the block with a closure of its own"
+                    }
+                    None => "make the kernel's first parameter `block: Block`, and call it on that",
+                };
+                format!("only a `Block` has `{name}`: {advice}")
             }
             (Form::Thread, _) => format!(
                 "a `Thread` has no `{name}`: it has `index`, `count`, `x`, `y`, `z`, `local`, `local_x`, `local_y`, `local_z`, `warp` and `lane`"

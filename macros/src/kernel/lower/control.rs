@@ -192,6 +192,9 @@ impl Lowering<'_> {
         let (span, mut lane) = (call.method.span(), None);
         if call.method == "warp_broadcast" {
             let [number, _] = arguments(call)?;
+            if let syn::Expr::Closure(_) = bare(number) {
+                return refuse(number, "the lane comes first: `warp_broadcast(lane, |t| ...)`");
+            }
             let site =
                 Site::new("a warp has no such lane", &code!(warp_broadcast(#number, ..)), span);
             lane = Some((self.boxed(number)?, site));

@@ -92,6 +92,8 @@ impl Lowering<'_> {
                     self.evaluate(pattern, value, None, parts, all)
                 })
             }
+            // As an expression it is refused, with what to write.
+            _ if self.allocation(value).is_some() => self.expr(value).map(drop),
             _ => {
                 let held = self.hidden(value.span());
                 self.name(

@@ -1,8 +1,8 @@
 //! Blocks and `let`.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::{Item, ItemConst, Local, Pat, Result, Stmt, Type};
+use syn::{ExprMethodCall, Item, ItemConst, Local, Pat, Result, Stmt, Type};
 
 use super::call::{arguments, needs_a_let};
 use super::{Lowering, Meaning, bare};
@@ -92,6 +92,18 @@ impl Lowering<'_> {
         Ok(id)
     }
 
+    /// Gives the block and the call, if the `value` is one that needs a `let` of its own.
+    pub(super) fn allocation<'e>(
+        &mut self,
+        value: &'e syn::Expr,
+    ) -> Option<(Ident, &'e ExprMethodCall)> {
+        let syn::Expr::MethodCall(call) = bare(value) else { return None };
+        let (block, Meaning::Position(Form::Block)) = self.local(&call.receiver)? else {
+            return None;
+        };
+        needs_a_let(&call.method.to_string()).then_some((block, call))
+    }
+
     /// Gives one name to a value, or to anything else that `let` can name. `slot` is for a value without a type.
     pub(super) fn name(
         &mut self,
@@ -100,10 +112,7 @@ impl Lowering<'_> {
         slot: Option<Slot>,
         all: &mut Vec<Statement>,
     ) -> Result<()> {
-        if let syn::Expr::MethodCall(call) = bare(value)
-            && let Some((block, Meaning::Position(Form::Block))) = self.local(&call.receiver)
-            && needs_a_let(&call.method.to_string())
-        {
+        if let Some((block, call)) = self.allocation(value) {
             if self.closure_start().is_some() {
                 let message = "this belongs to the whole block: declare it before the closure";
                 return refuse(&call.method, message);

@@ -103,9 +103,8 @@ pub(super) fn tile(
             if alone.contains(&number) {
                 let (before, tasks) = (launches.len(), launch.draft.tasks);
                 depth::cut(&context, launch.draft.run, (tasks.clone(), false), &mut launches);
-                reasons.extend(
-                    (launches.len() == before).then_some((tasks.start as u32, Untiled::Alone)),
-                );
+                let reason = Untiled::Alone((tasks.end < graph.len()).then_some(tasks.end as u32));
+                reasons.extend((launches.len() == before).then_some((tasks.start as u32, reason)));
             } else {
                 launches.push(launch);
             }
