@@ -125,13 +125,15 @@ pub unsafe fn define(mut builder: KernelBuilder, function: syntax::Function) -> 
         let written_maps = access::host_maps(&function);
         passes::prepare(&mut function);
         let Maps { maps, numbers, active } = access::maps(&function);
-        let needs = Some(Needs::of(&function, &maps, active, written_maps));
+        let needs = Needs::of(&function, &maps, active, written_maps);
+        let is_of_grid = |it: &_| matches!(it, Position::ThreadInGrid(_) | Position::ThreadsInGrid);
         Translation {
+            ignores_blocks: needs.positions.iter().all(is_of_grid),
             checks: LaunchChecks::new(&abi, &maps).map(Arc::new),
             uses: Some(Arc::new(RecentUses::new(&maps))),
             covers: Cover::all(&abi, &maps).into(),
             maps: maps.into(),
-            ..keep(function, numbers, needs)
+            ..keep(function, numbers, Some(needs))
         }
     });
     let translation = translation

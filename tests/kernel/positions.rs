@@ -8,6 +8,7 @@ use crate::harness::{assert_same, run_once};
 on_every_back_end!(
     threads_know_their_place_in_any_launch,
     a_size_is_rounded_up_to_whole_blocks,
+    longer_rows_keep_the_threads_of_the_default_block,
     blocks_know_their_place,
     a_large_launch_runs_each_thread_once,
     any_one_axis_may_have_more_than_65_535_blocks,
@@ -146,6 +147,23 @@ fn a_large_launch_runs_each_thread_once(device: &Device) -> Result<()> {
         let up_to = |end| Vec::from_iter((0..len).map(|i| if i < end { i as u32 + 1 } else { 1 }));
         assert_same(&format!("own elements of {len}"), &own.to_vec()?, &up_to(THREADS));
         assert_same(&format!("strided elements of {len}"), &strided.to_vec()?, &up_to(len));
+    }
+    Ok(())
+}
+
+#[kernel]
+fn locate_in_grid(t: Thread, places: Out<[usize; 4]>) {
+    places[t.index()] = [t.x(), t.y(), t.z(), t.count()];
+}
+
+fn longer_rows_keep_the_threads_of_the_default_block(device: &Device) -> Result<()> {
+    for width in [8_usize, 13, 24, 30, 48, 64] {
+        let size = [width.next_multiple_of(8), 16, 4];
+        let count = size.iter().product();
+        let mut places = device.zeros(count)?;
+        run_once(device, || locate_in_grid(&mut places).over([width, 9, 3]))?;
+        let expected = Vec::from_iter(points(size).map(|[x, y, z]| [x, y, z, count]));
+        assert_same("places", &places.to_vec()?, &expected);
     }
     Ok(())
 }

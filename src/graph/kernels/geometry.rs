@@ -113,6 +113,19 @@ impl Geometry {
         }
     }
 
+    /// Gives the same threads of a default block of three dimensions in blocks with longer rows, where those divide them.
+    /// Rows of eight threads use a quarter of each cache line.
+    #[inline]
+    pub(crate) fn with_longer_rows(mut self) -> Self {
+        for axis in [1, 2] {
+            if self.grid[0] % 2 == 0 && self.grid[axis] as usize <= MAX_BLOCKS_ACROSS / 2 {
+                (self.grid[0], self.block[0]) = (self.grid[0] / 2, self.block[0] * 2);
+                (self.grid[axis], self.block[axis]) = (self.grid[axis] * 2, self.block[axis] / 2);
+            }
+        }
+        self
+    }
+
     /// Exchanges the grid's x and `axis`. The block stays as it is.
     #[inline]
     pub(crate) fn swapped(mut self, axis: usize) -> Self {

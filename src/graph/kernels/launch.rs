@@ -230,11 +230,17 @@ impl<'a> Launch<'a> {
         if gx | gy | gz | x | y | z | shared_bytes > u32::MAX as usize {
             return Err(impossible(size.size, [x, y, z], shared_bytes));
         }
-        Ok(Geometry {
+        let geometry = Geometry {
             grid: [gx as u32, gy as u32, gz as u32],
             block: [x as u32, y as u32, z as u32],
             shared_bytes: shared_bytes as u32,
-        })
+        };
+        let is_free = || {
+            let ignores_blocks =
+                self.kernel.0.translation.as_ref().is_some_and(|it| it.ignores_blocks);
+            ignores_blocks && self.block.or(self.kernel.0.block).is_none()
+        };
+        Ok(if z > 1 && is_free() { geometry.with_longer_rows() } else { geometry })
     }
 
     /// Checks a `#[requires]`.

@@ -24,6 +24,8 @@ pub(crate) struct Translation {
     /// A fused kernel has one, and no maps.
     pub recipe: Option<Arc<Recipe>>,
     pub effort: Option<Effort>,
+    /// Its threads cannot tell which block they are in.
+    pub ignores_blocks: bool,
     /// It has a loop with a data-dependent trip count, which looks at the report.
     pub polls: bool,
     /// Why there is no code. No device takes the kernel then, so that none differs from the others.
