@@ -118,7 +118,7 @@ impl Geometry {
     #[inline]
     pub(crate) fn with_longer_rows(mut self) -> Self {
         for axis in [1, 2] {
-            if self.grid[0] % 2 == 0 && self.grid[axis] as usize <= MAX_BLOCKS_ACROSS / 2 {
+            if self.grid[0].is_multiple_of(2) && self.grid[axis] as usize <= MAX_BLOCKS_ACROSS / 2 {
                 (self.grid[0], self.block[0]) = (self.grid[0] / 2, self.block[0] * 2);
                 (self.grid[axis], self.block[axis]) = (self.grid[axis] * 2, self.block[axis] / 2);
             }
