@@ -140,6 +140,25 @@ stencils! {
             b[i * w + j][0] = mix(b[i * w + j][0], a[i * w + j + 2][0]);
         }
     }
+    tabled over [w, h] => {
+        const STEPS: [[i32; 2]; 4] = [[0, -2], [1, 0], [1, 0], [-1, 3]];
+        let (x, y, size) = (at.x() as i32, at.y() as i32, [w as i32, h as i32]);
+        if x < size[0] && y < size[1] {
+            let mut sum = 0;
+            for [right, down] in STEPS {
+                sum = mix(sum, a[clamped(size[0], size[1], x + right, y + down)][0]);
+            }
+            for (right, down) in [(dx, 1), (-1, dy), (0, -1)] {
+                sum = mix(sum, a[clamped(size[0], size[1], x + right, y + down)][0]);
+            }
+            let mut changed = [0, 1];
+            changed[1] = 9;
+            for down in changed {
+                sum = mix(sum, a[clamped(size[0], size[1], x, y + down * dx * dy)][0]);
+            }
+            b[at.y() * w + at.x()][0] = sum;
+        }
+    }
     line over [w * h, 1] => {
         let k = at.x();
         if at.y() == 0 && k > 0 && k < w * h {

@@ -13,7 +13,13 @@ on_every_back_end!(
     a_large_launch_runs_each_thread_once,
     any_one_axis_may_have_more_than_65_535_blocks,
 );
-compiles_under_nvrtc!(locate_threads, locate_blocks, locate_tall_blocks, count_visits);
+compiles_under_nvrtc!(
+    locate_threads,
+    locate_blocks,
+    locate_tall_blocks,
+    count_visits,
+    locate_in_grid
+);
 
 const BLOCK: [usize; 3] = [3, 5, 2];
 

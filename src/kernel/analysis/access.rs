@@ -47,9 +47,10 @@ pub(crate) fn host_maps(function: &Function) -> Vec<AccessMap> {
     find(function, true).maps
 }
 
-fn find(function: &Function, loads_whole_elements: bool) -> Maps {
+fn find(function: &Function, is_for_host: bool) -> Maps {
     let axes = if function.is_block_form { 0..3 } else { 0..0 };
-    let Symbolic { conditions, indices, derived } = Symbolic::of(function);
+    // On a GPU, tiling finds what tables hold by tracing.
+    let Symbolic { conditions, indices, derived } = Symbolic::of(function, is_for_host);
     let mut mapper = Mapper {
         function,
         conditions,
@@ -59,7 +60,7 @@ fn find(function: &Function, loads_whole_elements: bool) -> Maps {
         maps: Vec::new(),
         numbers: FxHashMap::default(),
         active: Condition::Never,
-        loads_whole_elements,
+        loads_whole_elements: is_for_host,
     };
     mapper.block(&function.body, Condition::Always, Threads::Same, false);
     let active = mapper.map(0, mapper.active.clone());

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::ranges::Ranges;
-use crate::__kernel::ir::{self, Binary, Function, Id, Op, Primitive, Statement, Table};
+use crate::__kernel::ir::{
+    self, Access, Binary, Function, Id, Op, Primitive, Space, Statement, Table, VariableId,
+};
 use crate::graph::{
     Comparison, Condition, Derivation, Derived, MAX_LOOP_DEPTH, Polynomial, Symbol,
 };
@@ -11,6 +13,8 @@ use crate::graph::{
 /// These keep a launch quick to check: a kernel's derived symbols, and the symbols within each.
 const MAX_DERIVED: usize = 256;
 const MAX_DERIVED_SIZE: usize = 64;
+/// A table of offsets is followed if it has no more numbers, which is enough for the 27 neighbours in a cube.
+const MAX_TABLE_LEN: usize = 81;
 
 /// It equals its node modulo the size of the node's type.
 pub(super) type Value = Option<Polynomial<Symbol>>;
@@ -29,17 +33,24 @@ struct Walk<'a> {
     /// The nodes that forms are made of.
     atoms: Table<Value>,
     derived_sizes: Vec<usize>,
+    /// The private variables that never change, each with its first value. `None` unless tables are followed.
+    fixed: Option<FxHashMap<VariableId, Option<Id>>>,
+    /// The numbers of each array of integers that is followed, in the order of memory.
+    arrays: FxHashMap<Id, Vec<Value>>,
     found: Symbolic,
 }
 
 impl Symbolic {
-    pub fn of(function: &Function) -> Self {
+    /// What is loaded from a small table is a choice among its entries if this `follows_tables`, and else unknown.
+    pub fn of(function: &Function, follows_tables: bool) -> Self {
         let conditions = Table::new(function, [Condition::Unknown, Condition::Unknown]);
         let mut walk = Walk {
             function,
             ranges: Ranges::walk(function, |_, _| {}),
             atoms: Table::new(function, None),
             derived_sizes: Vec::new(),
+            fixed: follows_tables.then(|| fixed_variables(function)),
+            arrays: FxHashMap::default(),
             found: Self { conditions, indices: <_>::default(), derived: Vec::new() },
         };
         function.leaves().for_each(|leaf| walk.define(leaf));
@@ -62,6 +73,7 @@ impl Walk<'_> {
                     // A value that leaves the loop would be taken for one of the next loop's.
                     for id in ir::nodes(std::slice::from_ref(statement)) {
                         self.atoms[id] = None;
+                        self.arrays.remove(&id);
                     }
                 }
                 _ => statement.blocks().for_each(|inner| self.block(inner, depth)),
@@ -142,6 +154,12 @@ impl Walk<'_> {
         if node.ty.as_discrete().is_some() {
             self.atoms[id] = self.atom(id);
         }
+        if self.fixed.is_some()
+            && node.ty.as_array().is_some()
+            && let Some(numbers) = self.numbers(id)
+        {
+            self.arrays.insert(id, numbers);
+        }
         if node.ty == ir::BOOL {
             self.found.conditions[id] = [false, true].map(|truth| self.condition(id, truth));
         }
@@ -155,6 +173,7 @@ impl Walk<'_> {
             }
             (Op::Position(position), _) => Some(Polynomial::of(Symbol::Position(position))),
             _ if !self.ty(id).is_integer() => None,
+            (Op::Load(_), _) => self.numbers(id)?.pop()?,
             (Op::Binary(Binary::Divide), &[a, b]) => self.derive(Derivation::Quotient, [a, b]),
             (Op::Binary(Binary::Remainder), &[a, b]) => self.derive(Derivation::Remainder, [a, b]),
             (Op::Select, &[when, a, b]) => {
@@ -177,6 +196,60 @@ impl Walk<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Gives the integers of an array that is written out, or of a part of a table.
+    fn numbers(&mut self, id: Id) -> Option<Vec<Value>> {
+        let node = &self.function[id];
+        self.ty(id).is_integer().then_some(())?;
+        let numbers = match node.op {
+            Op::Array => {
+                let row = |&row: &Id| match self.function[row].ty.as_array() {
+                    Some(_) => self.arrays.get(&row).cloned(),
+                    None => Some(vec![self.value(row)]),
+                };
+                node.operands.iter().map(row).collect::<Option<Vec<_>>>()?.concat()
+            }
+            Op::Load(_) => self.look_up(node.access()?)?,
+            _ => return None,
+        };
+        (numbers.len() <= MAX_TABLE_LEN).then_some(numbers)
+    }
+
+    /// An index that is out of range counts as the last, since the host does not get past it.
+    fn look_up(&mut self, Access { variable, indices, .. }: Access<'_>) -> Option<Vec<Value>> {
+        let (fixed, mut ty) = (self.fixed.as_ref()?, &self.function[variable].ty);
+        let number = ty.innermost();
+        let mut numbers = match &self.function[variable].space {
+            Space::Constant(bits) if bits.len() <= MAX_TABLE_LEN => {
+                bits.iter().map(|&it| Some(number.integer(it).into())).collect()
+            }
+            Space::Private => self.arrays.get(&(*fixed.get(&variable)?)?)?.clone(),
+            _ => return None,
+        };
+        for &index in indices {
+            let (element, len) = ty.as_array()?;
+            let each = numbers.len().checked_div(len).filter(|&it| it > 0)?;
+            let mut rows = numbers.chunks(each).enumerate();
+            let mut chosen = match self.function.constant(index) {
+                Some(index) => {
+                    let row = rows.nth(index.try_into().ok()?)?.1.to_vec();
+                    (numbers, ty) = (row, element);
+                    continue;
+                }
+                None => rows.next_back()?.1.to_vec(),
+            };
+            for (position, row) in rows.rev() {
+                let sides = [self.value(index), Some((position as i128).into())];
+                let is_reached = compare(Binary::LessOrEqual, true, sides, self.ty(index));
+                for (own, later) in row.iter().zip(&mut chosen).filter(|(a, b)| a != b) {
+                    let choice = Derivation::Choice(is_reached.clone());
+                    *later = self.derive_from(choice, [own.clone(), later.take()], number);
+                }
+            }
+            (numbers, ty) = (chosen, element);
+        }
+        Some(numbers)
     }
 
     fn condition(&self, id: Id, truth: bool) -> Condition {
@@ -207,6 +280,17 @@ impl Walk<'_> {
     fn compare(&self, operator: Binary, truth: bool, sides: [Id; 2]) -> Condition {
         compare(operator, truth, sides.map(|side| self.value(side)), self.ty(sides[0]))
     }
+}
+
+fn fixed_variables(function: &Function) -> FxHashMap<VariableId, Option<Id>> {
+    let mut values = FxHashMap::default();
+    for node in ir::nodes(&function.body).into_iter().map(|id| &function[id]) {
+        if let Some(variable) = node.op.writes() {
+            let first = node.operands.first().filter(|_| matches!(node.op, Op::Declare(_)));
+            values.entry(variable).and_modify(|it| *it = None).or_insert(first.copied());
+        }
+    }
+    values
 }
 
 fn compare(operator: Binary, truth: bool, sides: [Value; 2], ty: Primitive) -> Condition {

@@ -334,3 +334,31 @@ fn the_hosts_map_has_the_load_of_an_element_whose_part_is_out_of_range() {
     let maps = &first_component::__kernel().needs().unwrap().written_maps;
     assert_eq!(maps.iter().find(|it| it.reads).unwrap().may, Condition::Always);
 }
+
+#[kernel]
+fn neighbours(at: Thread, steps: u32, x: &[u32], y: &mut [u32], z: &[u32]) {
+    const STEPS: [[usize; 2]; 3] = [[0, 1], [2, 1], [5, 3]];
+    let (i, mut changing) = (at.index(), [0, 1]);
+    for [near, far] in STEPS {
+        y[i] += x[i + near] + x[i + far];
+    }
+    for (step, weight) in [(1, 2), (steps as usize, 3)] {
+        y[i] += weight * x[i + step];
+    }
+    changing[1] = 7;
+    for step in changing {
+        y[i] += z[i + step];
+    }
+}
+
+#[test]
+fn the_hosts_maps_follow_tables_of_offsets_that_never_change() {
+    let kernel = neighbours::__kernel();
+    let (last, others) = {
+        let mut maps = kernel.needs().unwrap().written_maps.clone();
+        maps.sort_by_key(|it| it.word);
+        (maps.pop().unwrap(), maps)
+    };
+    assert!(others.iter().all(|it| it.indices[0].is_some()), "{others:?}");
+    assert_eq!(last.indices, [None]);
+}
