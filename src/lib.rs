@@ -41,6 +41,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `cuda` | CUDA GPUs, and the module `cudarc_0_19` |
+//! | `cuda-driver` | CUDA GPUs alone, with no dependency on cudarc |
 //! | `level-zero` | Level Zero GPUs, and the module `level_zero` |
 //! | `trace` | The module `trace`, which writes traces. The `tracing` events are always there. |
 
@@ -64,7 +65,7 @@ mod check;
 #[cfg(feature = "cuda")]
 pub mod cudarc_0_19;
 mod error;
-#[cfg(any(feature = "cuda", feature = "level-zero"))]
+#[cfg(any(feature = "cuda-driver", feature = "level-zero"))]
 mod exit;
 mod graph;
 #[cfg(feature = "level-zero")]
@@ -74,7 +75,7 @@ mod listeners;
 mod optimise;
 mod panics;
 mod plan;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-driver")]
 mod ptx;
 mod runtime;
 mod serial;
@@ -112,7 +113,7 @@ pub use runtime::{
 pub mod __fuzzing {
     #[cfg(feature = "level-zero")]
     pub use crate::backend::level_zero::spirv::read_spirv;
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cuda-driver")]
     pub use crate::ptx::fuzzing::read_ptx;
 }
 

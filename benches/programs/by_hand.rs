@@ -8,6 +8,7 @@ use kernweave::{Buffer, Device, Element, Slice};
 
 use crate::common::Result;
 use crate::comparison::{KernelCall, Module};
+use crate::declared::Step;
 
 pub const SOURCE: &str = concat!(include_str!("by_hand.cu"), include_str!("stencils.cu"));
 const BLOCK: usize = 256;
@@ -15,11 +16,11 @@ pub const CELL_BLOCK: [usize; 2] = [32, 8];
 /// So many blocks fill a large GPU, and a sum needs no more.
 const SUM_BLOCKS: usize = 1056;
 
-#[derive(Clone)]
+/// A buffer has its addresses, and a pointer to its `Slice`.
 pub enum Argument {
     Word(u64),
-    Read(Range<u64>),
-    Write(Range<u64>),
+    Read(Range<u64>, Box<dyn Any>),
+    Write(Range<u64>, Box<dyn Any>),
 }
 
 pub fn int(value: usize) -> Result<Argument> {
@@ -35,11 +36,11 @@ pub fn double(value: f64) -> Result<Argument> {
 }
 
 pub fn read<T: Element>(slice: &Slice<T>) -> Result<Argument> {
-    bytes(slice).map(Argument::Read)
+    Ok(Argument::Read(bytes(slice)?, Box::new(std::ptr::from_ref(slice))))
 }
 
 pub fn write<T: Element>(slice: &Slice<T>) -> Result<Argument> {
-    bytes(slice).map(Argument::Write)
+    Ok(Argument::Write(bytes(slice)?, Box::new(std::ptr::from_ref(slice))))
 }
 
 fn bytes<T: Element>(slice: &Slice<T>) -> Result<Range<u64>> {
@@ -53,15 +54,15 @@ pub struct Launches<'a> {
     module: Module,
     pub calls: Vec<KernelCall>,
     pub parents: Vec<Vec<usize>>,
-    arguments: Vec<Vec<Argument>>,
+    steps: Vec<Step>,
     ancestors: Vec<BTreeSet<usize>>,
     memory: Vec<Box<dyn Any>>,
 }
 
 impl<'a> Launches<'a> {
     pub fn new(device: &'a Device, module: Module) -> Self {
-        let (calls, parents, arguments, ancestors, memory) = <_>::default();
-        Self { device, module, calls, parents, arguments, ancestors, memory }
+        let (calls, parents, steps, ancestors, memory) = <_>::default();
+        Self { device, module, calls, parents, steps, ancestors, memory }
     }
 
     /// The caller must give it back by [`Self::keep`].
@@ -120,8 +121,9 @@ impl<'a> Launches<'a> {
     ) -> Result<()> {
         let arguments = arguments.into_iter().collect::<Result<Vec<_>>>()?;
         let (mut parents, mut ancestors) = (Vec::new(), BTreeSet::new());
-        for (earlier, theirs) in self.arguments.iter().enumerate().rev() {
-            let conflicts = theirs.iter().any(|a| arguments.iter().any(|b| conflict(a, b)));
+        for (earlier, theirs) in self.steps.iter().enumerate().rev() {
+            let conflicts =
+                theirs.arguments.iter().any(|a| arguments.iter().any(|b| conflict(a, b)));
             if conflicts && ancestors.insert(earlier) {
                 parents.push(earlier);
                 ancestors.extend(&self.ancestors[earlier]);
@@ -129,19 +131,25 @@ impl<'a> Launches<'a> {
         }
         let words = arguments.iter().map(|it| match it {
             Argument::Word(word) => *word,
-            Argument::Read(bytes) | Argument::Write(bytes) => bytes.start,
+            Argument::Read(bytes, _) | Argument::Write(bytes, _) => bytes.start,
         });
         // SAFETY: each program passes what its kernels declare, with the sizes of its buffers. Those outlast
         // the contest's runs, which come one at a time.
         self.calls.push(unsafe { self.module.function(name)?.call(grid, block, words) });
         self.parents.push(parents);
         self.ancestors.push(ancestors);
-        self.arguments.push(arguments);
+        self.steps.push(Step { name: name.to_owned(), size: [grid, block], arguments });
         Ok(())
+    }
+
+    /// Records the same launches for kernweave.
+    pub fn record(&self) {
+        // SAFETY: they are the launches that `launch` has vouched for.
+        self.steps.iter().for_each(|step| unsafe { step.record() });
     }
 }
 
 fn conflict(first: &Argument, second: &Argument) -> bool {
     use Argument::{Read, Write};
-    matches!((first, second), (Write(a), Read(b) | Write(b)) | (Read(a), Write(b)) if a.start < b.end && b.start < a.end)
+    matches!((first, second), (Write(a, _), Read(b, _) | Write(b, _)) | (Read(a, _), Write(b, _)) if a.start < b.end && b.start < a.end)
 }

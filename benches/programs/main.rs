@@ -13,6 +13,7 @@ mod common;
 #[path = "../common/comparison/mod.rs"]
 mod comparison;
 mod corners;
+mod declared;
 mod fdtd;
 mod heat;
 mod interfaces;
@@ -31,12 +32,30 @@ use kernweave::{CompileOptions, Device, Fusion};
 
 use by_hand::Launches;
 use common::Result;
-use comparison::{Contest, Gpu, HAND_BUILT, Module, Options, Report, Rounds, Template, same_bits};
+use comparison::{
+    Contest, Gpu, HAND_BUILT, Module, Options, Replayed, Report, Rounds, Template, same_bits,
+};
 use program::Program;
 
 const ROUNDS: Rounds = Rounds { warm_up: 1, counted: 8, runs: 4 };
 /// A hand-built graph orders its sums otherwise, and contracts otherwise.
 const TOLERANCE: f64 = 1e-4;
+/// These variants are the hand-built graph's kernels and launches, given to kernweave.
+const CUDA_C: &str = "kernweave_cuda_c";
+/// Launches set the time of these.
+const SMALL_CASES: [&str; 11] = [
+    "adam-16k",
+    "cg-32",
+    "cg-100",
+    "cg-300",
+    "paths-4k",
+    "mlp",
+    "fdtd-128",
+    "fdtd-512",
+    "burgers-128",
+    "multigrid-128",
+    "lbm-256",
+];
 
 /// Measures programs of many small kernels on a CUDA GPU.
 #[derive(Parser)]
@@ -135,6 +154,7 @@ fn run(Arguments { options, verify, plans, interfaces }: &Arguments) -> Result<(
     let outcome =
         common::run_each(&cases, |case| measure(case, (&gpu, module), options, &mut report));
     report.geometric_mean("geometric-mean", CASES);
+    report.geometric_mean("geometric-mean-small", SMALL_CASES);
     outcome
 }
 
@@ -154,6 +174,12 @@ fn measure(
         Template::with_edges(&launches.calls, &launches.parents)?.instantiate(gpu.stream),
     )?;
     contest.add_with_pdl(gpu, "", &launches.calls, &launches.parents)?;
+    for choice in options.choices() {
+        contest.add(
+            choice.name(CUDA_C),
+            Replayed::compile(&gpu.device, choice, || launches.record()),
+        )?;
+    }
 
     let mut timings = contest.time(&mut program, options.rounds(ROUNDS), |it| it.reset())?;
     let (mut has_same_bits, mut unfused) = (same_bits(), Vec::new());
@@ -163,7 +189,7 @@ fn measure(
         |it| it.reset(),
         |program, variant| {
             let found = program.result()?;
-            if variant.starts_with(HAND_BUILT) {
+            if variant.starts_with(HAND_BUILT) || variant.starts_with(CUDA_C) {
                 return is_close(&found, &unfused);
             }
             unfused.clone_from(&found);

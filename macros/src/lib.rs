@@ -240,6 +240,7 @@ pub fn named(name: TokenStream) -> TokenStream {
 /// | `#[cuda(source = TEXT)]` | CUDA C, with NVRTC's `options = ["-DTILE=16"]` if any |
 /// | `#[cuda(ptx = TEXT)]`, `#[cuda(cubin = BYTES)]` | Compiled code |
 /// | `#[cuda(entry = "scale<float>")]` | The name in the code, where it is not the declared one |
+/// | `#[cuda(cooperative = true)]` | A cooperative launch for a cubin that syncs its grid. Other code gets one without asking. |
 /// | `#[level_zero(source = TEXT)]` | OpenCL C, with the compiler's `options = ["-DTILE=16"]` if any |
 /// | `#[level_zero(spirv = include_bytes!("scale.spv"))]` | A SPIR-V module |
 /// | `#[level_zero(entry = "scale_f32")]` | The name in the code, where it is not the declared one |

@@ -60,12 +60,12 @@ pub(crate) trait Precompiler: Send + Sync {
 pub(crate) trait KernelFusion: NativeGraphs {
     fn fusibility(&self, kernel: &Kernel, function: &Function) -> Arc<Fusibility>;
 
-    /// `functions` has one for each member. Returns `None` until the kernel is compiled, and as an error
+    /// `functions` has one for each member that is a kernel. Returns `None` until the kernel is compiled, and as an error
     /// a reason that the plan shows.
     fn load_fused(
         &self,
         kernel: &FusedKernel,
-        functions: &[Function],
+        functions: &[Option<Function>],
         compiling: Compiling,
     ) -> Result<Option<Code>, String>;
 
@@ -109,7 +109,7 @@ pub(crate) enum Compiling {
 
 /// A copy between two addresses.
 #[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "cuda"), expect(dead_code))]
+#[cfg_attr(not(feature = "cuda-driver"), expect(dead_code))]
 pub(crate) struct Transfer {
     pub from: u64,
     pub to: u64,

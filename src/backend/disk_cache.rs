@@ -14,6 +14,8 @@ use std::time::SystemTime;
 use etcetera::BaseStrategy;
 use xxhash_rust::xxh3::xxh3_128;
 
+use super::includes::Fingerprint;
+
 const VARIABLE: &str = "KERNWEAVE_CACHE";
 const MAX_BYTES: u64 = 256 << 20;
 /// The folder is measured when a process first writes, and again after so large a part of the limit.
@@ -31,25 +33,15 @@ pub(crate) struct DiskCache {
 pub(crate) struct Key(Vec<u8>);
 
 impl Key {
-    /// `None` if one of the `inputs` may name a file, which could change.
-    pub fn new<'a>(compiler: &'a str, inputs: impl IntoIterator<Item = &'a str>) -> Option<Self> {
-        let mut bytes = Vec::new();
-        for text in [env!("CARGO_PKG_VERSION"), compiler].into_iter().chain(inputs) {
-            (!["include", "import", "embed"].iter().any(|word| names_a_file(text, word)))
-                .then_some(())?;
+    pub fn new(compiler: &str, source: &str, options: &[String], included: Fingerprint) -> Self {
+        let mut bytes = included.to_le_bytes().to_vec();
+        let options = options.iter().map(String::as_str);
+        for text in [env!("CARGO_PKG_VERSION"), compiler, source].into_iter().chain(options) {
             bytes.extend((text.len() as u64).to_le_bytes());
             bytes.extend(text.as_bytes());
         }
-        Some(Self(bytes))
+        Self(bytes)
     }
-}
-
-/// Whether the word stands in a directive or an option, and is not just part of a name.
-fn names_a_file(text: &str, word: &str) -> bool {
-    text.match_indices(word).any(|(at, _)| {
-        let before = text[..at].trim_end_matches([' ', '\t', '\\', '\r', '\n']);
-        before.ends_with(['#', '-', ':', '/']) || before.ends_with("__has_")
-    })
 }
 
 impl DiskCache {
@@ -142,7 +134,7 @@ mod tests {
     use super::*;
 
     fn key(text: &str) -> Key {
-        Key::new("compiler 1", [text]).unwrap()
+        Key::new("compiler 1", text, &[], 0)
     }
 
     #[test]
@@ -152,7 +144,8 @@ mod tests {
         assert_eq!(cache.get(&key("a")), None);
         cache.put(&key("a"), b"code");
         assert_eq!(cache.get(&key("a")).unwrap(), b"code");
-        assert_eq!(cache.get(&Key::new("compiler 2", ["a"]).unwrap()), None);
+        assert_eq!(cache.get(&Key::new("compiler 2", "a", &[], 0)), None);
+        assert_eq!(cache.get(&Key::new("compiler 1", "a", &[], 1)), None);
         let entry = fs::read(cache.path(&key("a"))).unwrap();
         fs::write(cache.path(&key("b")), &entry).unwrap();
         assert_eq!(cache.get(&key("b")), None);
@@ -197,21 +190,5 @@ mod tests {
         let cache = DiskCache::new(file.path().join("below"), 1 << 20);
         cache.put(&key("a"), b"code");
         assert_eq!(cache.get(&key("a")), None);
-    }
-
-    #[test]
-    fn source_that_may_read_a_file_has_no_key() {
-        for text in [
-            "#include <a.h>",
-            "#  include \"a\"",
-            "--pre-include=a.h",
-            "#if __has_include(<a>)",
-            "#/**/embed \"a\"",
-        ] {
-            assert!(Key::new("compiler", [text]).is_none(), "{text}");
-        }
-        assert!(
-            Key::new("compiler", ["void rust_embed(int included, float importance)"]).is_some()
-        );
     }
 }

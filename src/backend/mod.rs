@@ -6,12 +6,14 @@
 mod background;
 mod capabilities;
 mod command;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-driver")]
 pub(crate) mod cuda;
-#[cfg(any(feature = "cuda", feature = "level-zero"))]
+#[cfg(any(feature = "cuda-driver", feature = "level-zero"))]
 mod disk_cache;
 pub(crate) mod host;
 pub(crate) mod host_memory;
+#[cfg(any(feature = "cuda-driver", feature = "level-zero"))]
+mod includes;
 mod info;
 #[cfg(feature = "level-zero")]
 pub(crate) mod level_zero;
@@ -36,7 +38,7 @@ pub(crate) use command::{Command, Leeway, Work};
 pub use info::DeviceKind;
 pub(crate) use info::{Absence, Info};
 pub use objects::Priority;
-pub(crate) use objects::{Elapsed, EventKind, Function, Handle, LoadError, Memory};
+pub(crate) use objects::{Elapsed, EventKind, Function, Handle, LoadError, Memory, Residency};
 pub(crate) use outcome::{Outcome, Threads, Watch, add_this_thread};
 pub(crate) use program::{Argument, Bindings, Body, Program};
 pub(crate) use report::{Claim, Report, SpareReports};

@@ -40,7 +40,7 @@ fn run() {
         }
         drop(arrivals);
         // A driver unmaps the reports as the process ends.
-        #[cfg(any(feature = "cuda", feature = "level-zero"))]
+        #[cfg(any(feature = "cuda-driver", feature = "level-zero"))]
         let _pass = crate::exit::pass();
         monitored = stop_doomed(monitored.iter().filter_map(Weak::upgrade).collect());
     }

@@ -1,6 +1,7 @@
 //! The driver's objects, as the runtime holds them.
 
 use std::any::Any;
+use std::fmt;
 use std::sync::Arc;
 
 use crate::error::Error;
@@ -91,6 +92,13 @@ pub(crate) struct Function {
     pub required_block: Option<[u32; 3]>,
     /// This is set if it allows programmatic dependent launch, and so waits for its predecessor by itself.
     pub can_wait: Option<CanWait>,
+    /// This is set if its blocks wait for one another, so that a grid has to fit the device at once.
+    pub residency: Option<Arc<dyn Residency>>,
+}
+
+pub(crate) trait Residency: fmt::Debug + Send + Sync {
+    /// Returns how many such blocks of a kernel the device holds at once.
+    fn blocks(&self, threads: u32, shared_bytes: u32) -> Result<u64, Error>;
 }
 
 /// The runtime turns these into errors that name a task.

@@ -35,19 +35,30 @@ fn check_batch(
 
     let is_kernel = |launch: &Launch| {
         let first = fused.assignments_of(launch).first();
-        first.is_some_and(|it| {
-            matches!(graph.tasks[it.task as usize].operation, Operation::Kernel(_))
-        })
+        launch.kernel.is_some()
+            || first.is_some_and(|it| {
+                matches!(graph.tasks[it.task as usize].operation, Operation::Kernel(_))
+            })
     };
     for (number, launch) in (0..).zip(&fused.launches) {
         let parents = fused.order.parents(number);
         require(parents.iter().all(|&it| it < number), "has a launch that waits for a later one")?;
-        let follows_kernel = matches!(parents, &[it] if is_kernel(&fused.launches[it as usize]));
-        let can_be_early =
-            target.lanes == Lanes::NativeGraph && is_kernel(launch) && follows_kernel;
+        let follows_kernel = !parents.is_empty()
+            && parents.iter().all(|&it| is_kernel(&fused.launches[it as usize]));
+        let mut tasks =
+            fused.assignments_of(launch).iter().map(|it| &graph.tasks[it.task as usize]);
+        require(
+            !tasks.any(|it| graph.uses_variable(it))
+                || (launch.kernel, launch.start) == (None, Start::Ordinary),
+            "fuses or launches early a task that uses a variable",
+        )?;
+        let can_be_early = target.lanes == Lanes::NativeGraph
+            && target.pdl.is_some()
+            && is_kernel(launch)
+            && follows_kernel;
         require(
             launch.start == Start::Ordinary || can_be_early,
-            "launches early a step that is not a kernel after just one other",
+            "launches early a step that is not a kernel after just kernels",
         )?;
         match fused.kernel_of(launch) {
             None => require(
@@ -67,9 +78,15 @@ fn check_launch(
     kernel: &FusedKernel,
 ) -> Result<(), &'static str> {
     for task in assignments.iter().map(|it| &graph.tasks[it.task as usize]) {
-        let is_member = kernel.members.iter().any(|member| {
-            task.operation == Operation::Kernel(member.kernel)
-                && task.geometry.block == member.block
+        let is_member = kernel.members.iter().any(|member| match task.operation {
+            Operation::Kernel(kernel) => {
+                (Some(kernel), task.geometry.block) == (member.kernel, member.block)
+            }
+            Operation::Copy | Operation::Fill => {
+                member.kernel.is_none()
+                    && graph.accesses_of(task).iter().all(|it| !it.region().has_gaps())
+            }
+            Operation::Call(_) => false,
         });
         require(is_member, "has a task in a fused kernel that does not contain it")?;
     }

@@ -3,6 +3,8 @@
 //! A schedule that keeps them cannot deadlock, because running its steps one by one in the order of
 //! submission never meets a wait whose signal is still to come.
 
+use std::collections::HashMap;
+
 use super::Violation;
 use crate::graph::{Graph, Operation};
 use crate::plan::{Action, EventId, LaneKind, Lanes, Schedule, Start, Step, Target, Visibility};
@@ -11,7 +13,7 @@ pub(super) fn check(graph: &Graph, schedule: &Schedule, target: &Target) -> Resu
     check_batches(schedule, target)?;
     check_tasks(graph, schedule)?;
     check_copy_lanes(graph, schedule)?;
-    check_pdl(graph, schedule)?;
+    check_pdl(graph, schedule, target)?;
     check_events(schedule)
 }
 
@@ -83,23 +85,33 @@ fn check_copy_lanes(graph: &Graph, schedule: &Schedule) -> Result<(), Violation>
     }
 }
 
-/// With PDL, a kernel's own wait covers the kernel before it, and nothing else.
-fn check_pdl(graph: &Graph, schedule: &Schedule) -> Result<(), Violation> {
-    // A lane that ends in a kernel has that kernel's batch here.
-    let mut ends_in_kernel = vec![None; schedule.lanes.len()];
+/// With PDL, a kernel's own wait covers the kernels of its batch that it follows, and nothing else.
+fn check_pdl(graph: &Graph, schedule: &Schedule, target: &Target) -> Result<(), Violation> {
+    // A lane's latest step and an event's signaller have their batch here if they are kernels.
+    let (mut tails, mut signallers) = (vec![None; schedule.lanes.len()], HashMap::new());
     for (number, batch) in schedule.batches.iter().enumerate() {
         for step in schedule.steps_of(batch) {
-            let is_kernel = matches!(step.action, Action::Task(task) if matches!(graph.tasks[task as usize].operation, Operation::Kernel(_)));
-            let follows_kernel = std::mem::replace(
-                &mut ends_in_kernel[step.lane as usize],
-                is_kernel.then_some(number),
-            ) == Some(number);
-            if step.start != Start::Ordinary
-                && !(is_kernel && follows_kernel && step.waits.is_empty())
-            {
-                let problem = "launches early a step that is not a kernel after just one other";
-                return Err(Violation::IllegalBatch { batch: number, problem });
+            let task = if let Action::Task(task) = step.action {
+                graph.tasks.get(task as usize)
+            } else {
+                None
+            };
+            let kernel = task.filter(|it| matches!(it.operation, Operation::Kernel(_)));
+            let tail = tails[step.lane as usize].replace(kernel.map(|_| number));
+            if step.start != Start::Ordinary {
+                let waited =
+                    schedule.waits_of(step).iter().map(|it| signallers.get(&it.index()).copied());
+                let parents = Vec::from_iter(tail.into_iter().chain(waited));
+                let can_be_early = kernel.is_some_and(|it| !graph.uses_variable(it))
+                    && !parents.is_empty()
+                    && parents.iter().all(|&it| it == Some(number))
+                    && (step.waits.is_empty() || target.lanes == Lanes::NativeGraph);
+                if !can_be_early {
+                    let problem = "launches early a step that is not a kernel after just kernels";
+                    return Err(Violation::IllegalBatch { batch: number, problem });
+                }
             }
+            signallers.extend(step.signal.zip(kernel).map(|(event, _)| (event.index(), number)));
         }
     }
     Ok(())

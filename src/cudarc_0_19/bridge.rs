@@ -6,7 +6,7 @@ use std::sync::Arc;
 use cudarc::driver::{CudaEvent, CudaStream, DriverError};
 use parking_lot::Mutex;
 
-use super::cuda_in;
+use super::{checked, cuda_in};
 use crate::backend::cuda::Cuda;
 use crate::backend::{Handle, Outcome};
 use crate::error::Result;
@@ -43,7 +43,7 @@ impl Bridge {
     pub fn new(device: &Device, stream: &Arc<CudaStream>) -> Result<Self> {
         let cuda = cuda_in(device, stream.context(), "the stream")?;
         let mark =
-            device.observe(cuda.checked("cuEventCreate", stream.context().new_event(None)))?;
+            device.observe(checked(cuda, "cuEventCreate", stream.context().new_event(None)))?;
         Ok(Self { stream: stream.clone(), mark: Mutex::new(mark), port: Port::open(device)? })
     }
 
@@ -97,7 +97,8 @@ impl Bridge {
         let port = Port::open(self.device())?;
         port.flush(&parts)?;
         // SAFETY: the event is borrowed.
-        self.device().observe(unsafe { self.cuda().follow_event(&port.lane, event.cu_event()) })?;
+        self.device()
+            .observe(unsafe { self.cuda().follow_event(&port.lane, event.cu_event().cast()) })?;
         port.enter(&parts, &[])
     }
 
@@ -111,7 +112,7 @@ impl Bridge {
         let event = self.checked("cuEventCreate", self.stream.context().new_event(None))?;
         self.port.lead(run, |signals| {
             // SAFETY: the event was made in the device's context.
-            unsafe { self.cuda().lead_event(signals, event.cu_event()) }
+            unsafe { self.cuda().lead_event(signals, event.cu_event().cast()) }
         })?;
         Ok(event)
     }
@@ -125,7 +126,7 @@ impl Bridge {
         call: &'static str,
         result: Result<T, DriverError>,
     ) -> Result<T> {
-        self.device().observe(self.cuda().checked(call, result))
+        self.device().observe(checked(self.cuda(), call, result))
     }
 
     /// cudarc keeps the errors of the waits that it makes for a slice, for a later call to report.
@@ -136,14 +137,16 @@ impl Bridge {
     pub(super) fn check_usable(&self) -> Result<()> {
         self.port.check_usable()?;
         // SAFETY: the bridge keeps the stream, whose context it has checked.
-        self.device().observe(unsafe { self.cuda().check_not_capturing(self.stream.cu_stream()) })
+        self.device()
+            .observe(unsafe { self.cuda().check_not_capturing(self.stream.cu_stream().cast()) })
     }
 
     fn follow_stream(&self) -> Result<()> {
         let mark = self.mark.lock();
         self.checked("cuEventRecord", mark.record(&self.stream))?;
         // SAFETY: the bridge keeps the event.
-        self.device().observe(unsafe { self.cuda().follow_event(&self.port.lane, mark.cu_event()) })
+        self.device()
+            .observe(unsafe { self.cuda().follow_event(&self.port.lane, mark.cu_event().cast()) })
     }
 
     /// Takes the stream's work so far for work on `parts`.
@@ -159,7 +162,7 @@ impl Bridge {
 
     pub(super) fn lead_stream(&self, signals: &[&Handle]) -> Result<()> {
         // SAFETY: the bridge keeps the stream, whose context it has checked.
-        unsafe { self.cuda().lead_stream(signals, self.stream.cu_stream()) }
+        unsafe { self.cuda().lead_stream(signals, self.stream.cu_stream().cast()) }
     }
 
     /// The run is queued whatever happens, so the stream must not get ahead of it after an error.

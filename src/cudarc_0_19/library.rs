@@ -158,11 +158,12 @@ impl<S> Bound<S> {
         // SAFETY: `drop` keeps cudarc from destroying the context, and keeps the lane, and with it the
         // context, for as long as cudarc has either.
         let stream = unsafe {
-            cuda.checked(
+            super::checked(
+                cuda,
                 "cuCtxSetCurrent",
-                CudaContext::from_raw_context(ordinal, device, context),
+                CudaContext::from_raw_context(ordinal, device, context.cast()),
             )?
-            .wrap_borrowed_stream(lane.raw())
+            .wrap_borrowed_stream(lane.raw().cast())
         };
         Ok(Self { state: None, stream: Some(stream), lane: lane.clone() })
     }

@@ -78,11 +78,16 @@ pub fn code(function: &CudaFunction) -> Result<CudaCode> {
         context: context.map_or(0, |context| context.addr()),
         owner: Arc::new(function.clone()),
     };
-    Ok(CudaCode { form: CudaForm::Loaded(function), entry: None })
+    Ok(CudaCode { form: CudaForm::Loaded(function), is_cooperative: false, entry: None })
 }
 
 /// The device's back end, if it works in `context`, which is that of `what`.
 fn cuda_in<'a>(device: &'a Device, context: &CudaContext, what: &str) -> Result<&'a Cuda> {
     let cuda = device.backend_as::<Cuda>("a CUDA device")?;
-    cuda.check_context(context.cu_ctx(), what).map(|()| cuda)
+    cuda.check_context(context.cu_ctx().cast(), what).map(|()| cuda)
+}
+
+/// Tells a fault from a refusal in the result of one of cudarc's own calls.
+fn checked<T>(cuda: &Cuda, call: &'static str, result: Result<T, DriverError>) -> Result<T> {
+    result.map_err(|DriverError(status)| cuda.error(call, status as u32))
 }

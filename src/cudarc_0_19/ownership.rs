@@ -156,7 +156,7 @@ impl Bridge {
             flaw.map_or(Ok(()), |problem| Err(refuse(problem)))?;
         }
         let bytes = len * size_of::<T>();
-        if let Some(other) = self.port.buffer_within(address..address + bytes as u64)? {
+        if let Some(other) = self.device().buffer_within(address..address + bytes as u64)? {
             return Err(refuse(format!("it overlaps {}", other.name())));
         }
         let memory = self.cuda().foreign_memory(address, bytes, Some(Handle::new(owner)));

@@ -123,6 +123,18 @@ pub struct Graph {
 }
 
 impl Graph {
+    pub(crate) fn has_variables(&self) -> bool {
+        self.buffers.iter().any(|buffer| buffer.description.is_variable)
+    }
+
+    /// Such a task keeps a launch of its own. A fused kernel would have a copy of the variable, and one that is
+    /// launched early could find a stale constant.
+    pub(crate) fn uses_variable(&self, task: &Task) -> bool {
+        let mut buffers =
+            self.accesses_of(task).iter().filter_map(|it| self.buffers.get(it.buffer as usize));
+        buffers.any(|buffer| buffer.description.is_variable)
+    }
+
     /// Calls `body` and collects the tasks that it launches on this thread.
     ///
     /// # Errors

@@ -57,7 +57,11 @@ impl Shape {
         self.words.extend(lens.map(|len| len as u64));
         self.words.extend(kernels.iter().map(|kernel| kernel.id() as u64));
         self.words.extend(operations);
-        self.words.extend(buffers.iter().map(|buffer| buffer.description.place as u64));
+        self.words.extend(
+            buffers.iter().map(|it| {
+                (it.description.place as u64) << 1 | u64::from(it.description.is_variable)
+            }),
+        );
         for call in calls {
             let kind = call.control().map(|control| control.kind as u8);
             self.words.push(hash((discriminant(call), kind)));

@@ -43,6 +43,8 @@ pub(crate) enum Place {
 #[derive(Debug)]
 pub(crate) struct Description {
     pub place: Place,
+    /// It is a variable of some code, whose kernels reach it by its name.
+    pub is_variable: bool,
     pub len: usize,
     pub element_size: usize,
     pub location: &'static Location<'static>,
@@ -58,7 +60,13 @@ impl Description {
                 "buffer elements must be aligned to at most 256 bytes"
             );
         }
-        Self { place, len, element_size: size_of::<T>(), location: Location::caller() }
+        Self {
+            place,
+            is_variable: false,
+            len,
+            element_size: size_of::<T>(),
+            location: Location::caller(),
+        }
     }
 
     /// The result is wide, so that an absurd request can be reported instead of wrapping.

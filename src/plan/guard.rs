@@ -47,6 +47,9 @@ impl Plan {
             || !same_kernels
             || !same_calls
             || old.param_uses != new.param_uses
+            || new.has_variables()
+                && (old.tasks.iter().zip(&new.tasks))
+                    .any(|(was, is)| new.uses_variable(is) && !old.uses_variable(was))
         {
             return None;
         }

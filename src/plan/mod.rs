@@ -122,7 +122,8 @@ impl Plan {
         if let Some(resident_threads) = target.pdl {
             let parallelism = graph.len() as f32 / path.depth.max(1) as f32;
             let can_wait: Vec<_> = graph.kernels.iter().map(can_wait).collect();
-            pdl::mark(&mut schedule, &graph, resident_threads, &can_wait, parallelism);
+            let is_native = target.lanes == Lanes::NativeGraph;
+            pdl::mark(&mut schedule, (&graph, is_native), resident_threads, &can_wait, parallelism);
         }
 
         let host_events =

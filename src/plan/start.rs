@@ -12,6 +12,14 @@ pub(crate) enum Start {
 /// With no more than these for each thread, an SM holds all the threads that it can.
 const FEW_REGISTERS: u32 = 32;
 
+/// In a wider graph the launches of other branches hide the wait, and PDL at forks and joins measured slower.
+const FEW_BRANCHES: usize = 4;
+
+/// Returns whether a kernel with so many `parents` gains by PDL where work forks or joins.
+pub(super) fn pays_at_forks(parents: usize, parallelism: f32) -> bool {
+    (1..=FEW_BRANCHES).contains(&parents) && parallelism <= FEW_BRANCHES as f32
+}
+
 /// Code that supports PDL, because it waits for its predecessor by itself.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CanWait {

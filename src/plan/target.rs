@@ -51,6 +51,7 @@ pub(crate) enum LaneKind {
 /// The limits and times on which the fusion of launches rests. Times are in microseconds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Hardware {
+    pub multiprocessors: u32,
     pub threads_per_sm: u32,
     pub registers_per_sm: u32,
     pub threads_per_block: u32,
@@ -60,6 +61,8 @@ pub(crate) struct Hardware {
     pub blocks_per_cluster: u32,
     /// This limits a fused kernel's table. It is at least 4 KiB.
     pub parameter_bytes: u32,
+    /// The system ends a kernel that runs for seconds, as it does beside a display.
+    pub has_watchdog: bool,
     /// One warp rarely issues instructions faster.
     pub instruction: f32,
     /// A launch starts this long after its last parent has ended.
@@ -147,7 +150,7 @@ impl Target {
         self
     }
 
-    /// Lets tasks share launches, on a device that also has PDL.
+    /// Lets tasks share launches.
     pub(crate) fn with_fusion(self, hardware: Hardware) -> Self {
         Self { hardware: Some(hardware), ..self }
     }

@@ -1,4 +1,4 @@
-//! Decides which modules and kernels can be rewritten for programmatic dependent launch (PDL).
+//! Decides which modules and kernels can be rewritten for programmatic dependent launch (PDL), or fused.
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
@@ -7,7 +7,7 @@ use super::syntax::{Callee, Function, Instruction, Module, Operand, Statement};
 /// The first architecture with `griddepcontrol`.
 pub(super) const PDL_ARCHITECTURE: u32 = 90;
 /// The first architecture whose code may not assume that a warp runs in lockstep.
-const INDEPENDENT_THREADS_ARCHITECTURE: u32 = 70;
+pub(super) const INDEPENDENT_THREADS_ARCHITECTURE: u32 = 70;
 /// Earlier versions allow forms of `wmma` that were later removed.
 const STABLE_WMMA_VERSION: (u32, u32) = (6, 5);
 
@@ -25,7 +25,7 @@ const ORDERED_OPCODES: &str = "\
     tensormap testp trap vabsdiff vabsdiff2 vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax \
     vmax2 vmax4 vmin vmin2 vmin4 vote vset vset2 vset4 vshl vshr vsub vsub2 vsub4 wgmma wmma xor";
 
-/// Why a module or a kernel cannot use PDL, which a fused kernel also needs.
+/// Why a module or a kernel cannot be rewritten.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Refusal {
     #[error("it needs compute capability 9.0, and the device has {0}.{1}")]
@@ -58,13 +58,14 @@ pub(crate) enum Refusal {
     DebugLabel(String),
 }
 
-/// Checks that the module keeps its meaning with a header that allows `griddepcontrol`.
+pub(super) fn has_pdl((major, minor): (u32, u32)) -> bool {
+    10 * major + minor >= PDL_ARCHITECTURE
+}
+
+/// Checks that the module keeps its meaning with a newer target, such as one that allows `griddepcontrol`.
 pub(super) fn check_module(module: &Module<'_>, capability: (u32, u32)) -> Result<(), Refusal> {
     let header = &module.header;
     let as_capability = |architecture: u32| (architecture / 10, architecture % 10);
-    if capability < as_capability(PDL_ARCHITECTURE) {
-        return Err(Refusal::OldDevice(capability.0, capability.1));
-    }
     if as_capability(header.architecture) > capability {
         return Err(Refusal::NewTarget(header.architecture));
     }

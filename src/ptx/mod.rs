@@ -18,8 +18,10 @@ mod signature;
 mod syntax;
 #[cfg(test)]
 pub(crate) mod tests;
+mod version;
 
 pub(crate) use eligibility::Refusal;
 pub(crate) use pdl::{PdlEntries, add_pdl};
 pub(crate) use signature::ParameterClass;
 pub(crate) use syntax::Module;
+pub(crate) use version::for_driver;

@@ -4,7 +4,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::edits::Edits;
-use super::eligibility::{Hazards, PDL_ARCHITECTURE, Refusal, check_module};
+use super::eligibility::{Hazards, PDL_ARCHITECTURE, Refusal, check_module, has_pdl};
 use super::prologue;
 use super::syntax::{Body, Function, Header, Module};
 
@@ -31,6 +31,9 @@ pub(crate) struct PdlEntries {
 
 /// Clones every entry that can safely use PDL on a device of the given compute capability.
 pub(crate) fn add_pdl(module: &Module<'_>, capability: (u32, u32)) -> Result<Rewritten, Refusal> {
+    if !has_pdl(capability) {
+        return Err(Refusal::OldDevice(capability.0, capability.1));
+    }
     check_module(module, capability)?;
     let hazards = Hazards::find(module);
 

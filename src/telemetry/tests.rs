@@ -102,6 +102,6 @@ fn a_fused_plan_has_its_groups_stages_and_refusals() {
 fn a_task_is_early_only_if_it_begins_an_early_launch() {
     let [unfused, fused] = [Fusion::OFF, named("chains-and-levels")].map(|it| described(&plan(it)));
     assert_eq!(unfused["fusion"], Value::Null);
-    assert_eq!(of_tasks(&unfused, "early"), json!([false, true, true, true, false, false]));
+    assert_eq!(of_tasks(&unfused, "early"), json!([false, true, true, true, true, true]));
     assert_eq!(of_tasks(&fused, "early"), json!([false, true, false, false, true, true]));
 }

@@ -14,6 +14,7 @@ macro_rules! println {
 mod harness;
 mod kernels;
 
+mod cuda_code;
 mod cudarc;
 mod declaring_kernels;
 mod dependencies;

@@ -33,6 +33,8 @@ mod crowds;
 mod device_code;
 mod errors;
 mod graphs;
+#[path = "../common/hopper.rs"]
+mod hopper;
 mod interop;
 mod launches;
 mod lifetimes;

@@ -94,7 +94,7 @@ fn unfused(open: Open) -> Device {
 #[track_caller]
 fn assert_uses_pdl(exe: &Executable) {
     let counts = exe.plan().counts();
-    assert!(counts.early_launches > 0, "this needs compute capability 9.0 or more: {counts}");
+    assert_eq!(counts.early_launches > 0, crate::hopper::is_hopper_or_later(), "{counts}");
 }
 
 fn check_chain(open: Open, blocks: usize) -> Result<()> {

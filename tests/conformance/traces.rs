@@ -230,7 +230,7 @@ fn a_trace_shows_fused_groups_and_only_timing_undoes_them(open: Open) -> Result<
             let mut exe = device.compile(|| {
                 (0..20).for_each(|step| add(1, &mut y).named(&format!("step {step}")).over(64));
             })?;
-            assert_eq!(exe.plan().counts().fused_tasks, 20, "this needs compute capability 9.0");
+            assert_eq!(exe.plan().counts().fused_tasks, 20);
             exe.run()?.wait()?;
             exe.tune()?;
             assert_same(&y.to_vec()?, &[20; 64]);

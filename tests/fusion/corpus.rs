@@ -96,6 +96,12 @@ impl Specimen {
             .parameter(Parameter::read_write::<u32>("y"))
             .parameter(Parameter::scalar::<u32>("n"));
         let from_triton = |builder: kernweave::KernelBuilder, ptx: &'static str| {
+            // It uses nothing that Turing lacks.
+            let ptx = if crate::hopper::is_hopper_or_later() {
+                ptx.into()
+            } else {
+                ptx.replace("sm_90a", "sm_75")
+            };
             let scratch = ["global_scratch", "profile_scratch"].map(Parameter::scalar::<u64>);
             scratch
                 .into_iter()

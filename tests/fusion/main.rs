@@ -1,4 +1,4 @@
-//! Fused runs against unfused ones, bit for bit. These tests need a CUDA GPU of compute capability 9.0:
+//! Fused runs against unfused ones, bit for bit. These tests need a CUDA GPU:
 //!
 //! ```text
 //! cargo test --test fusion -- --ignored
@@ -9,6 +9,8 @@
 
 mod corpus;
 mod harness;
+#[path = "../common/hopper.rs"]
+mod hopper;
 mod programs;
 
 #[path = "."]
@@ -19,6 +21,7 @@ mod cuda {
     mod loops;
     mod queues;
     mod rewriting;
+    mod transfers;
     mod tuning;
     mod updates;
 }

@@ -87,9 +87,13 @@ fn gpu_code(settings: &Settings) -> Option<TokenStream> {
         None => code!(&[]),
     });
     let entry = settings.entry.as_ref().map(|Assignment { value, .. }| code!(.entry(#value)));
+    let cooperative =
+        settings.cooperative.as_ref().map(|Assignment { value, .. }| code!(.cooperative(#value)));
     let [method, code_type] = [settings.gpu.attribute, settings.gpu.code_type]
         .map(|name| Ident::new(name, Span::mixed_site()));
-    Some(code!(.#method(::kernweave::#code_type::#constructor(#image, #options) #entry)))
+    Some(
+        code!(.#method(::kernweave::#code_type::#constructor(#image, #options) #entry #cooperative)),
+    )
 }
 
 /// The call of the host function rests on the promise of the user's `unsafe extern`.

@@ -14,6 +14,8 @@ pub struct Gpu {
     forms: &'static [&'static str],
     /// The one of them that takes bytes and not text.
     binary_form: &'static str,
+    /// The keys that may stand beside those.
+    settings: &'static [&'static str],
     pub example: &'static str,
 }
 
@@ -23,6 +25,7 @@ pub const GPUS: [Gpu; 2] = [
         code_type: "CudaCode",
         forms: &["source", "ptx", "cubin"],
         binary_form: "cubin",
+        settings: &["options", "entry", "cooperative"],
         example: "#[cuda(source = include_str!(\"kernel.cu\"))]",
     },
     Gpu {
@@ -30,6 +33,7 @@ pub const GPUS: [Gpu; 2] = [
         code_type: "LevelZeroCode",
         forms: &["source", "spirv"],
         binary_form: "spirv",
+        settings: &["options", "entry"],
         example: "#[level_zero(source = include_str!(\"kernel.cl\"))]",
     },
 ];
@@ -42,11 +46,12 @@ pub struct Settings {
     pub code: Option<Assignment>,
     pub options: Option<Assignment>,
     pub entry: Option<Assignment>,
+    pub cooperative: Option<Assignment>,
 }
 
 impl Settings {
     pub fn new(gpu: &'static Gpu) -> Self {
-        Self { gpu, code: None, options: None, entry: None }
+        Self { gpu, code: None, options: None, entry: None, cooperative: None }
     }
 
     pub fn set(&mut self, setting: Assignment) -> Result<()> {
@@ -56,8 +61,9 @@ impl Settings {
             form if forms.contains(&form) => &mut self.code,
             "options" => &mut self.options,
             "entry" => &mut self.entry,
+            key @ "cooperative" if self.gpu.settings.contains(&key) => &mut self.cooperative,
             _ => {
-                let keys = listed(&[forms, &["options", "entry"]].concat(), "or");
+                let keys = listed(&[forms, self.gpu.settings].concat(), "or");
                 return refuse(format!("unknown key `{key}`: expected {keys}"));
             }
         };
@@ -73,16 +79,17 @@ impl Settings {
 
     /// Fills a declaration's settings in from those of its block.
     pub fn inherit(&mut self, defaults: Self) {
-        // The block's options and entry describe the block's code.
+        // The block's settings describe the block's code.
         if self.code.is_none() {
             self.code = defaults.code;
             self.options = self.options.take().or(defaults.options);
             self.entry = self.entry.take().or(defaults.entry);
+            self.cooperative = self.cooperative.take().or(defaults.cooperative);
         }
     }
 
     pub fn check(&self) -> Result<()> {
-        match (&self.code, &self.options, &self.entry) {
+        match (&self.code, &self.options, self.entry.as_ref().or(self.cooperative.as_ref())) {
             (None, Some(Assignment { name, .. }), _) | (None, _, Some(Assignment { name, .. })) => {
                 let forms = listed(self.gpu.forms, "or");
                 let message = format!("`{name}` has no code to apply to: add {forms}");

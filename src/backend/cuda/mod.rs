@@ -1,14 +1,16 @@
-//! NVIDIA GPUs, through cudarc's bindings to the driver.
+//! NVIDIA GPUs, through CUDA's driver.
 
 mod builtin;
 pub(crate) mod code;
 mod driver;
-mod fused;
+pub(crate) mod fused;
 mod graph;
 pub(crate) mod hardware;
 mod interop;
 mod launch;
 mod memory;
+mod sys;
+mod toolkit;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,11 +19,11 @@ use std::time::Instant;
 use builtin::Builtins;
 use code::Modules;
 use code::{KernelCode, load};
-use cudarc::driver::sys::CUdevice_attribute::*;
-use driver::{Context, Event, Stream, driver_version};
+use driver::{Context, Event, Stream};
 pub(crate) use driver::{ContextKind, device_count};
 use fused::{FusedKernels, Reading};
 use graph::NativeGraph;
+use hardware::Gpu;
 pub(crate) use interop::{Cublas, CublasApi, Gemm, GemmInput, LibraryStream};
 use interop::{capture, run_library_task};
 use launch::{Lane, Translator};
@@ -35,16 +37,10 @@ use super::{
     Program, Transfer, Work,
 };
 use crate::error::Result;
-use crate::graph::{ClosureError, CudaForm, Kernel, LibraryTask, Place};
+use crate::graph::{ClosureError, CudaCode, CudaForm, Kernel, LibraryTask, Place};
 use crate::optimise::BlockLimits;
 use crate::plan::launches::{self, FusedKernel, Fusibility};
-use crate::plan::{LaneKind, Schedule, Target};
-
-/// Programmatic dependent launch came with this compute capability.
-const PDL_CAPABILITY: (u32, u32) = (9, 0);
-
-/// Older drivers have been reported to crash on a graph's node with more than 4 KiB of parameters.
-const LARGE_TABLES_DRIVER: i32 = 13_000;
+use crate::plan::{LaneKind, Schedule};
 
 pub(crate) struct Cuda {
     info: Info,
@@ -55,8 +51,7 @@ pub(crate) struct Cuda {
     translator: Translator,
     /// Carries nothing but the clock's events. Made when first needed.
     clock_stream: Mutex<Option<Stream>>,
-    shared_bytes_per_block: u32,
-    multiprocessors: usize,
+    gpu: Gpu,
 }
 
 impl Cuda {
@@ -65,47 +60,32 @@ impl Cuda {
         let context = Arc::new(Context::open(ordinal, kind)?);
         let _pass = crate::exit::pass();
         let get = |attribute| context.attribute(attribute);
-        let capability = (
-            get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?,
-            get(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?,
-        );
-        let (mut target, multiprocessors) =
-            (Target::native_graph(), get(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?);
-        if capability >= PDL_CAPABILITY {
-            let resident =
-                multiprocessors * get(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR)?;
-            let mut hardware = hardware::HOPPER;
-            if driver_version() < LARGE_TABLES_DRIVER {
-                hardware.parameter_bytes = 4 << 10;
-            }
-            target = target.with_early_launch(resident as usize).with_fusion(hardware);
-        }
+        let gpu = Gpu::of(&context)?;
         let info = Info {
             kind: DeviceKind::Cuda,
             name: context.name.clone(),
             hardware: context.hardware()?,
-            target,
+            target: gpu.target(),
             queue_lanes: 4,
             resets_on_device: false,
             has_host_memory: false,
             runs_host_code: false,
             is_deterministic: false,
             max_grid: [
-                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
+                get(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X)?,
+                get(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)?,
+                get(sys::CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z)?,
             ],
             max_block: [
-                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
-                get(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
+                get(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X)?,
+                get(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y)?,
+                get(sys::CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z)?,
             ],
         };
-        let modules = Arc::new(Modules::new(context.clone(), capability));
+        let modules = Arc::new(Modules::new(context.clone(), gpu.capability));
         Ok(Self {
             info,
-            shared_bytes_per_block: get(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
-            multiprocessors: multiprocessors as usize,
+            gpu,
             allocator: Allocator::new(&context)?,
             translator: Translator {
                 context: context.clone(),
@@ -117,6 +97,22 @@ impl Cuda {
             context,
         })
     }
+
+    /// The memory keeps its module loaded.
+    pub fn variable(&self, code: &CudaCode, name: &str) -> Result<Memory, LoadError> {
+        let module = match (&code.form, &code.entry) {
+            (CudaForm::Image(image), None) => self.modules.get(image)?,
+            (CudaForm::Image(image), Some(entry)) => self.modules.find(image, entry)?.0,
+            (CudaForm::Loaded(_), _) => {
+                let log =
+                    "cudarc has loaded this code, so give its symbol's address to `Bridge::wrap`"
+                        .to_owned();
+                return Err(LoadError::Build { log });
+            }
+        };
+        let (address, bytes) = module.variable(name)?;
+        Ok(self.allocator.foreign(address, bytes, Some(Handle::new(module))))
+    }
 }
 
 impl Backend for Cuda {
@@ -125,7 +121,7 @@ impl Backend for Cuda {
     }
 
     fn capabilities(self: Arc<Self>) -> Capabilities {
-        let fusion = self.info.target.pdl.is_some().then(|| self.clone() as _);
+        let fusion = self.info.target.hardware.is_some().then(|| self.clone() as _);
         let (graphs, libraries) = (Some(self.clone() as _), Some(self.clone() as _));
         Capabilities { graphs, lists: None, fusion, libraries, precompiler: Some(self) }
     }
@@ -147,7 +143,7 @@ impl Backend for Cuda {
     }
 
     fn load(&self, kernel: &Kernel) -> Result<Function, LoadError> {
-        load(&self.modules, kernel, self.shared_bytes_per_block)
+        load(&self.modules, kernel, self.gpu)
     }
 
     fn create_lane(&self, _kind: LaneKind, priority: Priority) -> Result<Handle> {
@@ -225,14 +221,8 @@ impl NativeGraphs for Cuda {
 }
 
 impl Precompiler for Cuda {
-    /// A kernel may declare 48 KiB.
     fn block_limits(&self) -> BlockLimits {
-        BlockLimits {
-            threads: self.info.max_block[0] as usize,
-            shared_bytes: 44 << 10,
-            tile_shared_bytes: 48 << 10,
-            multiprocessors: self.multiprocessors,
-        }
+        self.gpu.block_limits()
     }
 
     fn precompile(&self, kernel: &Kernel) -> Result<Handle, LoadError> {
@@ -250,22 +240,14 @@ impl Precompiler for Cuda {
 impl KernelFusion for Cuda {
     fn fusibility(&self, kernel: &Kernel, function: &Function) -> Arc<Fusibility> {
         let code = function.code.get::<KernelCode>();
-        let read = || {
-            Reading::of(
-                kernel,
-                code.ptx(),
-                code.registers,
-                function.can_wait,
-                self.modules.capability,
-            )
-        };
+        let read = || Reading::of(kernel, code, function.can_wait, self.gpu.capability);
         code.reading.get_or_init(read).fusibility.clone()
     }
 
     fn load_fused(
         &self,
         kernel: &FusedKernel,
-        functions: &[Function],
+        functions: &[Option<Function>],
         compiling: Compiling,
     ) -> Result<Option<launches::Code>, String> {
         self.fused.load(&self.modules, kernel, functions, compiling)

@@ -87,6 +87,7 @@ pub(super) fn load(kernel: &Kernel) -> Result<Function, LoadError> {
         max_shared_bytes: 227 << 10,
         required_block: None,
         can_wait: None,
+        residency: None,
     })
 }
 

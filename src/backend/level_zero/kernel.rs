@@ -76,6 +76,7 @@ pub(super) fn load(
         max_shared_bytes: limits.maxSharedLocalMemory.saturating_sub(properties.localMemSize),
         required_block,
         can_wait: None,
+        residency: None,
         code: Handle::new(Kernel {
             kernel,
             _module: module,

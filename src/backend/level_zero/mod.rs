@@ -194,6 +194,9 @@ impl Precompiler for LevelZero {
             shared_bytes: 32 << 10,
             tile_shared_bytes: 32 << 10,
             multiprocessors: (device.numSlices * device.numSubslicesPerSlice).max(1) as usize,
+            resident_threads: 2048,
+            resident_shared_bytes: 200_000,
+            has_watchdog: false,
         }
     }
 

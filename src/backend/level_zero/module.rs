@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 
 use level_zero_sys::*;
 use parking_lot::Mutex;
+use xxhash_rust::xxh3::xxh3_128;
 
 use super::context::{Context, Owned, call};
 use super::ocloc::{self, CompileError};
@@ -23,9 +24,10 @@ pub(super) struct Module {
     pub spirv: Arc<Spirv>,
 }
 
-/// Kernels with the same code share a module, and so its variables.
+/// Kernels with the same code share a module, and so its variables. The number is a hash of what a source compiles
+/// to, which changes with its headers.
 #[derive(Default)]
-pub(super) struct Modules(Mutex<HashMap<LevelZeroImage, Weak<Module>>>);
+pub(super) struct Modules(Mutex<HashMap<(LevelZeroImage, u128), Weak<Module>>>);
 
 impl Modules {
     pub fn get(
@@ -34,17 +36,22 @@ impl Modules {
         device: &Properties,
         image: &LevelZeroImage,
     ) -> Result<Arc<Module>, LoadError> {
-        if let Some(module) = self.0.lock().get(image).and_then(Weak::upgrade) {
+        let (compiled, options) = match image {
+            LevelZeroImage::Source { text, options } => {
+                (Some(compile(text, options, device)?), &options[..])
+            }
+            LevelZeroImage::Spirv(_) => (None, &[][..]),
+        };
+        let key = (image.clone(), compiled.as_ref().map_or(0, |it| xxh3_128(it.bytes())));
+        if let Some(module) = self.0.lock().get(&key).and_then(Weak::upgrade) {
             return Ok(module);
         }
         let _span = tracing::debug_span!(target: "kernweave::device", "load_module").entered();
-        let (spirv, options) = match image {
-            LevelZeroImage::Source { text, options } => {
-                (compile(text, options, device)?, &options[..])
+        let spirv = match (compiled, image) {
+            (None, LevelZeroImage::Spirv(bytes)) => {
+                Arc::new(Spirv::parse(bytes).map_err(|log| LoadError::Build { log })?)
             }
-            LevelZeroImage::Spirv(bytes) => {
-                (Arc::new(Spirv::parse(bytes).map_err(|log| LoadError::Build { log })?), &[][..])
-            }
+            (compiled, _) => compiled.expect("a source has been compiled"),
         };
         if spirv.uses_f64() && !device.has_f64 {
             return Err(NO_F64);
@@ -52,11 +59,11 @@ impl Modules {
         let module = Arc::new(Module { module: build(context, device, &spirv, options)?, spirv });
         // No lock is held while it builds, so that nobody waits for another's compile.
         let mut loaded = self.0.lock();
-        if let Some(first) = loaded.get(image).and_then(Weak::upgrade) {
+        if let Some(first) = loaded.get(&key).and_then(Weak::upgrade) {
             return Ok(first);
         }
         loaded.retain(|_, module| module.strong_count() > 0);
-        loaded.insert(image.clone(), Arc::downgrade(&module));
+        loaded.insert(key, Arc::downgrade(&module));
         Ok(module)
     }
 }

@@ -12,6 +12,7 @@ const MAX_BYTES: usize = 64 << 20;
 #[must_use]
 pub struct CudaCode {
     pub(crate) form: CudaForm,
+    pub(crate) is_cooperative: bool,
     pub(crate) entry: Option<Cow<'static, str>>,
 }
 
@@ -54,7 +55,7 @@ impl CudaCode {
     }
 
     fn of(image: CudaImage) -> Self {
-        Self { form: CudaForm::Image(image), entry: None }
+        Self { form: CudaForm::Image(image), is_cooperative: false, entry: None }
     }
 
     /// CUDA C, compiled by NVRTC with these options, such as `--fmad=false` or `-DTILE=16`.
@@ -73,9 +74,16 @@ impl CudaCode {
         Self::of(CudaImage::Cubin(bytes.into()))
     }
 
-    /// The function's name in the code, where it is not the kernel's name. For CUDA C this may be
-    /// a C++ name such as `scale<float>`. Each instance of a template is compiled apart, with its own
-    /// copy of the source's `__device__` variables.
+    /// Launches it cooperatively, so that its blocks can wait for one another. A grid that does not fit the device at
+    /// once is then refused. CUDA C and PTX that call `this_grid().sync()` get that without asking.
+    pub fn cooperative(mut self, is_cooperative: bool) -> Self {
+        self.is_cooperative = is_cooperative;
+        self
+    }
+
+    /// The function's name in the code, where it is not the kernel's name. This may be a C++ name such as `scale<float>`,
+    /// or `add(int*)` among overloads. An instance of a template that CUDA C does not have yet is compiled apart, with its
+    /// own copy of the source's variables.
     pub fn entry(mut self, name: impl Into<Cow<'static, str>>) -> Self {
         self.entry = Some(name.into());
         self

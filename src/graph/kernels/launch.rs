@@ -131,7 +131,8 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Declares that the kernel also reads a slice or a view, which it reaches through a table.
+    /// Declares that the kernel also reads a slice or a view, which it reaches through a table or
+    /// as a variable of its code.
     #[inline]
     pub fn reads(self, elements: &(impl Elements + ?Sized)) -> Self {
         let access = elements.__read();

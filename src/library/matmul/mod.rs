@@ -1,6 +1,6 @@
 //! The matrix product, and the choice of how it is computed.
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-driver")]
 mod cublas;
 mod factor;
 mod host;
@@ -79,7 +79,7 @@ fn record<F: Float>(a: Factor<'_, F>, b: Factor<'_, F>, c: &mut View<F>) {
     launch.grid(0);
     match device {
         _ if is_on_host => host::record(a, b, c),
-        #[cfg(feature = "cuda")]
+        #[cfg(feature = "cuda-driver")]
         Some(device) if device.kind() == DeviceKind::Cuda => {
             if let Err(reason) = cublas::record(&device, a, b, c) {
                 tiled::record(reason, a, b, c);
@@ -96,7 +96,7 @@ const fn is_double<F: Float>() -> bool {
     size_of::<F>() == 8
 }
 
-#[cfg(all(test, feature = "cuda"))]
+#[cfg(all(test, feature = "cuda-driver"))]
 mod toolkit {
     use super::{plain, tiled};
     use crate::ptx::tests::toolkit::compile;

@@ -16,6 +16,7 @@ pub(super) const MAX_PRIVATE_BYTES: usize = 256;
 const TRANSFER: f32 = 15.0;
 /// A loop of unknown length may be very long.
 const UNKNOWN: f32 = 1e7;
+const LIKELY: f32 = 1e4;
 
 pub(super) struct Member {
     /// No thread from these positions on does anything.
@@ -34,16 +35,25 @@ pub(super) fn needs(kernel: &Kernel) -> Option<&Needs> {
 
 /// Returns the time that a task takes, as a number of one thread's instructions.
 pub(super) fn duration(graph: &Graph, task: &Task) -> f32 {
+    duration_or(graph, task, UNKNOWN)
+}
+
+/// Works like [`duration`], but takes a loop of unknown length for one of a usual length.
+pub(super) fn likely_duration(graph: &Graph, task: &Task) -> f32 {
+    duration_or(graph, task, LIKELY)
+}
+
+fn duration_or(graph: &Graph, task: &Task, unknown: f32) -> f32 {
     match task.operation {
         _ if task.cost > 0.0 => task.cost * PER_MICROSECOND,
         Operation::Kernel(_) => {
-            instructions(graph, task).unwrap_or(UNKNOWN) * waves(task.geometry.thread_count())
+            instructions(graph, task).unwrap_or(unknown) * waves(task.geometry.thread_count())
         }
         Operation::Copy | Operation::Fill => {
             TRANSFER
                 * waves((graph.accesses_of(task)[0].region().bytes() / size_of::<u32>()) as f32)
         }
-        Operation::Call(_) => UNKNOWN,
+        Operation::Call(_) => unknown,
     }
 }
 

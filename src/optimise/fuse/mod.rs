@@ -42,11 +42,14 @@ pub(crate) use tiling::TileDepth;
 use tiling::Tiled;
 
 use crate::graph::{Call, ControlKind, Dag, Graph, Kernel, Mode, Operation, Recipe, Shape};
+use crate::optimise::work::PER_MICROSECOND;
 
 /// Each costs a compile.
 const MAX_RECIPES: usize = 48;
 /// A graph's kernels of one block have so many nodes in all.
 const MAX_ONE_BLOCK_NODES: usize = 2 * MAX_NODES;
+/// Under a watchdog a fused kernel takes no more instructions' time, which is 20 ms on a large GPU.
+const LONGEST_WATCHED: f32 = 20_000.0 * PER_MICROSECOND;
 
 /// What a device allows a block of a fused kernel.
 #[derive(Clone, Copy, Default)]
@@ -58,6 +61,11 @@ pub(crate) struct BlockLimits {
     pub tile_shared_bytes: usize,
     /// So many blocks run side by side at full speed.
     pub multiprocessors: usize,
+    /// A multiprocessor holds so many threads, and so much of their shared memory.
+    pub resident_threads: usize,
+    pub resident_shared_bytes: usize,
+    /// The system ends a kernel that runs for seconds.
+    pub has_watchdog: bool,
 }
 
 /// How one graph is fused. It keeps none of the graph's buffers.
@@ -275,7 +283,7 @@ fn choose(levels: &[Level<'_>], limits: Option<BlockLimits>) -> Vec<Choice> {
         let (groups, mut boundaries) =
             grouping::group(level.graph, &level.dag, &level.members, [&level.pieces, &level.runs]);
         let (mut launches, is_loop) = match limits {
-            Some(limits) => parts::gather(level, groups, limits.threads, &mut boundaries),
+            Some(limits) => parts::gather(level, groups, limits, &mut boundaries),
             None => (groups.into_iter().map(|it| vec![it]).collect(), false),
         };
         boundaries.retain(|&(task, earlier, _)| {
@@ -355,8 +363,15 @@ fn cut_large_groups(levels: &mut [Level<'_>], choices: &[Choice], limits: BlockL
     // All the scratch of a body is held for as long as the task that runs it.
     let crowding = pressure::crowding_buffers(levels[0].graph, &choices[0].0);
     let crowds = |it: &Lowered| it.accesses.iter().any(|it| crowding.contains(&it.buffer));
-    let large =
-        fused_groups(choices).filter(|it| it.2.is_too_large(limits) || (it.0 == 0 && crowds(it.2)));
+    let is_too_long = |level: usize, tasks: &[u32]| {
+        let graph = levels[level].graph;
+        let times =
+            tasks.iter().map(|&it| member::likely_duration(graph, &graph.tasks[it as usize]));
+        limits.has_watchdog && times.sum::<f32>() > LONGEST_WATCHED
+    };
+    let large = fused_groups(choices).filter(|it| {
+        it.2.is_too_large(limits) || is_too_long(it.0, it.1) || (it.0 == 0 && crowds(it.2))
+    });
     let large = Vec::from_iter(large);
     for &(level, tasks, lowered) in &large {
         for half in <[_; 2]>::from(tasks.split_at(lowered.middle())) {

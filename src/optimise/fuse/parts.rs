@@ -9,11 +9,11 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 use petgraph::unionfind::UnionFind;
 
-use super::Level;
 use super::frame::Frame;
 use super::grouping::{Group, LAUNCH};
 use super::member::{MAX_PRIVATE_BYTES, duration, needs};
 use super::obstacle::{Boundary, Obstacle, Unfit};
+use super::{BlockLimits, Level};
 use crate::graph::{DecidedBy, Graph, Node, Task, WARP};
 use crate::optimise::work::{PER_MICROSECOND, decides_length, instructions, waves};
 
@@ -59,10 +59,10 @@ struct Nodes {
 pub(super) fn gather(
     level: &Level<'_>,
     groups: Vec<Group>,
-    max_threads: usize,
+    limits: BlockLimits,
     boundaries: &mut Vec<Boundary>,
 ) -> (Vec<Vec<Group>>, bool) {
-    let costs = Vec::from_iter(groups.iter().map(|it| cost(level, it, max_threads)));
+    let costs = Vec::from_iter(groups.iter().map(|it| cost(level, it, limits.threads)));
     let unfit = groups.iter().zip(&costs).filter_map(|(group, cost)| {
         let is_small = group.frame?.threads() <= MAX_EXPLAINED_THREADS && groups.len() > 1;
         Some((group.tasks[0], None, Obstacle::NoStage(cost.err().flatten().filter(|_| is_small)?)))
@@ -70,6 +70,7 @@ pub(super) fn gather(
     let mut refusals = Vec::from_iter(unfit);
     let is_one_piece = level.pieces.iter().all(|&it| it == level.pieces[0]);
     let may_loop = level.flag.is_some()
+        && !limits.has_watchdog
         && is_one_piece
         && (2..=MAX_TASKS).contains(&level.graph.len())
         && costs.iter().all(Result::is_ok);

@@ -33,6 +33,9 @@ pub(super) fn limits(threads: Option<usize>) -> Option<BlockLimits> {
         shared_bytes: 44 << 10,
         tile_shared_bytes: 48 << 10,
         multiprocessors: 132,
+        resident_threads: 2048,
+        resident_shared_bytes: 200_000,
+        has_watchdog: false,
     })
 }
 
@@ -274,7 +277,7 @@ fn a_rewrite_serves_other_scalars_and_windows_but_no_other_index() {
     assert!(rewrite.instantiate(&record(1, 0, 1)).is_none());
 }
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-driver")]
 mod toolkit {
     use super::*;
     use crate::ptx::tests::toolkit::{assemble, compile};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::estimate::{Estimate, Estimator};
-use super::{Assignment, Form, Fused, FusedKernel, Fuser, Fusibility, Launch};
-use crate::graph::Graph;
+use super::{Assignment, Form, Fused, FusedKernel, Fuser, Fusibility, Launch, size_of_launch};
+use crate::graph::{Graph, Operation};
 use crate::plan::Plan;
 
 /// A task has moved far if its time or its blocks have changed by more than this factor.
@@ -52,11 +52,12 @@ impl Plan {
         let (mut has_moved, mut has_grown) = (false, false);
         for number in changed {
             let task = &graph.tasks[number as usize];
-            if task.geometry == self.graph.tasks[number as usize].geometry {
+            let is_kernel = matches!(task.operation, Operation::Kernel(_));
+            if is_kernel && task.geometry == self.graph.tasks[number as usize].geometry {
                 if !estimator.depends_on_arguments(task) {
                     continue;
                 }
-            } else if !self.fused_batches().all(|fused| fused.allows(number, task)) {
+            } else if !self.fused_batches().all(|fused| fused.allows(graph, number)) {
                 return Suitability::Outgrown;
             }
             let (before, now) = (estimates[number as usize], estimator.of(number));
@@ -105,7 +106,8 @@ impl Plan {
 impl Fused {
     /// Returns whether a long task could hold up an independent one, or run its blocks one by one.
     fn relies_on_lengths(&self, graph: &Graph) -> bool {
-        let blocks = |it: &Assignment| graph.tasks[it.task as usize].geometry.block_count();
+        let blocks =
+            |it: &Assignment| size_of_launch(graph, &graph.tasks[it.task as usize]).block_count();
         let is_one_chain =
             |launch: &Launch| match (self.form_of(launch), self.assignments_of(launch)) {
                 (None, _) => true,

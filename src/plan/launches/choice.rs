@@ -11,7 +11,7 @@ use crate::optimise::TileDepth;
 pub(super) const MIN_LAUNCHES_SAVED: usize = 12;
 
 /// Which tasks become one kernel, and which kernels share a launch. It changes no result. The first is done
-/// on CUDA and Level Zero, and the second on CUDA GPUs of compute capability 9.0 or later.
+/// on CUDA and Level Zero, and the second on CUDA GPUs of compute capability 7.0 or later.
 ///
 /// Besides [`OFF`](Self::OFF) and [`AUTO`](Self::AUTO) there are the [`candidates`](Self::candidates)
 /// among which [`Executable::tune`](crate::Executable::tune) chooses. `Display` gives the name that

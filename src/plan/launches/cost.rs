@@ -1,12 +1,15 @@
 //! Estimates how many microseconds a batch takes, fused or not.
 
 use super::{Assignment, Form, Fused, Planner, Role, WorkerBlocks};
-use crate::graph::Dag;
+use crate::graph::{Dag, Operation};
 use crate::plan::{Hardware, Start};
 
 impl Planner<'_> {
     pub(super) fn time_of(&self, fused: &Fused) -> f64 {
         let Hardware { launch: ordinary, pdl_launch, .. } = *self.facts.hardware;
+        // Where work forks or joins, a launch costs about as much with PDL as without.
+        let children = fused.order.child_counts();
+        let is_link = |number| matches!(*fused.order.parents(number), [parent] if children[parent as usize] == 1);
         let time_of_launch = |number: u32| {
             let launch = &fused.launches[number as usize];
             let assignments = fused.assignments_of(launch);
@@ -14,15 +17,26 @@ impl Planner<'_> {
                 Some(Form::Persistent(workers)) => self.persistent_time(assignments, workers),
                 _ => assignments.iter().map(|it| self.time_at(it.task)).fold(0.0, f32::max),
             };
-            running + if launch.start == Start::Ordinary { ordinary } else { pdl_launch }
+            running
+                + if launch.start != Start::Ordinary && is_link(number) {
+                    pdl_launch
+                } else {
+                    ordinary
+                }
         };
-        self.time_of_all(&fused.order, time_of_launch, fused.is_one_persistent_kernel())
+        self.time_of_all(&fused.order, time_of_launch, fused.runs_iterations)
     }
 
     pub(super) fn unfused_time(&self) -> f64 {
         let hardware = self.facts.hardware;
         let time_of_node = |node| {
-            let is_early = self.facts.is_graph && self.link_before(node).is_some();
+            let is_kernel = |node| {
+                let task = self.task_at(node).map(|it| &self.facts.graph.tasks[it as usize]);
+                task.is_some_and(|it| matches!(it.operation, Operation::Kernel(_)))
+            };
+            let is_early = self.facts.has_pdl
+                && is_kernel(node)
+                && self.link_before(node).is_some_and(is_kernel);
             let running = self.task_at(node).map_or(0.0, |task| self.time_at(task));
             running + if is_early { hardware.pdl_launch } else { hardware.launch }
         };
@@ -48,7 +62,7 @@ impl Planner<'_> {
     fn persistent_time(&self, assignments: &[Assignment], workers: WorkerBlocks) -> f32 {
         let hardware = self.facts.hardware;
         let time_of_assignment = |it: &Assignment| {
-            let rounds = self.task_in(it).geometry.block_count().div_ceil(it.workers.into());
+            let rounds = self.size_in(it).block_count().div_ceil(it.workers.into());
             rounds as f32 * (self.time_at(it.task) + hardware.next_block)
         };
         let rounds = assignments.chunk_by(|a, b| a.round == b.round);

@@ -1,18 +1,21 @@
 //! Which tasks can be fused, and which kernels may be compiled into one fused kernel: those of a pool.
 //!
-//! Few fused kernels mean little compiling. But each takes the registers of its
-//! greediest member, which only matters to tasks with many blocks.
+//! Few fused kernels mean little compiling. But each takes the registers of its greediest member, so a task with many
+//! blocks mixes only with those that need about as many.
 
 use rustc_hash::FxHashMap;
 
 use super::estimate::Length;
 use super::workers::{Needs, WARP};
-use super::{Facts, Fusibility, Member, ROW_HEADER_BYTES, Warps};
-use crate::graph::{Dag, Node};
+use super::{Facts, Fusibility, Member, ROW_HEADER_BYTES, Warps, size_of_launch};
+use crate::graph::{Access, Dag, Node, Place};
 
 const MAX_MEMBERS: u32 = 64;
 const MAX_INSTRUCTIONS: u32 = 20_000;
-pub(super) const MAX_BLOCKS_IN_MIXED_KERNEL: u64 = 16;
+/// What a task with no more blocks needs does not limit how many of them run at once.
+pub(super) const NARROW_BLOCKS: u64 = 16;
+/// An SM is full of threads that have no more registers, and gives them out in such steps.
+const REGISTERS: [u32; 2] = [32, 8];
 /// A table holds at least a few such rows.
 const LONGEST_ROW: u32 = 1 << 10;
 
@@ -31,8 +34,8 @@ pub(super) struct Fit {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Kind {
     Persistent,
-    Mixed([u32; 3]),
-    Alone(Member),
+    /// It has the members' block, and their registers, which are 0 if they do not matter.
+    Horizontal([u32; 3], u32),
 }
 
 #[derive(Clone, Copy)]
@@ -52,14 +55,23 @@ struct Pools {
 /// Returns an entry for each node.
 pub(super) fn of_nodes(facts: Facts<'_>, dag: &Dag) -> Vec<Option<Fit>> {
     let (mut pools, mut latest) = (Pools::default(), None::<Fit>);
+    let has_variables = facts.graph.has_variables();
     let fit = |node| {
         let Node::Task(number) = dag.node(node) else { return None };
         let task = &facts.graph.tasks[number as usize];
-        let (member, blocks) = (Member::of(task)?, task.geometry.block_count());
-        if facts.estimates[number as usize].length == Length::Long {
+        let (member, blocks) =
+            (Member::of(facts.graph, task)?, size_of_launch(facts.graph, task).block_count());
+        // The driver's copy engines are better at reaching the host.
+        let is_pinned = |it: &Access| {
+            facts.graph.buffers[it.buffer as usize].description.place == Place::Pinned
+        };
+        if facts.estimates[number as usize].length == Length::Long
+            || member.kernel.is_none() && facts.graph.accesses_of(task).iter().any(is_pinned)
+            || has_variables && facts.graph.uses_variable(task)
+        {
             return None;
         }
-        let code = &facts.code[member.kernel as usize];
+        let code = facts.code_of(&member);
         let shared_bytes = code.static_shared_bytes.saturating_add(task.geometry.shared_bytes);
         if shared_bytes > facts.hardware.shared_bytes_per_block {
             return None;
@@ -97,8 +109,9 @@ impl Pools {
             Warps::Whole => member.threads().is_multiple_of(WARP),
             Warps::WithinRows => member.block[0].is_multiple_of(WARP),
         });
-        let is_small = blocks <= MAX_BLOCKS_IN_MIXED_KERNEL;
-        let horizontal = if is_small { Kind::Mixed(member.block) } else { Kind::Alone(member) };
+        let registers = code.registers.max(REGISTERS[0]).next_multiple_of(REGISTERS[1]);
+        let horizontal =
+            Kind::Horizontal(member.block, if blocks <= NARROW_BLOCKS { 0 } else { registers });
         let mut pool = |kind| self.pool_of(kind, member, code.instructions);
         let persistent_pool = suits_a_worker.then(|| pool(Kind::Persistent));
         let horizontal_pool = code.horizontal.is_ok().then(|| pool(horizontal));

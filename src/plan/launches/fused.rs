@@ -8,8 +8,8 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::WorkerBlocks;
-use crate::graph::{Dag, Operation, Task};
+use super::{Member, WorkerBlocks, size_of_launch};
+use crate::graph::{Dag, Graph, Operation, Task};
 use crate::plan::Start;
 
 pub(crate) const TABLE_HEADER_BYTES: u32 = 64;
@@ -25,27 +25,6 @@ pub(crate) enum Form {
     Horizontal,
     /// A persistent kernel: it runs stages of independent tasks, with a barrier after each.
     Persistent(WorkerBlocks),
-}
-
-/// A kernel as a fused kernel contains it. Its dynamic shared memory is the launch's affair, so that
-/// changing that compiles nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Member {
-    /// This indexes the graph's kernels.
-    pub kernel: u32,
-    pub block: [u32; 3],
-}
-
-impl Member {
-    #[inline]
-    pub fn of(task: &Task) -> Option<Self> {
-        let Operation::Kernel(kernel) = task.operation else { return None };
-        Some(Self { kernel, block: task.geometry.block })
-    }
-
-    pub fn threads(&self) -> u32 {
-        self.block.iter().product()
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -107,6 +86,8 @@ pub(crate) struct Fused {
     pub static_shared_bytes: Vec<u32>,
     /// The workers of one block divide this among them.
     pub max_shared_bytes: u32,
+    /// It is one persistent kernel that may run all the iterations of a loop whose body it is.
+    pub runs_iterations: bool,
 }
 
 impl Fused {
@@ -127,14 +108,6 @@ impl Fused {
         self.launches.iter().filter(|launch| !launch.assignments.is_empty()).count()
     }
 
-    /// Such a body can run all its iterations within that launch.
-    pub fn is_one_persistent_kernel(&self) -> bool {
-        matches!(
-            (&self.launches[..], &self.kernels[..]),
-            ([_], [FusedKernel { form: Form::Persistent(_), .. }])
-        )
-    }
-
     /// Returns `None` for a task of another batch.
     #[inline]
     pub fn assignment_of(&self, task: u32) -> Option<&Assignment> {
@@ -150,13 +123,14 @@ impl Fused {
         })
     }
 
-    /// Returns whether the task with this number may become `task`, which runs the same kernel.
-    pub fn allows(&self, number: u32, task: &Task) -> bool {
+    /// Returns whether the task with this number may become what it is in `graph`, where it runs the same kernel.
+    pub fn allows(&self, graph: &Graph, number: u32) -> bool {
+        let task = &graph.tasks[number as usize];
         let Some(assignment) = self.assignment_of(number) else { return true };
         let launch = &self.launches[assignment.launch as usize];
         self.kernel_of(launch).is_none_or(|kernel| {
-            task.geometry.block_count() <= launch.max_blocks.into()
-                && Member::of(task).is_some_and(|member| kernel.members.contains(&member))
+            size_of_launch(graph, task).block_count() <= launch.max_blocks.into()
+                && Member::of(graph, task).is_some_and(|member| kernel.members.contains(&member))
                 && self.shared_bytes_of(task)
                     <= self.max_shared_bytes / kernel.form.workers_per_block()
         })
@@ -165,7 +139,8 @@ impl Fused {
     /// The shared memory that a worker needs for a block of `task`.
     #[inline]
     pub fn shared_bytes_of(&self, task: &Task) -> u32 {
-        let own = Member::of(task).map_or(0, |it| self.static_shared_bytes[it.kernel as usize]);
+        let Operation::Kernel(kernel) = task.operation else { return 0 };
+        let own = self.static_shared_bytes[kernel as usize];
         WorkerBlocks::stride_for(
             own.saturating_add(task.geometry.shared_bytes).min(2 * self.max_shared_bytes),
         )

@@ -13,6 +13,7 @@ mod facts;
 mod fits;
 mod fused;
 mod groups;
+mod member;
 mod ordering;
 mod planner;
 #[cfg(test)]
@@ -29,9 +30,9 @@ pub(crate) use code::{Fuser, Fusibility, Warps};
 use estimate::Estimator;
 use facts::{Facts, Role};
 pub(crate) use fused::{
-    Assignment, Code, Form, Fused, FusedKernel, Launch, Member, ROW_HEADER_BYTES,
-    TABLE_HEADER_BYTES,
+    Assignment, Code, Form, Fused, FusedKernel, Launch, ROW_HEADER_BYTES, TABLE_HEADER_BYTES,
 };
+pub(crate) use member::{Member, size_of_launch};
 use planner::Planner;
 pub(crate) use workers::WorkerBlocks;
 
@@ -98,7 +99,7 @@ impl Plan {
         let role = if schedule.batches.len() == 1 { role } else { Role::Whole };
         let is_worth_a_look = |batch: &Batch| batch.steps.len() >= fusion.min_tasks(role);
         let device = self.target.for_bodies();
-        let (Some(resident_threads), Some(hardware)) = (device.pdl, &device.hardware) else {
+        let Some(hardware) = &device.hardware else {
             return <_>::default();
         };
         if !schedule.batches.iter().any(is_worth_a_look) {
@@ -117,7 +118,9 @@ impl Plan {
             graph,
             code: &code,
             estimates: &estimates,
-            resident_threads,
+            transfers: &Fusibility::of_transfers(),
+            resident_threads: (hardware.multiprocessors * hardware.threads_per_sm) as f32,
+            has_pdl: is_graph && device.pdl.is_some(),
             hardware,
             is_graph,
             role,

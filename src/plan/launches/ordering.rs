@@ -5,9 +5,10 @@ use rustc_hash::FxHashMap;
 use super::groups::{Group, Groups};
 use super::planner::Planner;
 use super::{
-    Assignment, Form, Fused, FusedKernel, Launch, Member, TABLE_HEADER_BYTES, WorkerBlocks,
+    Assignment, Form, Fused, FusedKernel, Launch, TABLE_HEADER_BYTES, WorkerBlocks, size_of_launch,
 };
-use crate::graph::{Node, Task};
+use crate::graph::{Geometry, Node, Operation, Task};
+use crate::plan::start::pays_at_forks;
 use crate::plan::{CanWait, Start, reduce};
 
 /// How far an update may grow a task's blocks before the plan's choice is in doubt.
@@ -66,9 +67,11 @@ impl Planner<'_> {
         if let Some(reduced) = reduce::reduce(&fused.order) {
             fused.order = reduced;
         }
-        if self.facts.is_graph {
+        if self.facts.has_pdl {
             self.mark_pdl(&mut fused);
         }
+        fused.runs_iterations = !self.facts.hardware.has_watchdog
+            && matches!(&fused.launches[..], [only] if matches!(fused.form_of(only), Some(Form::Persistent(_))));
         fused
     }
 
@@ -137,7 +140,7 @@ impl Planner<'_> {
     fn deal(&self, assignments: &mut [Assignment], workers: WorkerBlocks) -> u32 {
         let (mut round, mut taken, mut stage) = (0, 0, 0);
         for it in assignments {
-            let wanted = self.task_in(it).geometry.block_count().min(workers.count().into()) as u32;
+            let wanted = self.size_in(it).block_count().min(workers.count().into()) as u32;
             if it.stage != stage || taken + wanted > workers.count() {
                 (round, taken, stage) = (round + 1, 0, it.stage);
             }
@@ -152,42 +155,59 @@ impl Planner<'_> {
         &self.facts.graph.tasks[assignment.task as usize]
     }
 
+    #[inline]
+    pub(super) fn size_in(&self, assignment: &Assignment) -> Geometry {
+        size_of_launch(self.facts.graph, self.task_in(assignment))
+    }
+
     /// Applies the rule for single kernels, with a fused launch as one.
     fn mark_pdl(&self, fused: &mut Fused) {
-        let children = fused.order.child_counts();
+        let (graph, children) = (self.facts.graph, fused.order.child_counts());
         let depth = fused.order.task_levels().into_iter().fold(1, u32::max);
-        let parallelism = fused.launch_count() as f32 / depth as f32;
+        let (parallelism, has_variables) =
+            (fused.launch_count() as f32 / depth as f32, graph.has_variables());
         for number in 0..fused.launches.len() {
-            let first_member =
-                |launch: &Launch| Member::of(self.task_in(fused.assignments_of(launch).first()?));
-            let launch = &fused.launches[number];
-            let &[parent] = fused.order.parents(number as u32) else { continue };
-            let (Some(member), Some(_), 1) = (
-                first_member(launch),
-                first_member(&fused.launches[parent as usize]),
-                children[parent as usize],
-            ) else {
-                continue;
-            };
-            let form = fused.form_of(launch);
-            let threads = match form {
-                Some(Form::Persistent(workers)) => (workers.count() * workers.threads) as f32,
-                _ => {
-                    let assignments = fused.assignments_of(launch).iter();
-                    assignments.map(|it| self.task_in(it).geometry.thread_count()).sum()
+            let lone_kernel = |launch: &Launch| {
+                let task = self.task_in(fused.assignments_of(launch).first()?);
+                if let Operation::Kernel(kernel) = task.operation {
+                    Some((kernel, task))
+                } else {
+                    None
                 }
             };
+            let is_kernel = |&parent: &u32| {
+                let launch = &fused.launches[parent as usize];
+                launch.kernel.is_some() || lone_kernel(launch).is_some()
+            };
+            let (launch, parents) = (&fused.launches[number], fused.order.parents(number as u32));
+            let is_link = matches!(*parents, [parent] if children[parent as usize] == 1);
+            if !((is_link || pays_at_forks(parents.len(), parallelism))
+                && parents.iter().all(is_kernel))
+            {
+                continue;
+            }
+            let threads = match fused.form_of(launch) {
+                Some(Form::Persistent(workers)) => (workers.count() * workers.threads) as f32,
+                _ => fused
+                    .assignments_of(launch)
+                    .iter()
+                    .map(|it| self.size_in(it).thread_count())
+                    .sum(),
+            };
             let share = threads / self.facts.resident_threads;
-            let code_of = |member: &Member| &self.facts.code[member.kernel as usize];
             fused.launches[number].start = match fused.kernel_of(launch) {
                 Some(kernel) => {
-                    let registers =
-                        kernel.members.iter().map(|it| code_of(it).registers).fold(0, u32::max);
+                    let registers = kernel
+                        .members
+                        .iter()
+                        .map(|it| self.facts.code_of(it).registers)
+                        .fold(0, u32::max);
                     let releases = CanWait { registers }.leaves_room(share, parallelism);
                     if releases { Start::EarlyAndRelease } else { Start::Early }
                 }
-                None => code_of(&member)
-                    .can_wait
+                None => lone_kernel(launch)
+                    .filter(|(_, task)| !(has_variables && graph.uses_variable(task)))
+                    .and_then(|(kernel, _)| self.facts.code[kernel as usize].can_wait)
                     .map_or(Start::Ordinary, |it| it.start(share, parallelism)),
             };
         }

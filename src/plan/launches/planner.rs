@@ -2,6 +2,7 @@
 
 use super::choice::{MIN_LAUNCHES_SAVED, Rule, Stages, Strategy};
 use super::fits::{self, Fit};
+use super::groups::Group;
 use super::{Facts, Fused, Fusion, Role};
 use crate::graph::{Dag, Node};
 
@@ -29,7 +30,11 @@ impl<'a> Planner<'a> {
         let fused = match fusion.rule {
             Rule::Off => return None,
             Rule::Auto => self.choose()?,
-            Rule::Fixed(strategy) => self.launches(self.complete(self.stages(strategy), strategy)),
+            Rule::Fixed(strategy) => {
+                let cluster = strategy.cluster.min(self.facts.hardware.blocks_per_cluster);
+                let strategy = Strategy { cluster, ..strategy };
+                self.launches(self.complete(self.stages(strategy), strategy))
+            }
         };
         (!fused.kernels.is_empty()).then_some(fused)
     }
@@ -39,14 +44,21 @@ impl<'a> Planner<'a> {
         let is_body = self.facts.role == Role::Body;
         // A cluster's barrier costs what a launch does, so it only gains by keeping a loop in one
         // kernel.
-        let strategies = Strategy::CAUTIOUS.into_iter().filter(|it| it.cluster == 1 || is_body);
+        let strategies = Strategy::CAUTIOUS.into_iter().filter(|it| {
+            it.cluster == 1 || is_body && it.cluster <= self.facts.hardware.blocks_per_cluster
+        });
         let groupings = strategies.filter_map(|strategy| {
             let groups = self.stages(strategy);
             let is_new = strategy.stages == Stages::None || !groups.groups.is_empty();
             is_new.then(|| self.complete(groups, strategy))
         });
         let (time, fused) = groupings
-            .filter(|it| is_body || it.groups.len() + MIN_LAUNCHES_SAVED <= self.fits.len())
+            .filter(|it| {
+                // A lone fill or copy that starts early counts as saved.
+                let is_early = |group: &&Group| group.nodes.len() == 1 && group.form.is_some();
+                let kept = it.groups.len() - it.groups.iter().filter(is_early).count();
+                is_body || kept + MIN_LAUNCHES_SAVED <= self.fits.len()
+            })
             .map(|groups| self.launches(groups))
             .map(|fused| (self.time_of(&fused), fused))
             .min_by(|a, b| a.0.total_cmp(&b.0))?;

@@ -7,7 +7,7 @@ use crate::backend::cuda::hardware::HOPPER;
 use crate::graph::Effort;
 use crate::plan::Hardware;
 use crate::ptx::fusion::effort::Loops;
-use crate::{Buffer, Device, Launch, Slice, Target, fill, host_task, repeat};
+use crate::{Buffer, Device, Launch, Slice, Target, copy, fill, host_task, repeat};
 
 /// A kernel's name says what its code is like.
 pub(crate) struct MadeUp {
@@ -98,7 +98,11 @@ fn buffer(len: usize) -> Buffer<u32> {
 }
 
 fn fused(fusion: Fusion, body: impl FnOnce()) -> Plan {
-    let mut plan = Plan::new(Graph::record(body).unwrap(), &hopper());
+    fused_for(&hopper(), fusion, body)
+}
+
+fn fused_for(target: &Target, fusion: Fusion, body: impl FnOnce()) -> Plan {
+    let mut plan = Plan::new(Graph::record(body).unwrap(), target);
     plan.fuse(fusion, &MadeUp { can_load: true });
     assert_eq!(plan.check(), Ok(()), "{plan}");
     plan
@@ -125,7 +129,7 @@ fn launches(shape: [usize; 4], task: impl Fn(usize) -> Launch<'static>) -> usize
 ///  \|/
 ///   3      a chain, and so a persistent kernel
 ///   4
-///   5      a fill, alone
+///   5      alone
 /// ```
 #[test]
 fn a_plan_lists_its_launches_before_its_steps() {
@@ -133,7 +137,7 @@ fn a_plan_lists_its_launches_before_its_steps() {
     let plan = fused(named("chains-and-levels"), || {
         x.chunks_mut(1).for_each(|cell| launch(leaving, 0).writes(cell).grid(2));
         (0..2).for_each(|_| launch(brief, 0).writes(&mut x[..]).grid(3));
-        fill(&mut x, 0);
+        launch(stubborn, 0).writes(&mut x[..]).grid(1);
     });
     let text = plan.to_string();
     let expected = "
@@ -145,15 +149,15 @@ batch 0
   launch 1: a persistent kernel on 1 × 3 × 256 threads, after 0, launched early (PDL)
     stage 0: #3 brief
     stage 1: #4 brief
-  launch 2: alone, after 1
-    #5 fill
+  launch 2: alone, after 1, launched early (PDL)
+    #5 stubborn
   or, where each task is timed
 ";
     assert!(
-        text.contains(&format!("early launches 1, fused tasks 5, launches 3{expected}")),
+        text.contains(&format!("early launches 2, fused tasks 5, launches 3{expected}")),
         "{text}"
     );
-    assert!(text.ends_with("`leaving` is fused only horizontally: it leaves early\n"), "{text}");
+    assert!(text.contains("`leaving` is fused only horizontally: it leaves early\n"), "{text}");
 }
 
 #[test]
@@ -216,13 +220,13 @@ fn a_rust_kernels_length_follows_from_its_loops() {
     }
 
     type Launcher = fn(&Slice<u32>, &mut Slice<u32>);
-    // A fill runs alone, and here waits for one task each.
+    // A stubborn kernel runs alone, and here waits for one task each.
     let launches = |task: Launcher, len: fn(usize) -> usize| {
         let (x, mut y) = (buffer(1 << 16), buffer(32));
         let body = || {
             for (at, y) in (0..).zip(y.chunks_mut(1)) {
                 task(&x[..len(at)], y);
-                crate::fill(y, 0);
+                launch(stubborn, 0).writes(y).grid(1);
             }
         };
         fused(Fusion::AUTO, body).counts().launches - 32
@@ -312,7 +316,7 @@ fn a_loops_body_goes_to_a_cluster_to_iterate_within_one_kernel() {
             (0..3).for_each(|_| launch(searching, 0).writes(&mut x[..]).grid(blocks))
         };
         let plan = fused(Fusion::AUTO, || repeat(5).while_set(&mut flag, body));
-        plan.bodies[0].schedule.fused().map(|fused| fused.is_one_persistent_kernel())
+        plan.bodies[0].schedule.fused().map(|fused| fused.runs_iterations)
     };
     assert_eq!((body_of(5), body_of(9)), (Some(true), None));
 }
@@ -350,4 +354,70 @@ fn tuning_leaves_out_host_tasks_and_what_follows_them() {
     let schedule = plan.dry_run(&skipped, Fusion::AUTO, &MadeUp { can_load: true });
     let [batch] = &schedule.batches[..] else { panic!("{schedule:?}") };
     assert_eq!(Vec::from_iter(schedule.tasks_of(batch)), [0, 3, 6]);
+}
+
+#[test]
+fn fills_and_copies_share_launches_unless_they_reach_the_host() {
+    let (mut x, mut y, mut pinned) =
+        (buffer(512), buffer(512), DEVICE.host_buffer::<u32>(512).unwrap());
+    let mut counts = |to: &mut Slice<u32>, blocks: usize| {
+        let steps = || {
+            for _ in 0..16 {
+                fill(&mut x, 0);
+                launch(brief, 0).writes(&mut x[..]).grid(blocks);
+                copy(&x, to);
+            }
+        };
+        let counts = fused(Fusion::AUTO, steps).counts();
+        (counts.launches, counts.early_launches)
+    };
+    assert_eq!(counts(&mut y, 1), (1, 0));
+    assert_eq!(counts(&mut y, 100), (33, 32));
+    assert_eq!(counts(&mut pinned, 1).0, 32);
+}
+
+#[test]
+fn wide_tasks_of_different_kernels_share_a_launch_if_their_registers_are_alike() {
+    let with = |other: fn(u32) -> Launch<'static>| {
+        launches([2, 32, 1, 64], |column| launch(if column == 0 { brief } else { other }, 0))
+    };
+    assert_eq!((with(leaving), with(greedy)), (32, 64));
+}
+
+#[test]
+fn forks_and_joins_start_early_in_a_narrow_graph() {
+    let early = |width| {
+        fused(Fusion::OFF, || mesh([width, 10, 1, 1], |_| launch(brief, 0))).counts().early_launches
+    };
+    assert_eq!((early(2), early(8)), (18, 0));
+}
+
+#[test]
+fn an_older_gpu_gets_every_form_but_clusters() {
+    let ampere = Target::native_graph().with_fusion(Hardware { blocks_per_cluster: 1, ..HOPPER });
+    for (shape, launches) in [([8, 128, 0, 1], 8), ([32, 32, 1, 256], 32), ([1, 64, 0, 3], 1)] {
+        let plans = Fusion::candidates()
+            .map(|it| fused_for(&ampere, it, || mesh(shape, |_| launch(brief, 0))));
+        for plan in plans {
+            let kernels = plan.schedule.fused().map_or(&[][..], |it| &it.kernels);
+            assert!(
+                kernels
+                    .iter()
+                    .all(|it| !matches!(it.form, Form::Persistent(workers) if workers.blocks > 1))
+            );
+            assert_eq!(plan.counts().early_launches, 0);
+            assert!(plan.fusion() != Fusion::AUTO || plan.counts().launches == launches, "{plan}");
+        }
+    }
+}
+
+#[test]
+fn under_a_watchdog_no_kernel_runs_a_whole_loop() {
+    let target = hopper().with_fusion(Hardware { has_watchdog: true, ..HOPPER });
+    let (mut x, mut flag) = (buffer(1), buffer(1));
+    let body =
+        |_: &mut Slice<u32>| (0..20).for_each(|_| launch(brief, 0).writes(&mut x[..]).grid(1));
+    let plan = fused_for(&target, Fusion::AUTO, || repeat(u32::MAX).while_set(&mut flag, body));
+    let fused = plan.bodies[0].schedule.fused().unwrap();
+    assert_eq!((fused.launch_count(), fused.runs_iterations), (1, false));
 }

@@ -13,7 +13,7 @@ pub(super) fn write(members: &[Inlined<'_>], table_bytes: u32) -> String {
     let scopes = dispatch(0..members.len(), &|number| {
         let code = members[number].code;
         let (addresses, body) = (addresses(code), own(&code.horizontal, number));
-        let wait = prologue::wait(row_words(code));
+        let wait = if code.has_pdl { prologue::wait(row_words(code)) } else { String::new() };
         format!("{{\n{addresses}    {wait}\n{{{body}}}\n    ret;\n}}\n")
     });
     // A spare block need not wait, since the launch does not end before the others have.

@@ -9,7 +9,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::super::edits::Edits;
-use super::super::eligibility::{Hazards, check_module};
+use super::super::eligibility::{Hazards, check_module, has_pdl};
 use super::super::syntax::{Body, Declared, Function, Instruction, Module, Operand, Statement};
 use super::callees::{Callees, edits_to_copy, renamed};
 use super::effort::{Loops, loops_of};
@@ -37,6 +37,8 @@ pub(crate) struct Inlinable {
     pub(super) version: (u32, u32),
     /// An example is `(90, "sm_90a")`.
     pub(super) target: (u32, String),
+    /// The device has programmatic dependent launch.
+    pub(super) has_pdl: bool,
     /// The declarations of the system's functions, by name.
     pub(super) externs: Vec<(String, String)>,
     /// Its functions and constants.
@@ -99,6 +101,7 @@ impl Inlinable {
             fingerprint: FxBuildHasher.hash_one((&horizontal, &copies.text)),
             version: header.version,
             target: (header.architecture, text[header.architecture_span.clone()].to_owned()),
+            has_pdl: has_pdl(capability),
             externs: copies.externs,
             prelude: copies.text,
             horizontal,

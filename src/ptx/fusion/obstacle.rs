@@ -7,6 +7,8 @@ use super::super::lexer::ParseError;
 pub(crate) enum Obstacle {
     #[error("its code is not PTX")]
     NoPtx,
+    #[error("its launch is cooperative")]
+    Cooperative,
     #[error(transparent)]
     Unreadable(#[from] ParseError),
     #[error(transparent)]

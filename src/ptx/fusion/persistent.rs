@@ -69,7 +69,8 @@ pub(super) fn write(members: &[Inlined<'_>], workers: WorkerBlocks, table_bytes:
     let scopes = dispatch(0..members.len(), &|number| scope(&members[number], number, workers));
     let (unit, round_bytes) =
         (WorkerBlocks::SHARED_ALIGNMENT, workers.count() as usize * size_of::<u16>());
-    let fetching = fetching();
+    let (fetching, wait) =
+        (fetching(), if members[0].code.has_pdl { "griddepcontrol.wait;" } else { "" });
     format!(
         "{opening}\
     .reg .pred %_kw_loops, %_kw_has_arrived;
@@ -97,7 +98,7 @@ _kw_iteration:
     cvt.u64.u32 %_kw_cursor, %_kw_word;
     add.u64 %_kw_cursor, %_kw_table, %_kw_cursor;
 {fetching}\
-    griddepcontrol.wait;
+    {wait}
     @!%_kw_loops bra.uni _kw_round;
 {deciding}\
 _kw_round:

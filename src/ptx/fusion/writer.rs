@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::super::eligibility::PDL_ARCHITECTURE;
+use super::super::eligibility::{INDEPENDENT_THREADS_ARCHITECTURE, PDL_ARCHITECTURE};
 use super::super::prologue::LINE_BYTES;
 use super::callees::MEMBER;
 use super::inlining::LOCAL;
@@ -25,7 +25,11 @@ pub(crate) struct Inlined<'a> {
 pub(super) fn opening(members: &[Inlined<'_>], table_bytes: u32, directives: &str) -> String {
     let code = || members.iter().map(|member| member.code);
     let (major, minor) = code().map(|it| it.version).fold(LARGE_PARAMETERS_VERSION, Ord::max);
-    let oldest = (PDL_ARCHITECTURE, format!("sm_{PDL_ARCHITECTURE}"));
+    let (oldest, trigger) = match members[0].code.has_pdl {
+        true => (PDL_ARCHITECTURE, "    @%_kw_p griddepcontrol.launch_dependents;\n"),
+        false => (INDEPENDENT_THREADS_ARCHITECTURE, ""),
+    };
+    let oldest = (oldest, format!("sm_{oldest}"));
     let (_, target) = code().map(|it| &it.target).fold(&oldest, Ord::max);
     let externs: BTreeMap<_, _> = code().flat_map(|it| it.externs.iter().cloned()).collect();
     let externs: String = externs.into_values().map(|text| text + "\n").collect();
@@ -57,8 +61,7 @@ pub(super) fn opening(members: &[Inlined<'_>], table_bytes: u32, directives: &st
     mov.u32 %_kw_shared, _kw_shared;
     ld.param.u32 %_kw_word, [_kw_table+{releases}];
     setp.ne.u32 %_kw_p, %_kw_word, 0;
-    @%_kw_p griddepcontrol.launch_dependents;
-"
+{trigger}"
     )
 }
 

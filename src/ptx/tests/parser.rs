@@ -27,6 +27,7 @@ fn signatures_classify_parameters() {
     use ParameterClass::{Float, Integer, Pointer, Untyped};
     let module = Module::parse(SAMPLE).unwrap();
     let loads = Signature {
+        syncs_grid: false,
         parameters: vec![Pointer, Float, Integer, Untyped, Untyped],
         required_block: Some([32, 4, 1]),
     };

@@ -1,7 +1,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::super::{ParameterClass, Refusal};
+use super::super::{ParameterClass, Refusal, for_driver};
 use super::*;
 use crate::backend::cuda::code::nvrtc;
 
@@ -13,7 +13,19 @@ pub(crate) fn compile(source: &str, options: &[&str], entries: &[String]) -> nvr
         .unwrap_or_else(|error| panic!("{error}"))
 }
 
+/// The `ptxas` on the path stands for a driver of its version.
 pub(crate) fn assemble(ptx: &str, architecture: &str) {
+    let about =
+        Command::new("ptxas").arg("--version").output().expect("ptxas should be on PATH").stdout;
+    let about = String::from_utf8(about).unwrap();
+    let mut numbers = about
+        .split_once("release ")
+        .unwrap()
+        .1
+        .split(['.', ','])
+        .map(|it| it.parse::<i32>().unwrap());
+    let ptx =
+        for_driver(ptx.to_owned(), 1000 * numbers.next().unwrap() + 10 * numbers.next().unwrap());
     let directory = tempfile::tempdir().unwrap();
     fs::write(directory.path().join("test.ptx"), ptx).unwrap();
     let output = Command::new("ptxas")
@@ -102,4 +114,24 @@ fn refused_kernels_stay_beside_the_clones_of_others() {
     assert_eq!(entries["controlled"], Err(Refusal::OwnControl));
     assert!(entries["plain"].is_ok());
     assemble(&text, "sm_90");
+}
+
+#[test]
+#[ignore = "needs NVRTC and ptxas"]
+fn only_a_kernel_that_can_reach_a_grid_barrier_is_cooperative() {
+    let source = r#"
+        #include <cooperative_groups.h>
+        using cooperative_groups::this_grid;
+        __device__ __noinline__ void meet() { this_grid().sync(); }
+        __device__ void (*pointer)() = meet;
+        extern "C" __global__ void direct() { this_grid().sync(); }
+        extern "C" __global__ void called() { meet(); }
+        extern "C" __global__ void indirect() { pointer(); }
+        extern "C" __global__ void ranked(int* x) { x[this_grid().thread_rank()] = this_grid().size(); }"#;
+    let ptx = compile(source, &[], &[]).ptx;
+    let module = Module::parse(&ptx).unwrap();
+    let found = ["direct", "called", "indirect", "ranked"]
+        .map(|it| module.signature(it).unwrap().syncs_grid);
+    assert_eq!(found, [true, true, true, false]);
+    assemble(&ptx, "sm_90");
 }

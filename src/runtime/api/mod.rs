@@ -9,6 +9,8 @@ mod run;
 mod select;
 mod sending;
 mod simulator;
+#[cfg(feature = "cuda-driver")]
+mod variables;
 
 pub use buffer::Buffer;
 pub use device::Device;

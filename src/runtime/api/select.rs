@@ -3,7 +3,7 @@
 use super::device::Device;
 use super::simulator::Simulator;
 use crate::backend::Absence;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "cuda-driver")]
 use crate::backend::cuda::{self, ContextKind, Cuda};
 use crate::backend::host::Host;
 #[cfg(feature = "level-zero")]
@@ -35,7 +35,7 @@ const CUDA: Family = Family {
     name: "cuda",
     title: "CUDA",
     driver: cfg_select! {
-        feature = "cuda" => Some(Driver {
+        feature = "cuda-driver" => Some(Driver {
             count: cuda::device_count,
             open: |ordinal, is_apart| {
                 let kind = if is_apart { ContextKind::Own } else { ContextKind::Primary };
@@ -180,7 +180,7 @@ impl Device {
         (CUDA.require(ordinal)?.open)(ordinal, true)
     }
 
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "cuda-driver")]
     pub(crate) fn open_cuda(ordinal: usize, kind: ContextKind) -> Result<Self> {
         CUDA.require(ordinal)?;
         Cuda::open(ordinal, kind).and_then(Self::new)

@@ -78,6 +78,15 @@ pub(super) fn check_size(
             "{shared_bytes} bytes of shared memory exceed the {} that this kernel can have",
             function.max_shared_bytes
         ))
+    } else if let Some(residency) = &function.residency {
+        let most =
+            residency.blocks(block.iter().product(), shared_bytes).map_err(|it| it.to_string())?;
+        (geometry.block_count() <= most).then_some(()).ok_or_else(|| {
+            format!(
+                "a cooperative launch needs all its blocks on the device at once, and a grid of {grid:?} exceeds \
+                 the {most} such blocks that fit"
+            )
+        })
     } else {
         Ok(())
     }

@@ -108,8 +108,10 @@ impl Fuser for Loader<'_> {
 
     fn load(&self, graph: &Graph, kernel: &FusedKernel) -> Result<Option<Code>, String> {
         let Some(fusion) = &self.fusing.driver.capabilities.fusion else { return Ok(None) };
-        let kernels = kernel.members.iter().map(|member| &graph.kernels[member.kernel as usize]);
-        let functions = kernels.map(|it| self.fusing.functions.get(it).expect("it has been read"));
+        let kernels =
+            kernel.members.iter().map(|member| Some(&graph.kernels[member.kernel? as usize]));
+        let functions =
+            kernels.map(|it| Some(self.fusing.functions.get(it?).expect("it has been read")));
         fusion.load_fused(kernel, &Vec::from_iter(functions), self.compiling)
     }
 }

@@ -98,7 +98,7 @@ impl KernelFusion for Pretender {
     fn load_fused(
         &self,
         _: &FusedKernel,
-        _: &[Function],
+        _: &[Option<Function>],
         compiling: Compiling,
     ) -> Result<Option<Code>, String> {
         self.driver.waits.fetch_add(usize::from(compiling == Compiling::Now), SeqCst);

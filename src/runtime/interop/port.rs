@@ -68,6 +68,29 @@ impl Device {
         backend.downcast_ref().ok_or_else(unsuitable)
     }
 
+    /// A buffer of the device that has some of these addresses.
+    pub(crate) fn buffer_within(&self, addresses: Range<u64>) -> Result<Option<Arc<Storage>>> {
+        let engine = &self.engine;
+        let find = || {
+            Storage::all().into_iter().find(|storage| {
+                Arc::ptr_eq(&storage.owner, &engine.driver.owner)
+                    && Allocation::of(storage).is_some_and(
+                        |Allocation { memory, has_departed, .. }| {
+                            let end = memory.address + memory.bytes as u64;
+                            !has_departed.load(Ordering::SeqCst)
+                                && addresses.start.max(memory.address) < addresses.end.min(end)
+                        },
+                    )
+            })
+        };
+        if find().is_none() {
+            return Ok(None);
+        }
+        // Work in flight may hold a buffer that the program has already dropped.
+        engine.submitter.finish()?;
+        Ok(find())
+    }
+
     /// The result of a driver call, of which the device has to hear if it is a fault.
     pub(crate) fn observe<T>(&self, result: Result<T>) -> Result<T> {
         self.engine.tracker.observe(result)
@@ -113,29 +136,6 @@ impl Port {
         memory: Memory,
     ) -> Result<Buffer<T>> {
         Buffer::described(&self.device.engine, description, memory)
-    }
-
-    /// A buffer of the device that has some of these addresses.
-    pub fn buffer_within(&self, addresses: Range<u64>) -> Result<Option<Arc<Storage>>> {
-        let engine = &self.device.engine;
-        let find = || {
-            Storage::all().into_iter().find(|storage| {
-                Arc::ptr_eq(&storage.owner, &engine.driver.owner)
-                    && Allocation::of(storage).is_some_and(
-                        |Allocation { memory, has_departed, .. }| {
-                            let end = memory.address + memory.bytes as u64;
-                            !has_departed.load(Ordering::SeqCst)
-                                && addresses.start.max(memory.address) < addresses.end.min(end)
-                        },
-                    )
-            })
-        };
-        if find().is_none() {
-            return Ok(None);
-        }
-        // Work in flight may hold a buffer that the program has already dropped.
-        engine.submitter.finish()?;
-        Ok(find())
     }
 
     pub fn part(&self, span: Span, writes: bool) -> Result<Part> {

@@ -29,7 +29,7 @@ conformance! {
 
 const BUMP: &str = r#"extern "C" __global__ void bump(unsigned by, unsigned* x) { *x += by; }"#;
 
-const BUMP_PTX: &str = "
+pub const BUMP_PTX: &str = "
     .version 7.0
     .target sm_70
     .address_size 64
@@ -45,7 +45,7 @@ const BUMP_PTX: &str = "
         ret;
     }";
 
-fn cubin(source: &str) -> Vec<u8> {
+pub fn cubin(source: &str) -> Vec<u8> {
     let (major, minor) = CudaContext::new(0).unwrap().compute_capability().unwrap();
     let source = CString::new(source).unwrap();
     let program = result::create_program(&source, None).unwrap();
@@ -190,12 +190,14 @@ fn the_codes_own_limits_on_a_launch_are_kept(open: Open) -> Result<()> {
     Ok(())
 }
 
-/// Clusters need compute capability 9.0.
+/// The tests of clusters need a GPU that really has this compute capability.
+const CLUSTERS: &[&str] = &["-arch=compute_90"];
+
 fn a_launch_that_the_driver_refuses_names_its_task(open: Open) -> Result<()> {
     let device = open();
     let source = BUMP.replace("void", "void __cluster_dims__(2, 1, 1)");
     let source = source.replace("*x +=", "if (blockIdx.x == 0) *x +=");
-    let (kernel, mut x) = (declare_bump(CudaCode::source(source, &[])), device.zeros(1)?);
+    let (kernel, mut x) = (declare_bump(CudaCode::source(source, CLUSTERS)), device.zeros(1)?);
     let mut exe = device.compile(|| bump(&kernel, 1, &mut x).grid(2))?;
     // Three blocks are not a whole number of clusters.
     let compiled = device.compile(|| bump(&kernel, 10, &mut x).grid(3)).unwrap_err();
@@ -213,7 +215,7 @@ fn a_launch_that_the_driver_refuses_names_its_task(open: Open) -> Result<()> {
 fn a_queue_keeps_a_kernels_cluster(open: Open) -> Result<()> {
     let counting = BUMP.replace("*x += by", "if (blockIdx.x == 0) *x += __clusterSizeInBlocks()");
     let clustered = counting.replace("void", "void __cluster_dims__(2, 1, 1)");
-    let kernels = [counting, clustered].map(|it| declare_bump(CudaCode::source(it, &[])));
+    let kernels = [counting, clustered].map(|it| declare_bump(CudaCode::source(it, CLUSTERS)));
     let device = open();
     let (queue, mut x) = (device.queue()?, device.zeros(1)?);
     for kernel in kernels.iter().cycle().take(4) {

@@ -15,6 +15,7 @@ conformance! {
     on [level_zero],
     spirv_runs,
     options_reach_the_compiler,
+    a_new_kernel_has_the_code_of_an_edited_header,
     an_entry_picks_one_kernel_of_a_source,
     the_attribute_passes_on_code_options_and_entry,
     code_that_does_not_build_is_refused_with_its_log,
@@ -59,6 +60,13 @@ fn options_reach_the_compiler(open: Open) -> Result<()> {
         assert_eq!(run_thrice(&device, code)?.0, expected);
     }
     Ok(())
+}
+
+fn a_new_kernel_has_the_code_of_an_edited_header(open: Open) -> Result<()> {
+    let body = "kernel void bump(uint by, global uint* x) { *x += FACTOR * by; }";
+    super::assert_edits_are_seen(&open(), |include, option| {
+        LevelZeroCode::source(format!("{include}\n{body}"), &[option])
+    })
 }
 
 fn an_entry_picks_one_kernel_of_a_source(open: Open) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The forms that each GPU's code comes in, and what is said when it is wrong.
 
 mod cuda;
+mod cuda_programs;
 mod level_zero;
 mod spirv;
 
@@ -49,6 +50,25 @@ fn run_thrice(device: &Device, code: impl Code) -> Result<(u32, usize)> {
     let mut exe = device.compile(launches)?;
     exe.run()?;
     Ok((x.to_vec()?[0], exe.plan().counts().early_launches))
+}
+
+/// `code` gets a directive and an option by which it learns `FACTOR`, and must add that many times `by`.
+fn assert_edits_are_seen<C: Code>(device: &Device, code: impl Fn(&str, &str) -> C) -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("outer.h"), "#include \"inner.h\"\n").unwrap();
+    let (option, mut earlier) = (format!("-I{}", folder.path().display()), Vec::new());
+    for include in ["#include \"outer.h\"", "#define HEADER <outer.h>\n#include HEADER"] {
+        for factor in [2, 3, 2] {
+            std::fs::write(folder.path().join("inner.h"), format!("#define FACTOR {factor}\n"))
+                .unwrap();
+            let (kernel, mut x) = (declare_bump(code(include, &option)), device.zeros(1)?);
+            device.run(|| bump(&kernel, 10, &mut x).grid(1))?;
+            assert_eq!(x.to_vec()?, [10 * factor], "{include}");
+            // Its module stays loaded.
+            earlier.push(kernel);
+        }
+    }
+    Ok(())
 }
 
 #[track_caller]

@@ -1,7 +1,5 @@
 //! Programs that also use cudarc, or a library, directly.
 
-#[path = "../../../src/backend/cuda/driver/library.rs"]
-mod bindings;
 mod bridge;
 mod capture;
 mod libraries;
@@ -83,14 +81,8 @@ impl Plain {
     }
 }
 
-/// cudarc has `new_non_primary` only for some versions of CUDA, and this call for all.
 fn another_context() -> Arc<CudaContext> {
-    let (gpu, mut raw) = (CudaContext::new(0).unwrap().cu_device(), std::ptr::null_mut());
-    // SAFETY: the driver is initialised, and cudarc gets the only handle of the new context.
-    unsafe {
-        bindings::create_context(&mut raw, gpu).result().unwrap();
-        CudaContext::from_raw_context(0, gpu, raw).unwrap()
-    }
+    CudaContext::new_non_primary(0, 0).unwrap()
 }
 
 /// `pattern(1, LEN)` after `add(amount)`.

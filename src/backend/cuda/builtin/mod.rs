@@ -6,7 +6,6 @@ mod pitched;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use cudarc::driver::sys;
 pub(crate) use fill::Fill;
 use parking_lot::Mutex;
 pub(crate) use pitched::Pitched;
@@ -14,6 +13,7 @@ pub(crate) use pitched::Pitched;
 use super::code::{Module, Modules};
 use super::driver::Raw;
 use crate::backend::LoadError;
+use crate::backend::cuda::sys;
 use crate::error::{Error, Result};
 
 /// The widest access, in bytes.

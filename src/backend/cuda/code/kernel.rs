@@ -4,15 +4,14 @@ use std::any::{Any, TypeId};
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::CUfunction_attribute::{self, *};
-use cudarc::driver::sys::{self, CUresult};
-
-use super::module::{Module, Modules};
-use crate::backend::cuda::driver::{Current, Raw, call};
+use super::{Module, Modules};
+use crate::backend::cuda::driver::{Context, Current, Raw, call};
 use crate::backend::cuda::fused::Reading;
-use crate::backend::{Function, Handle, LoadError};
+use crate::backend::cuda::hardware::Gpu;
+use crate::backend::cuda::sys;
+use crate::backend::{Function, Handle, LoadError, Residency};
 use crate::error::{Error, Result};
-use crate::graph::{CudaForm, Kernel, LoadedFunction, Parameter};
+use crate::graph::{CudaForm, Kernel, Parameter};
 use crate::plan::{CanWait, Start};
 use crate::ptx::{self, ParameterClass};
 
@@ -27,6 +26,8 @@ pub(crate) struct KernelCode {
     pub registers: u32,
     pub local_bytes: u32,
     pub needs_cluster: bool,
+    /// Its blocks wait for one another, so all must be resident at once.
+    pub is_cooperative: bool,
     /// This is made when fusion first asks.
     pub reading: OnceLock<Reading>,
 }
@@ -40,25 +41,17 @@ enum Home {
     },
 }
 
-impl KernelCode {
-    fn handle(
-        current: &Current<'_>,
-        home: Home,
-        plain: RawFunction,
-        early: Option<[RawFunction; 2]>,
-    ) -> Result<Handle> {
-        let registers = attribute(current, plain, CU_FUNC_ATTRIBUTE_NUM_REGS)?;
-        let local_bytes = attribute(current, plain, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?;
-        let needs_cluster =
-            attribute(current, plain, CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)? > 0;
-        let reading = OnceLock::new();
-        Ok(Handle::new(Self { home, plain, early, registers, local_bytes, needs_cluster, reading }))
+impl Home {
+    fn ptx(&self) -> Option<(&str, &str)> {
+        let Self::Module(module, entry) = self else { return None };
+        Some((module.ptx.as_deref()?, entry))
     }
+}
 
+impl KernelCode {
     /// Returns its module as it was given or compiled, and its name in that.
     pub fn ptx(&self) -> Option<(&str, &str)> {
-        let Home::Module(module, entry) = &self.home else { return None };
-        Some((module.ptx.as_deref()?, entry))
+        self.home.ptx()
     }
 
     #[inline]
@@ -72,49 +65,74 @@ impl KernelCode {
     }
 }
 
-pub(crate) fn load(
-    modules: &Modules,
-    kernel: &Kernel,
-    shared_bytes_per_block: u32,
-) -> Result<Function, LoadError> {
+pub(crate) fn load(modules: &Modules, kernel: &Kernel, gpu: Gpu) -> Result<Function, LoadError> {
     let code = kernel.0.cuda.as_ref().ok_or(LoadError::Missing { attribute: "`#[cuda(...)]`" })?;
-    let image = match &code.form {
-        CudaForm::Image(image) => image,
-        CudaForm::Loaded(loaded) => {
-            return take_over(modules, kernel, loaded, shared_bytes_per_block);
+    let (home, plain) = match &code.form {
+        CudaForm::Image(image) => {
+            let (module, entry) =
+                modules.find(image, code.entry.as_deref().unwrap_or(kernel.name()))?;
+            let plain = module.function(&entry)?.ok_or_else(|| LoadError::Build {
+                log: format!("the code has no kernel named `{entry}`"),
+            })?;
+            (Home::Module(module, entry), plain)
+        }
+        CudaForm::Loaded(loaded) if loaded.context == modules.context.raw.0.addr() => {
+            let plain = Raw(ptr::with_exposed_provenance_mut(loaded.function));
+            (Home::Foreign { _owner: loaded.owner.clone() }, plain)
+        }
+        CudaForm::Loaded(_) => {
+            let what = format!("the function of kernel `{}`", kernel.name());
+            return Err(Error::ForeignContext { what, device: modules.context.name.clone() }.into());
         }
     };
-    let (module, entry) = modules.find(image, code.entry.as_deref().unwrap_or(kernel.name()))?;
-    let plain = module.function(&entry)?.ok_or_else(|| LoadError::Build {
-        log: format!("the code has no kernel named `{entry}`"),
-    })?;
     let current = modules.context.enter()?;
-
-    let parsed = module.ptx.as_deref().and_then(|text| ptx::Module::parse(text).ok());
-    let signature = parsed.and_then(|parsed| parsed.signature(&entry));
+    let signature =
+        home.ptx().and_then(|(text, entry)| ptx::Module::parse(text).ok()?.signature(entry));
     let classes = signature.as_ref().map_or(&[][..], |signature| &signature.parameters);
     let sizes = parameter_sizes(&current, plain, signature.is_some().then_some(classes.len()))?;
     compare(kernel.device_parameters(), &sizes, classes)
         .map_err(|problem| LoadError::Signature { problem })?;
 
-    let limits = raise_limits(&current, plain, shared_bytes_per_block)?;
-    let mut early = None;
-    match module.pdl_entries.get(&entry) {
-        Some(Ok(entries)) => {
-            if let (Some(waiting), Some(triggering)) = (module.function(&entries.waiting)?, module.function(&entries.triggering)?)
-                // A variant that needs more registers could not take every launch that the kernel can.
-                && raise_limits(&current, waiting, shared_bytes_per_block)? == limits
-                && raise_limits(&current, triggering, shared_bytes_per_block)? == limits
-            {
-                early = Some([waiting, triggering]);
+    let is_cooperative = code.is_cooperative || signature.as_ref().is_some_and(|it| it.syncs_grid);
+    let raise = |function| raise_limits(&current, function, gpu.shared_bytes_per_block);
+    let (limits, mut early) = (raise(plain)?, None);
+    if let (Home::Module(module, entry), false) = (&home, is_cooperative) {
+        match module.pdl_entries.get(entry) {
+            Some(Ok(entries)) => {
+                if let (Some(waiting), Some(triggering)) = (module.function(&entries.waiting)?, module.function(&entries.triggering)?)
+                    // A variant that needs more registers could not take every launch that the kernel can.
+                    && raise(waiting)? == limits
+                    && raise(triggering)? == limits
+                {
+                    early = Some([waiting, triggering]);
+                }
             }
+            Some(Err(reason)) => {
+                tracing::debug!(kernel = kernel.name(), %reason, "not launched early")
+            }
+            None => {}
         }
-        Some(Err(reason)) => tracing::debug!(kernel = kernel.name(), %reason, "not launched early"),
-        None => {}
     }
-    let code = KernelCode::handle(&current, Home::Module(module, entry), plain, early)?;
+    let get = |which| attribute(&current, plain, which);
+    let registers = get(sys::CU_FUNC_ATTRIBUTE_NUM_REGS)?;
+    let code = Handle::new(KernelCode {
+        home,
+        plain,
+        early,
+        registers,
+        local_bytes: get(sys::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+        needs_cluster: get(sys::CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH)? > 0,
+        is_cooperative,
+        reading: OnceLock::new(),
+    });
+    let occupancy = || Occupancy {
+        context: modules.context.clone(),
+        code: code.clone(),
+        multiprocessors: gpu.multiprocessors,
+    };
     Ok(Function {
-        can_wait: early.map(|_| CanWait { registers: code.get::<KernelCode>().registers }),
+        can_wait: early.map(|_| CanWait { registers }),
+        residency: is_cooperative.then(|| Arc::new(occupancy()) as _),
         code,
         max_block_threads: limits.0,
         max_shared_bytes: limits.1,
@@ -122,34 +140,27 @@ pub(crate) fn load(
     })
 }
 
-fn take_over(
-    modules: &Modules,
-    kernel: &Kernel,
-    loaded: &LoadedFunction,
-    shared_bytes_per_block: u32,
-) -> Result<Function, LoadError> {
-    if loaded.context != modules.context.raw.0.addr() {
-        let what = format!("the function of kernel `{}`", kernel.name());
-        return Err(Error::ForeignContext { what, device: modules.context.name.clone() }.into());
+#[derive(Debug)]
+struct Occupancy {
+    context: Arc<Context>,
+    code: Handle,
+    multiprocessors: u32,
+}
+
+impl Residency for Occupancy {
+    fn blocks(&self, threads: u32, shared_bytes: u32) -> Result<u64> {
+        let (function, threads, bytes) =
+            (self.code.get::<KernelCode>().plain.0, threads as i32, shared_bytes as usize);
+        let (current, mut blocks) = (self.context.enter()?, 0);
+        // SAFETY: the function's module is alive, and the call writes only to `blocks`.
+        unsafe {
+            call!(
+                current,
+                cuOccupancyMaxActiveBlocksPerMultiprocessor(&mut blocks, function, threads, bytes)
+            )
+        }?;
+        Ok(blocks as u64 * u64::from(self.multiprocessors))
     }
-    let current = modules.context.enter()?;
-    let plain = Raw(ptr::with_exposed_provenance_mut(loaded.function));
-    compare(kernel.device_parameters(), &parameter_sizes(&current, plain, None)?, &[])
-        .map_err(|problem| LoadError::Signature { problem })?;
-    let (max_block_threads, max_shared_bytes) =
-        raise_limits(&current, plain, shared_bytes_per_block)?;
-    Ok(Function {
-        can_wait: None,
-        code: KernelCode::handle(
-            &current,
-            Home::Foreign { _owner: loaded.owner.clone() },
-            plain,
-            None,
-        )?,
-        max_block_threads,
-        max_shared_bytes,
-        required_block: None,
-    })
 }
 
 /// Opts in to all the shared memory there is. Returns the most threads and dynamic shared bytes.
@@ -158,20 +169,16 @@ fn raise_limits(
     function: RawFunction,
     shared_bytes_per_block: u32,
 ) -> Result<(u32, u32)> {
-    let threads = attribute(current, function, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
-    let static_bytes = attribute(current, function, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
+    let threads = attribute(current, function, sys::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?;
+    let static_bytes = attribute(current, function, sys::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
     let dynamic_bytes = shared_bytes_per_block.saturating_sub(static_bytes);
-    let limit = CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+    let limit = sys::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
     // SAFETY: the function's module is alive.
     unsafe { call!(current, cuFuncSetAttribute(function.0, limit, dynamic_bytes as i32)) }?;
     Ok((threads, dynamic_bytes))
 }
 
-pub(crate) fn attribute(
-    current: &Current<'_>,
-    function: RawFunction,
-    which: CUfunction_attribute,
-) -> Result<u32> {
+pub(crate) fn attribute(current: &Current<'_>, function: RawFunction, which: u32) -> Result<u32> {
     let mut value = 0;
     // SAFETY: the function's module is alive, and the call writes only to the given integer.
     unsafe { call!(current, cuFuncGetAttribute(&mut value, which, function.0)) }?;
@@ -189,7 +196,7 @@ fn parameter_sizes(
         let (mut offset, mut size) = (0, 0);
         // SAFETY: the function's module is alive, and the call writes only to the given integers.
         match unsafe { sys::cuFuncGetParamInfo(function.0, sizes.len(), &mut offset, &mut size) } {
-            CUresult::CUDA_ERROR_INVALID_VALUE => break,
+            sys::CUDA_ERROR_INVALID_VALUE => break,
             status => current.check("cuFuncGetParamInfo", status)?,
         }
         sizes.push(size);

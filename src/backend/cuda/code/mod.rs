@@ -3,7 +3,10 @@
 mod image;
 mod kernel;
 mod module;
+mod modules;
+mod names;
 pub(crate) mod nvrtc;
 
 pub(crate) use kernel::{KernelCode, attribute, load};
-pub(crate) use module::{Module, Modules};
+pub(crate) use module::{Module, assemble};
+pub(crate) use modules::Modules;

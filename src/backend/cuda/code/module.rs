@@ -1,19 +1,16 @@
-//! Compiles and loads code, with the variants that programmatic dependent launch (PDL) needs.
+//! Code that the driver has loaded, and the kernels and variables in it.
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUjit_option, CUresult};
-use parking_lot::Mutex;
-
-use super::{image, nvrtc};
+use super::names;
 use crate::backend::LoadError;
 use crate::backend::cuda::driver::{Context, Raw, call};
+use crate::backend::cuda::sys;
 use crate::error::Result;
 use crate::exit;
-use crate::graph::CudaImage;
 use crate::ptx::{self, PdlEntries, Refusal};
 
 pub(crate) struct Module {
@@ -24,171 +21,39 @@ pub(crate) struct Module {
     pub pdl_entries: HashMap<String, Result<PdlEntries, Refusal>>,
 }
 
-/// Kernels with the same code share a module, and so its variables.
-pub(crate) struct Modules {
-    pub context: Arc<Context>,
-    pub capability: (u32, u32),
-    loaded: Mutex<HashMap<CudaImage, Weak<Module>>>,
-    precompiled: Mutex<HashMap<CudaImage, Weak<Precompiled>>>,
+/// Makes a binary of `ptx`. Unlike loading, that waits for no kernel and holds up no launch.
+pub(crate) fn assemble(context: &Context, ptx: &str) -> Result<Vec<u8>> {
+    let _pass = exit::long_pass();
+    let (current, mut text) = (context.enter()?, [ptx.as_bytes(), b"\0"].concat());
+    let (mut link, mut binary, mut len) = (ptr::null_mut(), ptr::null_mut(), 0);
+    let (kind, name) = (sys::CU_JIT_INPUT_PTX, c"kernel.ptx".as_ptr());
+    let (options, values, data) = (ptr::null_mut(), ptr::null_mut(), text.as_mut_ptr().cast());
+    // SAFETY: the text is terminated and as long as stated, and the binary is copied before its link goes.
+    unsafe {
+        call!(current, cuLinkCreate_v2(0, options, values, &mut link))?;
+        let added = call!(
+            current,
+            cuLinkAddData_v2(link, kind, data, text.len(), name, 0, options, values)
+        );
+        let linked =
+            added.and_then(|()| call!(current, cuLinkComplete(link, &mut binary, &mut len)));
+        let copied = linked.map(|()| std::slice::from_raw_parts(binary.cast(), len).to_vec());
+        call!(current, cuLinkDestroy(link)).and(copied)
+    }
 }
 
-/// A module that has only to be loaded.
-pub(crate) struct Precompiled {
-    ptx: String,
-    pdl_entries: HashMap<String, Result<PdlEntries, Refusal>>,
-    binary: Vec<u8>,
-}
-
-impl Modules {
-    pub fn new(context: Arc<Context>, capability: (u32, u32)) -> Self {
-        Self { context, capability, loaded: Mutex::default(), precompiled: Mutex::default() }
-    }
-
-    /// The module that holds `entry`, and the entry's name in it.
-    pub fn find(&self, image: &CudaImage, entry: &str) -> Result<(Arc<Module>, String), LoadError> {
-        let module = self.get(image)?;
-        let CudaImage::Source { text, options } = image else {
-            return Ok((module, entry.to_owned()));
-        };
-        if module.function(entry)?.is_some() {
-            return Ok((module, entry.to_owned()));
-        }
-        // A C++ name. A template's instance exists only in a compilation that asks for it.
-        let mut compiled = self.compile(text, options, &[entry.to_owned()])?;
-        let lowered = compiled.entries.swap_remove(0);
-        if module.function(&lowered)?.is_some() {
-            return Ok((module, lowered));
-        }
-        Ok((self.get(&CudaImage::Ptx(compiled.ptx.into()))?, lowered))
-    }
-
-    fn get(&self, image: &CudaImage) -> Result<Arc<Module>, LoadError> {
-        if let Some(module) = self.loaded.lock().get(image).and_then(Weak::upgrade) {
-            return Ok(module);
-        }
-        let _span = tracing::debug_span!(target: "kernweave::device", "load_module").entered();
-        let precompiled = self.precompiled.lock().get(image).and_then(Weak::upgrade);
-        let module = Arc::new(match image {
-            _ if let Some(Precompiled { ptx, pdl_entries, binary }) = precompiled.as_deref() => {
-                let mut module = self.load(binary)?;
-                (module.ptx, module.pdl_entries) = (Some(ptx.clone()), pdl_entries.clone());
-                module
-            }
-            CudaImage::Source { text, options } => {
-                self.load_ptx(self.compile(text, options, &[])?.ptx)?
-            }
-            CudaImage::Ptx(text) => self.load_ptx(text.to_string())?,
-            CudaImage::Cubin(bytes) => {
-                image::check_complete(bytes).map_err(|log| LoadError::Build { log })?;
-                self.load(bytes)?
-            }
-        });
-        // No lock is held while it builds, so that nobody waits for another's compile.
-        let mut loaded = self.loaded.lock();
-        if let Some(first) = loaded.get(image).and_then(Weak::upgrade) {
-            return Ok(first);
-        }
-        loaded.retain(|_, module| module.strong_count() > 0);
-        loaded.insert(image.clone(), Arc::downgrade(&module));
-        Ok(module)
-    }
-
-    /// Compiles CUDA C all the way to a binary. Other code is left for loading.
-    pub fn precompile(&self, image: &CudaImage) -> Result<Option<Arc<Precompiled>>, LoadError> {
-        let CudaImage::Source { text, options } = image else { return Ok(None) };
-        let ptx = self.compile(text, options, &[])?.ptx;
-        let parsed = ptx::Module::parse(&ptx).ok();
-        let (binary, pdl_entries) =
-            match parsed.and_then(|it| ptx::add_pdl(&it, self.capability).ok()) {
-                Some(rewritten) => (self.assemble(&rewritten.text)?, rewritten.entries),
-                None => (self.assemble(&ptx)?, HashMap::new()),
-            };
-        let precompiled = Arc::new(Precompiled { ptx, pdl_entries, binary });
-        let mut all = self.precompiled.lock();
-        all.retain(|_, it| it.strong_count() > 0);
-        all.insert(image.clone(), Arc::downgrade(&precompiled));
-        Ok(Some(precompiled))
-    }
-
-    fn compile(
-        &self,
-        text: &str,
-        options: &[String],
-        entries: &[String],
-    ) -> Result<nvrtc::Compiled, LoadError> {
-        nvrtc::compile("kernel.cu", text, options, entries, self.capability)
-            .map_err(|error| LoadError::Build { log: error.to_string() })
-    }
-
-    fn load_ptx(&self, text: String) -> Result<Module, LoadError> {
-        let mut module = match self.load_with_pdl(&text) {
-            Ok(Some(module)) => module,
-            Ok(None) => self.load(text.as_bytes())?,
-            Err(problem) => {
-                let module = self.load(text.as_bytes())?;
-                tracing::warn!(
-                    problem,
-                    "the PTX is loaded as it is, with no programmatic dependent launch"
-                );
-                module
-            }
-        };
-        module.ptx = Some(text);
-        Ok(module)
-    }
-
-    /// Returns `None` for a module that is not eligible, which is ordinary.
-    fn load_with_pdl(&self, text: &str) -> Result<Option<Module>, String> {
-        let parsed = ptx::Module::parse(text)
-            .map_err(|error| format!("{error}; so only the sizes of parameters are checked"))?;
-        let rewritten = ptx::add_pdl(&parsed, self.capability);
-        let Ok(rewritten) = rewritten
-            .inspect_err(|reason| tracing::debug!(%reason, "no programmatic dependent launch"))
-        else {
-            return Ok(None);
-        };
-        let mut module = self
-            .load(rewritten.text.as_bytes())
-            .map_err(|error| format!("the rewritten PTX did not load: {error:?}"))?;
-        module.pdl_entries = rewritten.entries;
-        Ok(Some(module))
-    }
-
-    /// Makes a binary of `ptx`. Unlike loading, that waits for no kernel and holds up no launch.
-    pub fn assemble(&self, ptx: &str) -> Result<Vec<u8>> {
-        let _pass = exit::long_pass();
-        let (current, mut text) = (self.context.enter()?, [ptx.as_bytes(), b"\0"].concat());
-        let (mut link, mut binary, mut len) = (ptr::null_mut(), ptr::null_mut(), 0);
-        let (kind, name) = (sys::CUjitInputType::CU_JIT_INPUT_PTX, c"kernel.ptx".as_ptr());
-        let (options, values, data) = (ptr::null_mut(), ptr::null_mut(), text.as_mut_ptr().cast());
-        // SAFETY: the text is terminated and as long as stated, and the binary is copied before its link goes.
-        unsafe {
-            call!(current, cuLinkCreate_v2(0, options, values, &mut link))?;
-            let added = call!(
-                current,
-                cuLinkAddData_v2(link, kind, data, text.len(), name, 0, options, values)
-            );
-            let linked =
-                added.and_then(|()| call!(current, cuLinkComplete(link, &mut binary, &mut len)));
-            let copied = linked.map(|()| std::slice::from_raw_parts(binary.cast(), len).to_vec());
-            call!(current, cuLinkDestroy(link)).and(copied)
-        }
-    }
-
+impl Module {
     /// `code` is PTX, or a binary that is as long as its headers say.
-    pub fn load(&self, code: &[u8]) -> Result<Module, LoadError> {
+    pub fn load(context: &Arc<Context>, code: &[u8]) -> Result<Self, LoadError> {
         // Words align a binary, and the spare one ends text.
         let mut words = vec![0u64; code.len() / 8 + 1];
         bytemuck::cast_slice_mut(&mut words)[..code.len()].copy_from_slice(code);
         let mut log = vec![0u8; 16 << 10];
-        let mut options = [
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER,
-            CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES,
-        ];
+        let mut options = [sys::CU_JIT_ERROR_LOG_BUFFER, sys::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values =
             [log.as_mut_ptr().cast::<c_void>(), ptr::without_provenance_mut(log.len() - 1)];
         let mut raw = ptr::null_mut();
-        let (current, _pass) = (self.context.enter()?, exit::long_pass());
+        let (current, _pass) = (context.enter()?, exit::long_pass());
         // SAFETY: the image is terminated or complete, and the log's buffer is as long as stated.
         let loaded = unsafe {
             call!(
@@ -203,8 +68,8 @@ impl Modules {
             )
         };
         match loaded {
-            Ok(()) => Ok(Module {
-                context: self.context.clone(),
+            Ok(()) => Ok(Self {
+                context: context.clone(),
                 raw: Raw(raw),
                 ptx: None,
                 pdl_entries: HashMap::new(),
@@ -216,17 +81,65 @@ impl Modules {
             Err(error) => Err(error.into()),
         }
     }
-}
 
-impl Module {
     pub fn function(&self, entry: &str) -> Result<Option<Raw<sys::CUfunc_st>>> {
         let Ok(entry) = CString::new(entry) else { return Ok(None) };
         let current = self.context.enter()?;
         let mut function = ptr::null_mut();
         // SAFETY: the module is alive and the name is terminated.
         match unsafe { sys::cuModuleGetFunction(&mut function, self.raw.0, entry.as_ptr()) } {
-            CUresult::CUDA_ERROR_NOT_FOUND => Ok(None),
+            sys::CUDA_ERROR_NOT_FOUND => Ok(None),
             status => current.check("cuModuleGetFunction", status).map(|()| Some(Raw(function))),
+        }
+    }
+
+    /// Returns the names of its kernels as they were given, without their variants.
+    pub fn kernels(&self) -> Result<Vec<String>> {
+        let (current, mut count) = (self.context.enter()?, 0);
+        // SAFETY: the module is alive, and the call writes only to `count`.
+        unsafe { call!(current, cuModuleGetFunctionCount(&mut count, self.raw.0)) }?;
+        let mut functions = vec![ptr::null_mut(); count as usize];
+        if count > 0 {
+            // SAFETY: the array has room for `count` functions.
+            unsafe {
+                call!(
+                    current,
+                    cuModuleEnumerateFunctions(functions.as_mut_ptr(), count, self.raw.0)
+                )
+            }?;
+        }
+        let name_of = |function| {
+            let mut name = ptr::null();
+            // SAFETY: the function is the module's, which keeps its terminated name.
+            unsafe {
+                call!(current, cuFuncGetName(&mut name, function))?;
+                Ok(CStr::from_ptr(name).to_string_lossy().into_owned())
+            }
+        };
+        let mut names = functions.into_iter().map(name_of).collect::<Result<Vec<_>>>()?;
+        names.retain(|name| self.pdl_entries.is_empty() || self.pdl_entries.contains_key(name));
+        names.sort();
+        Ok(names)
+    }
+
+    /// Returns the address and the bytes of the variable that the code calls `name`, or would in C++.
+    pub fn variable(&self, name: &str) -> Result<(u64, usize), LoadError> {
+        let parsed = self.ptx.as_deref().and_then(|text| ptx::Module::parse(text).ok());
+        let symbols = parsed.map(|it| it.variable_names()).unwrap_or_default();
+        let found = names::find(name, &symbols, "variable");
+        let symbol = CString::new(*found.as_ref().unwrap_or(&name)).unwrap_or_default();
+        let (current, mut address, mut bytes) = (self.context.enter()?, 0, 0);
+        // SAFETY: the module is alive, the name is terminated, and the call writes only the two numbers.
+        match unsafe {
+            sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.raw.0, symbol.as_ptr())
+        } {
+            sys::CUDA_ERROR_NOT_FOUND | sys::CUDA_ERROR_INVALID_VALUE => {
+                let log = found.err().unwrap_or_else(|| {
+                    format!("the driver has dropped `{name}`, which nothing uses")
+                });
+                Err(LoadError::Build { log })
+            }
+            status => Ok(current.check("cuModuleGetGlobal", status).map(|()| (address, bytes))?),
         }
     }
 }

@@ -3,21 +3,18 @@
 use std::ffi::{CStr, c_char};
 use std::ptr;
 
-use cudarc::driver::DriverError;
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
-
-use super::library;
+use crate::backend::cuda::sys;
 use crate::backend::{Absence, Handle};
 use crate::error::{Error, Result};
 use crate::exit::{self, Pass};
 
-/// `cuFuncGetParamInfo` came with 12.4. cudarc panics on a missing symbol, so this is checked first.
+/// `cuFuncGetParamInfo` came with 12.4.
 const OLDEST_DRIVER: i32 = 12_040;
 
 /// Calls the driver with the context current, and names the call in the error.
 macro_rules! call {
     ($current:expr, $function:ident($($argument:expr),* $(,)?)) => {
-        $current.check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        $current.check(stringify!($function), $crate::backend::cuda::sys::$function($($argument),*))
     };
 }
 pub(crate) use call;
@@ -33,71 +30,87 @@ unsafe impl<T> Sync for Raw<T> {}
 
 pub(crate) fn device_count() -> Result<usize, Absence> {
     let _pass = exit::long_pass();
-    if !library::has_driver() {
+    if !sys::has_driver() {
         return Err(Absence::NotInstalled(
             "the CUDA driver library (libcuda) was not found".to_owned(),
         ));
     }
-    let (version, mut count) = (library::driver_version(), 0);
-    // SAFETY: every driver has these calls, and they write only to `count`.
+    let (version, mut count) = (driver_version(), 0);
+    // SAFETY: the calls write only to `count`.
     let status = unsafe {
-        sys::cuInit(0).result().and_then(|()| sys::cuDeviceGetCount(&mut count).result())
+        match sys::cuInit(0) {
+            sys::CUDA_SUCCESS => sys::cuDeviceGetCount(&mut count),
+            status => status,
+        }
     };
     match status {
-        Err(DriverError(
-            status @ (CUresult::CUDA_ERROR_NO_DEVICE | CUresult::CUDA_ERROR_STUB_LIBRARY),
-        )) => Err(Absence::NotInstalled(format!("the CUDA driver finds no GPU ({status:?})"))),
-        Err(DriverError(status)) => {
-            Err(Absence::Unusable(format!("the CUDA driver did not start: {}", describe(status))))
-        }
-        Ok(()) if version < OLDEST_DRIVER => {
+        sys::CUDA_ERROR_NO_DEVICE | sys::CUDA_ERROR_STUB_LIBRARY => Err(Absence::NotInstalled(
+            format!("the CUDA driver finds no GPU: {}", describe(status)),
+        )),
+        sys::CUDA_SUCCESS if version < OLDEST_DRIVER => {
             let (major, minor) = (version / 1000, version % 1000 / 10);
             Err(Absence::Unusable(format!(
                 "the driver supports CUDA {major}.{minor}, and 12.4 or later is needed"
             )))
         }
-        Ok(()) => Ok(count as usize),
+        sys::CUDA_SUCCESS => Ok(count as usize),
+        _ => Err(Absence::Unusable(format!("the CUDA driver did not start: {}", describe(status)))),
     }
 }
 
-pub(crate) fn describe(status: CUresult) -> String {
-    match DriverError(status).error_string() {
-        Ok(text) => format!("{} ({status:?})", text.to_string_lossy()),
-        Err(_) => format!("{status:?}"),
+/// Returns `1000 * major + 10 * minor`, or 0 without a driver.
+pub(crate) fn driver_version() -> i32 {
+    let mut version = 0;
+    // SAFETY: the call writes only to `version`.
+    unsafe { sys::cuDriverGetVersion(&mut version) };
+    version
+}
+
+pub(crate) fn describe(status: sys::CUresult) -> String {
+    let texts = [sys::cuGetErrorString, sys::cuGetErrorName].map(|get| {
+        let mut text = ptr::null();
+        // SAFETY: the call writes only the pointer, which is null or leads to a constant string.
+        unsafe {
+            get(status, &mut text);
+            (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy())
+        }
+    });
+    match texts {
+        [Some(text), Some(name)] => format!("{text} ({name})"),
+        _ => format!("CUDA error {status}"),
     }
 }
 
 /// Errors after which the context is unusable until the process ends.
-fn is_fault(status: CUresult) -> bool {
-    use CUresult::*;
-    // CONTAINED, TENSOR_MEMORY_LEAK, MPS_CLIENT_TERMINATED and EXTERNAL_DEVICE: older bindings lack some.
-    [226, 721, 810, 911].contains(&(status as u32))
+fn is_fault(status: sys::CUresult) -> bool {
+    // CONTAINED, TENSOR_MEMORY_LEAK, MPS_CLIENT_TERMINATED and EXTERNAL_DEVICE: CUDA 12.4 lacks some.
+    [226, 721, 810, 911].contains(&status)
         || matches!(
             status,
-            CUDA_ERROR_ILLEGAL_ADDRESS
-                | CUDA_ERROR_LAUNCH_TIMEOUT
-                | CUDA_ERROR_ASSERT
-                | CUDA_ERROR_HARDWARE_STACK_ERROR
-                | CUDA_ERROR_ILLEGAL_INSTRUCTION
-                | CUDA_ERROR_MISALIGNED_ADDRESS
-                | CUDA_ERROR_INVALID_ADDRESS_SPACE
-                | CUDA_ERROR_INVALID_PC
-                | CUDA_ERROR_LAUNCH_FAILED
-                | CUDA_ERROR_ECC_UNCORRECTABLE
-                | CUDA_ERROR_NVLINK_UNCORRECTABLE
-                | CUDA_ERROR_CONTEXT_IS_DESTROYED
-                | CUDA_ERROR_DEINITIALIZED
+            sys::CUDA_ERROR_ILLEGAL_ADDRESS
+                | sys::CUDA_ERROR_LAUNCH_TIMEOUT
+                | sys::CUDA_ERROR_ASSERT
+                | sys::CUDA_ERROR_HARDWARE_STACK_ERROR
+                | sys::CUDA_ERROR_ILLEGAL_INSTRUCTION
+                | sys::CUDA_ERROR_MISALIGNED_ADDRESS
+                | sys::CUDA_ERROR_INVALID_ADDRESS_SPACE
+                | sys::CUDA_ERROR_INVALID_PC
+                | sys::CUDA_ERROR_LAUNCH_FAILED
+                | sys::CUDA_ERROR_ECC_UNCORRECTABLE
+                | sys::CUDA_ERROR_NVLINK_UNCORRECTABLE
+                | sys::CUDA_ERROR_CONTEXT_IS_DESTROYED
+                | sys::CUDA_ERROR_DEINITIALIZED
         )
 }
 
-fn check(device: &str, call: &'static str, status: CUresult) -> Result<()> {
+fn check(device: &str, call: &'static str, status: sys::CUresult) -> Result<()> {
     match status {
-        CUresult::CUDA_SUCCESS => Ok(()),
+        sys::CUDA_SUCCESS => Ok(()),
         _ => Err(error(device, call, status)),
     }
 }
 
-pub(crate) fn error(device: &str, call: &'static str, status: CUresult) -> Error {
+pub(crate) fn error(device: &str, call: &'static str, status: sys::CUresult) -> Error {
     if is_fault(status) {
         Error::DeviceFault { device: device.to_owned(), cause: describe(status) }
     } else {
@@ -141,7 +154,7 @@ impl Context {
                     sys::cuDevicePrimaryCtxRetain(&mut raw, device),
                 )?,
                 ContextKind::Own => {
-                    check(&name, "cuCtxCreate", library::create_context(&mut raw, device))?;
+                    check(&name, "cuCtxCreate", sys::cuCtxCreate_v2(&mut raw, 0, device))?;
                     sys::cuCtxPopCurrent_v2(&mut raw);
                 }
                 ContextKind::Foreign { address, .. } => {
@@ -168,7 +181,7 @@ impl Context {
         }
     }
 
-    pub fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {
+    pub fn attribute(&self, attribute: u32) -> Result<u32> {
         let mut value = 0;
         // SAFETY: the device is valid, and the call writes only to `value`.
         check(&self.name, "cuDeviceGetAttribute", unsafe {
@@ -195,7 +208,7 @@ impl Drop for Context {
             match self.kind {
                 ContextKind::Primary => sys::cuDevicePrimaryCtxRelease_v2(self.device),
                 ContextKind::Own => sys::cuCtxDestroy_v2(self.raw.0),
-                ContextKind::Foreign { .. } => CUresult::CUDA_SUCCESS,
+                ContextKind::Foreign { .. } => sys::CUDA_SUCCESS,
             }
         };
     }
@@ -209,7 +222,7 @@ pub(crate) struct Current<'a> {
 
 impl Current<'_> {
     #[inline]
-    pub fn check(&self, call: &'static str, status: CUresult) -> Result<()> {
+    pub fn check(&self, call: &'static str, status: sys::CUresult) -> Result<()> {
         check(&self.context.name, call, status)
     }
 }

@@ -4,11 +4,10 @@ use std::ptr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use cudarc::driver::sys::{self, CUresult};
-
 use super::context::{Context, Current, Raw, call};
 use crate::backend::EventKind;
-use crate::error::{Error, Result};
+use crate::backend::cuda::sys;
+use crate::error::Result;
 
 const LONGEST_NAP: Duration = Duration::from_micros(500);
 
@@ -20,14 +19,12 @@ pub(crate) struct Event {
 impl Event {
     pub fn new(context: &Arc<Context>, current: &Current<'_>, kind: EventKind) -> Result<Self> {
         let flags = match kind {
-            EventKind::Timing => sys::CUevent_flags::CU_EVENT_DEFAULT,
-            EventKind::DeviceOnly | EventKind::HostVisible => {
-                sys::CUevent_flags::CU_EVENT_DISABLE_TIMING
-            }
+            EventKind::Timing => sys::CU_EVENT_DEFAULT,
+            EventKind::DeviceOnly | EventKind::HostVisible => sys::CU_EVENT_DISABLE_TIMING,
         };
         let mut event = ptr::null_mut();
         // SAFETY: the call writes only to `event`.
-        unsafe { call!(current, cuEventCreate(&mut event, flags as u32)) }?;
+        unsafe { call!(current, cuEventCreate(&mut event, flags)) }?;
         Ok(Self { context: context.clone(), raw: Raw(event) })
     }
 
@@ -40,22 +37,17 @@ impl Event {
     }
 
     pub fn milliseconds_since(&self, earlier: &Self) -> Result<f32> {
-        let current = self.context.enter()?;
-        // cudarc would panic on the missing symbol.
-        if sys::CUDA_VERSION >= 13_000 && super::library::driver_version() < 12_080 {
-            let cause = "bindings for CUDA 13 need a driver for 12.8 or later here".to_owned();
-            return Err(Error::Driver { task: None, call: "cuEventElapsedTime", cause });
-        }
-        // SAFETY: both events are alive. cudarc picks the call's name for its version of the bindings.
-        let elapsed = unsafe { cudarc::driver::result::event::elapsed(earlier.raw.0, self.raw.0) };
-        elapsed.or_else(|error| current.check("cuEventElapsedTime", error.0).map(|()| 0.0))
+        let (current, mut elapsed) = (self.context.enter()?, 0.0);
+        // SAFETY: both events are alive, and the call writes only to `elapsed`.
+        unsafe { call!(current, cuEventElapsedTime(&mut elapsed, earlier.raw.0, self.raw.0)) }?;
+        Ok(elapsed)
     }
 
     pub fn query(&self) -> Result<bool> {
         let current = self.context.enter()?;
         // SAFETY: the event is alive.
         match unsafe { sys::cuEventQuery(self.raw.0) } {
-            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            sys::CUDA_ERROR_NOT_READY => Ok(false),
             status => current.check("cuEventQuery", status).map(|()| true),
         }
     }

@@ -3,10 +3,9 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys;
-
 use super::context::{Context, Current, Raw, call};
 use crate::backend::Priority;
+use crate::backend::cuda::sys;
 use crate::error::Result;
 
 pub(crate) struct Stream {
@@ -31,7 +30,7 @@ impl Stream {
             Priority::High => highest,
         };
         // Non-blocking, so that the application's default stream does not order it.
-        let flags = sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32;
+        let flags = sys::CU_STREAM_NON_BLOCKING;
         // SAFETY: the call writes only to `stream`.
         unsafe { call!(current, cuStreamCreateWithPriority(&mut stream, flags, rank)) }?;
         Ok(Self { context: context.clone(), raw: Raw(stream) })

@@ -4,12 +4,13 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+use super::member;
 use super::module::{FusedCode, FusedModule, Recipe};
-use crate::backend::cuda::code::KernelCode;
-use crate::backend::cuda::code::Modules;
+use crate::backend::cuda::code::{KernelCode, Modules, assemble};
 use crate::backend::{Compiling, Function, Requests, Worker};
 use crate::panics::without_unwinding;
 use crate::plan::launches::{self, FusedKernel};
+use crate::ptx::fusion::Inlinable;
 
 /// An `Err` says why the kernel cannot be had.
 type Loaded = Result<Arc<FusedModule>, String>;
@@ -40,6 +41,7 @@ impl Job {
 pub(crate) struct FusedKernels {
     state: Mutex<Requests<Recipe, Arc<Job>>>,
     compiler: Worker<(Arc<Job>, Binary)>,
+    transfer: OnceLock<Arc<Inlinable>>,
 }
 
 impl FusedKernels {
@@ -48,10 +50,12 @@ impl FusedKernels {
         &self,
         modules: &Arc<Modules>,
         kernel: &FusedKernel,
-        functions: &[Function],
+        functions: &[Option<Function>],
         compiling: Compiling,
     ) -> Result<Option<launches::Code>, String> {
-        let (recipe, numbers) = recipe_of(kernel, functions);
+        let transfer =
+            || self.transfer.get_or_init(|| member::transfer(modules.capability).into()).clone();
+        let (recipe, numbers) = recipe_of(kernel, functions, &transfer);
         let mut state = self.state.lock();
         let job = state.request(&recipe, || Job::new(recipe.clone()));
         state.evicted.retain(|job| job.loaded().is_some());
@@ -61,7 +65,8 @@ impl FusedKernels {
                     if state.is_due(&job.recipe) {
                         let modules = modules.clone();
                         self.compiler.start(move || {
-                            let binary = without_unwinding(|| modules.assemble(&job.recipe.ptx()));
+                            let binary =
+                                without_unwinding(|| assemble(&modules.context, &job.recipe.ptx()));
                             (job, binary.map_err(|error| error.to_string()))
                         });
                     }
@@ -94,13 +99,20 @@ impl FusedKernels {
 
 /// This also returns each member's place in it. A graph numbers its kernels by their first use, and no other
 /// order of use should need another compile.
-fn recipe_of(kernel: &FusedKernel, functions: &[Function]) -> (Recipe, Vec<usize>) {
-    let code = || functions.iter().map(|function| function.code.get::<KernelCode>());
-    let inlinable =
-        |code: &KernelCode| code.reading.get().and_then(|reading| reading.inlinable.clone());
+fn recipe_of(
+    kernel: &FusedKernel,
+    functions: &[Option<Function>],
+    transfer: &dyn Fn() -> Arc<Inlinable>,
+) -> (Recipe, Vec<usize>) {
+    let code = || functions.iter().map(|it| it.as_ref().map(|it| it.code.get::<KernelCode>()));
+    let inlinable = |code: &KernelCode| {
+        code.reading
+            .get()
+            .and_then(|reading| reading.inlinable.clone())
+            .expect("the planner has asked")
+    };
     let members = kernel.members.iter().zip(code());
-    let members =
-        members.map(|(it, code)| (inlinable(code).expect("the planner has asked"), it.block));
+    let members = members.map(|(it, code)| (code.map_or_else(transfer, inlinable), it.block));
     let mut members = Vec::from_iter(members.enumerate());
     members.sort_by_key(|(_, (code, block))| (code.fingerprint, *block));
     let mut numbers = vec![0; members.len()];
@@ -109,7 +121,7 @@ fn recipe_of(kernel: &FusedKernel, functions: &[Function]) -> (Recipe, Vec<usize
         form: kernel.form,
         members: members.into_iter().map(|(_, member)| member).collect(),
         table_bytes: kernel.table_bytes,
-        local_bytes: code().map(|code| code.local_bytes).fold(0, u32::max),
+        local_bytes: code().flatten().map(|code| code.local_bytes).fold(0, u32::max),
     };
     (recipe, numbers)
 }

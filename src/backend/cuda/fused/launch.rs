@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys;
-
 use super::module::FusedCode;
 use crate::backend::cuda::launch::kernel_call;
+use crate::backend::cuda::sys;
 use crate::backend::{Argument, Program};
 use crate::error::Result;
-use crate::graph::Geometry;
+use crate::graph::{Geometry, Task};
 use crate::plan::Start;
-use crate::plan::launches::{Assignment, Form, Fused, FusedKernel, Launch, Member, WorkerBlocks};
+use crate::plan::launches::{
+    Assignment, Form, Fused, FusedKernel, Launch, Member, WorkerBlocks, size_of_launch,
+};
 use crate::ptx::fusion::table::{self, Header, Iterations, Row};
 
 pub(crate) struct FusedLaunch {
@@ -56,9 +57,10 @@ impl FusedLaunch {
     pub fn write_row(&mut self, program: &Program, assignment: &Assignment) {
         let (_, kernel, FusedCode { module, numbers }) = parts(&self.fused, self.number);
         let task = &program.graph.tasks[assignment.task as usize];
-        let member = Member::of(task).and_then(|member| kernel.members.binary_search(&member).ok());
+        let member = Member::of(&program.graph, task)
+            .and_then(|member| kernel.members.binary_search(&member).ok());
         let member = member.expect("a plan serves only tasks that its kernels contain");
-        let [width, height, depth] = task.geometry.grid;
+        let [width, height, depth] = size_of_launch(&program.graph, task).grid;
         let row = Row {
             member: numbers[member] as u16,
             first_worker: assignment.first_worker,
@@ -70,17 +72,19 @@ impl FusedLaunch {
         };
         put(&mut self.table, assignment.row.into(), bytemuck::bytes_of(&row));
         let arguments = &mut self.table[usize::from(assignment.row) + size_of::<Row>()..];
+        let Some(own_kernel) = kernel.members[member].kernel else {
+            return put(arguments, 0, bytemuck::bytes_of(&transfer_arguments(program, task)));
+        };
         let mut offsets = module.offsets[numbers[member]].iter();
-        let passed =
-            program.pass_arguments(assignment.task, kernel.members[member].kernel, |argument| {
-                let offset = *offsets.next().expect("loading has counted the parameters") as usize;
-                match argument {
-                    Argument::Scalar(bytes) => put(arguments, offset, bytes),
-                    Argument::Word(word) => put(arguments, offset, &word.to_ne_bytes()),
-                    Argument::Null => put(arguments, offset, &[0; size_of::<u64>()]),
-                }
-                Ok(())
-            });
+        let passed = program.pass_arguments(assignment.task, own_kernel, |argument| {
+            let offset = *offsets.next().expect("loading has counted the parameters") as usize;
+            match argument {
+                Argument::Scalar(bytes) => put(arguments, offset, bytes),
+                Argument::Word(word) => put(arguments, offset, &word.to_ne_bytes()),
+                Argument::Null => put(arguments, offset, &[0; size_of::<u64>()]),
+            }
+            Ok(())
+        });
         passed.expect("the closure does not fail");
     }
 
@@ -100,7 +104,9 @@ impl FusedLaunch {
         put(&mut self.table, table::SHARED_UNITS, &units.to_ne_bytes());
         let (grid, block) = match kernel.form {
             Form::Horizontal => {
-                let widest = tasks.map(|task| task.geometry.block_count()).fold(0, u64::max);
+                let widest = tasks
+                    .map(|task| size_of_launch(&program.graph, task).block_count())
+                    .fold(0, u64::max);
                 ([widest as u32, assignments.len() as u32, 1], kernel.members[0].block)
             }
             Form::Persistent(workers) => {
@@ -112,6 +118,19 @@ impl FusedLaunch {
         driver(&kernel_call(module.function.0, geometry, &mut [self.table.as_ptr().cast()]))
             .map_err(|error| program.blame(assignments[0].task, error))
     }
+}
+
+/// Returns the parameters of `transfer.ptx` for a fill or a copy.
+fn transfer_arguments(program: &Program, task: &Task) -> [u64; 4] {
+    let (to, from) = program.graph.accesses_of(task).split_last().expect("it has a destination");
+    let mut pattern = program.graph.scalars_of(task).iter().cycle();
+    let pattern = u64::from_ne_bytes(std::array::from_fn(|_| pattern.next().copied().unwrap_or(0)));
+    [
+        from.first().map_or(0, |it| program.address(it)),
+        program.address(to),
+        to.range().len() as u64,
+        pattern,
+    ]
 }
 
 fn parts(fused: &Fused, number: usize) -> (&Launch, &FusedKernel, &FusedCode) {

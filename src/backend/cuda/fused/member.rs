@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::backend::cuda::code::KernelCode;
 use crate::graph::{Effort, Kernel, Mode, Parameter};
 use crate::plan::CanWait;
 use crate::plan::launches::Fusibility;
@@ -15,12 +16,16 @@ pub(crate) struct Reading {
 impl Reading {
     pub fn of(
         kernel: &Kernel,
-        ptx: Option<(&str, &str)>,
-        registers: u32,
+        code: &KernelCode,
         can_wait: Option<CanWait>,
         capability: (u32, u32),
     ) -> Self {
-        let read = ptx.ok_or(Obstacle::NoPtx).and_then(|(text, entry)| {
+        let ptx = if code.is_cooperative {
+            Err(Obstacle::Cooperative)
+        } else {
+            code.ptx().ok_or(Obstacle::NoPtx)
+        };
+        let read = ptx.and_then(|(text, entry)| {
             Inlinable::read(text, entry, &declaration_of(kernel), capability)
         });
         let fusibility = match &read {
@@ -32,7 +37,7 @@ impl Reading {
                 cooperates: inlinable.cooperates,
                 argument_bytes: inlinable.argument_bytes,
                 static_shared_bytes: inlinable.static_shared_bytes,
-                registers,
+                registers: code.registers,
                 instructions: inlinable.instructions,
                 effort: inlinable.loops.as_ref().map_or(Effort::UNKNOWN, |it| it.effort()),
             },
@@ -40,6 +45,14 @@ impl Reading {
         };
         Self { fusibility: Arc::new(fusibility), inlinable: read.ok().map(Arc::new) }
     }
+}
+
+/// Reads the member that stands for fills and copies.
+pub(crate) fn transfer(capability: (u32, u32)) -> Inlinable {
+    let declaration =
+        Declaration { writable: vec![false, true, false, false], is_translated: false };
+    Inlinable::read(include_str!("../builtin/transfer.ptx"), "transfer", &declaration, capability)
+        .expect("it suits every GPU that shares launches")
 }
 
 fn declaration_of(kernel: &Kernel) -> Declaration {

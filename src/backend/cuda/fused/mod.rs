@@ -8,3 +8,5 @@ mod module;
 pub(super) use cache::FusedKernels;
 pub(super) use launch::FusedLaunch;
 pub(super) use member::Reading;
+#[cfg(test)]
+pub(crate) use member::transfer;

@@ -3,13 +3,12 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUfunction_attribute};
-
 use crate::backend::LoadError;
 use crate::backend::cuda::code::attribute;
 use crate::backend::cuda::code::{Module, Modules};
 use crate::backend::cuda::driver::{Raw, call};
 use crate::backend::cuda::hardware::HOPPER;
+use crate::backend::cuda::sys;
 use crate::error::Result;
 use crate::plan::launches::{Form, WorkerBlocks};
 use crate::ptx::fusion::{self, ENTRY, Inlinable, Inlined};
@@ -96,7 +95,7 @@ impl FusedModule {
     }
 
     fn local_bytes(&self, modules: &Modules) -> Result<u32> {
-        let which = CUfunction_attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
+        let which = sys::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES;
         attribute(&modules.context.enter()?, self.function, which)
     }
 
@@ -110,11 +109,9 @@ impl FusedModule {
             blockDimY: 1,
             blockDimZ: 1,
             sharedMemBytes: HOPPER.shared_bytes_per_block,
-            hStream: std::ptr::null_mut(),
-            attrs: std::ptr::null_mut(),
-            numAttrs: 0,
+            ..<_>::default()
         };
-        let large = CUfunction_attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+        let large = sys::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
         // SAFETY: the function's module is alive, and the calls write only to `clusters`.
         unsafe {
             if workers.blocks > PORTABLE_CLUSTER {

@@ -3,10 +3,9 @@
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys;
-
 use super::site::{Node, Site};
 use crate::backend::cuda::driver::{Context, Current, Raw, call};
+use crate::backend::cuda::sys;
 use crate::error::Result;
 use crate::graph::LibraryTask;
 

@@ -2,14 +2,13 @@
 
 use std::ptr;
 
-use cudarc::driver::sys::{self, CUgraphConditionalNodeType as Kind};
-
 use super::nodes::Nodes;
 use super::site::{Node, Site};
 use crate::backend::Program;
 use crate::backend::cuda::builtin::Builtin;
 use crate::backend::cuda::driver::{Raw, call};
 use crate::backend::cuda::launch::kernel_call;
+use crate::backend::cuda::sys;
 use crate::error::Result;
 use crate::graph::{Control, ControlKind, Geometry};
 use crate::plan::Start;
@@ -47,29 +46,25 @@ impl Conditional {
         let first = add_decider(graph, parents, true)?;
 
         let is_loop = control.kind == ControlKind::Repeat;
-        // SAFETY: the parameters are plain data, and the driver wants their unused bytes zeroed.
-        let mut params: sys::CUgraphNodeParams = unsafe { std::mem::zeroed() };
-        params.type_ = sys::CUgraphNodeType::CU_GRAPH_NODE_TYPE_CONDITIONAL;
-        params.__bindgen_anon_1.conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
+        let conditional = sys::CUDA_CONDITIONAL_NODE_PARAMS {
             handle: condition,
-            type_: if is_loop {
-                Kind::CU_GRAPH_COND_TYPE_WHILE
+            r#type: if is_loop {
+                sys::CU_GRAPH_COND_TYPE_WHILE
             } else {
-                Kind::CU_GRAPH_COND_TYPE_IF
+                sys::CU_GRAPH_COND_TYPE_IF
             },
             size: 1,
             phGraph_out: ptr::null_mut(),
             ctx: context,
         };
+        let r#type = sys::CU_GRAPH_NODE_TYPE_CONDITIONAL;
+        let mut params = sys::CUgraphNodeParams { r#type, conditional, ..<_>::default() };
         let mut node = ptr::null_mut();
         // SAFETY: the parent is a node of the graph. The call leaves the one body that was asked for
         // behind `phGraph_out`, and the node owns it.
         let mut inner = Nodes::in_graph(unsafe {
-            call!(
-                current,
-                cuGraphAddNode_v2(&mut node, graph, &first, ptr::null(), 1, &mut params)
-            )?;
-            *params.__bindgen_anon_1.conditional.phGraph_out
+            call!(current, cuGraphAddNode(&mut node, graph, &first, 1, &mut params))?;
+            *params.conditional.phGraph_out
         });
         let ends =
             inner.add_schedule(Site { program: &body.program, ..site }, &body.schedule, None)?;

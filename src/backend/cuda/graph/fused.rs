@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys;
-
 use super::control::iterations_of;
 use super::nodes::Nodes;
 use super::site::{Node, Site};
 use crate::backend::cuda::driver::Raw;
 use crate::backend::cuda::fused::FusedLaunch;
+use crate::backend::cuda::sys;
 use crate::error::Result;
 use crate::plan::Start;
 use crate::plan::launches::Fused;
@@ -96,7 +95,7 @@ pub(crate) struct PersistentLoop {
 }
 
 impl PersistentLoop {
-    /// Returns `None` if the body of `task` is not one persistent kernel.
+    /// Returns `None` if the body of `task` is not one persistent kernel that may do so.
     pub fn add(
         site: Site<'_>,
         graph: sys::CUgraph,
@@ -104,8 +103,7 @@ impl PersistentLoop {
         parents: &[sys::CUgraphNode],
     ) -> Result<Option<Self>> {
         let body = site.program.body(task);
-        let Some(fused) = body.schedule.fused().filter(|fused| fused.is_one_persistent_kernel())
-        else {
+        let Some(fused) = body.schedule.fused().filter(|fused| fused.runs_iterations) else {
             return Ok(None);
         };
         let mut table = FusedLaunch::new(&body.program, fused, 0);

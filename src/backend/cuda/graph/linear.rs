@@ -7,14 +7,13 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use cudarc::driver::sys;
-
 use super::NativeGraph;
 use super::site::{Node, Site};
 use crate::backend::cuda::code::KernelCode;
 use crate::backend::cuda::driver::Raw;
 use crate::backend::cuda::fused::FusedLaunch;
 use crate::backend::cuda::launch::Call;
+use crate::backend::cuda::sys;
 use crate::backend::{Command, Function, Program};
 use crate::error::Result;
 use crate::graph::Operation;
@@ -45,11 +44,12 @@ struct Code {
 
 /// Returns how many of the first `commands` make a linear graph, if any do.
 pub(crate) fn linear_length_at(program: &Program, commands: &[Command]) -> Option<usize> {
-    // A patch cannot give a node a cluster.
+    // A patch cannot give a node a cluster, or make it cooperative.
     let is_plain_kernel = |command: &&Command| match command {
         Command::Task(task) => match program.graph.tasks[*task as usize].operation {
             Operation::Kernel(kernel) => {
-                !program.function(kernel).code.get::<KernelCode>().needs_cluster
+                let code = program.function(kernel).code.get::<KernelCode>();
+                !(code.needs_cluster || code.is_cooperative)
             }
             operation => matches!(operation, Operation::Fill),
         },
@@ -133,7 +133,7 @@ fn with_kernel(
         &Command::Task(task) => {
             translator.translate(program, task, Start::Ordinary, |call| match call {
                 Call::Kernel(kernel) => driver(kernel),
-                Call::Copy(_) => unreachable!("a linear graph has no copies"),
+                _ => unreachable!("a linear graph has only plain kernels"),
             })
         }
         _ => unreachable!("a linear graph has only kernels"),

@@ -11,13 +11,13 @@ use std::ptr;
 use std::sync::Arc;
 
 pub(crate) use child::CapturedGraph;
-use cudarc::driver::sys;
 pub(crate) use linear::{LinearGraphs, linear_length_at};
 use nodes::{Nodes, StampNodes};
 pub(crate) use site::Site;
 
 use super::driver::{Context, Current, Event, Raw, call};
 use super::launch::Translator;
+use crate::backend::cuda::sys;
 use crate::backend::{EventKind, Handle, Program};
 use crate::error::Result;
 use crate::plan::{Schedule, Start};

@@ -2,14 +2,13 @@
 
 use std::ptr;
 
-use cudarc::driver::sys;
-
 use super::child::Child;
 use super::control::Conditional;
 use super::fused::{FusedNodes, PersistentLoop};
 use super::site::{Node, Site};
 use crate::backend::cuda::driver::{Current, Event, Raw, call};
-use crate::backend::cuda::launch::Call;
+use crate::backend::cuda::launch::{COOPERATIVE, Call};
+use crate::backend::cuda::sys;
 use crate::error::Result;
 use crate::graph;
 use crate::plan::{Action, Schedule, Start};
@@ -163,6 +162,11 @@ impl Nodes {
                 Call::Kernel(kernel) => {
                     site.add_kernel(graph, kernel, start, parents).map(|added| node = added)
                 }
+                Call::Cooperative(kernel) => {
+                    node = site.add_kernel(graph, kernel, start, parents)?;
+                    let attribute = sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+                    call!(current, cuGraphKernelNodeSetAttribute(node, attribute, &COOPERATIVE))
+                }
                 Call::Copy(copy) => call!(
                     current,
                     cuGraphAddMemcpyNode(
@@ -236,7 +240,9 @@ impl Nodes {
         // Launches that are already queued keep their own.
         translator.translate(program, task, start, |task| unsafe {
             match task {
-                Call::Kernel(kernel) => site.set_kernel(executable, node, kernel),
+                Call::Kernel(kernel) | Call::Cooperative(kernel) => {
+                    site.set_kernel(executable, node, kernel)
+                }
                 Call::Copy(copy) => call!(
                     current,
                     cuGraphExecMemcpyNodeSetParams(executable, node.0, copy, current.context.raw.0)

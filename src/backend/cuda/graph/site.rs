@@ -2,11 +2,10 @@
 
 use std::ptr;
 
-use cudarc::driver::sys;
-
 use crate::backend::Program;
 use crate::backend::cuda::driver::{Current, Raw, call};
 use crate::backend::cuda::launch::Translator;
+use crate::backend::cuda::sys;
 use crate::error::Result;
 use crate::plan::Start;
 
@@ -38,7 +37,7 @@ impl Site<'_> {
         let edge = sys::CUgraphEdgeData {
             from_port: sys::CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC as u8,
             to_port: 0,
-            type_: sys::CUgraphDependencyType::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
+            r#type: sys::CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC as u8,
             reserved: [0; 5],
         };
         // SAFETY: the caller vouches for all of it, and the driver copies the arguments.

@@ -4,12 +4,11 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUgraphNodeType, CUmemorytype, CUresult, CUstreamCaptureMode};
-
 use crate::backend::Captured;
 use crate::backend::cuda::driver::{Current, Raw, Stream, call, describe};
 use crate::backend::cuda::graph::CapturedGraph;
 use crate::backend::cuda::memory::Pointee;
+use crate::backend::cuda::sys;
 use crate::error::{Error, Result};
 use crate::graph::{ClosureError, LibraryTask};
 
@@ -61,13 +60,13 @@ pub(crate) fn capture(
     let (current, stream, mut graph) = (lane.context.enter()?, lane.raw.0, ptr::null_mut());
     // The global mode would make other threads' calls fail, and the relaxed one would let this
     // thread's allocations go unseen.
-    let mode = CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+    let mode = sys::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
     // SAFETY: the stream is alive, and the lock keeps others from it.
     unsafe { call!(current, cuStreamBeginCapture_v2(stream, mode)) }?;
     let result = task.function.lock()(&mut **state, 0, ranges);
     // SAFETY: as above, on the same thread. The call writes only to `graph`.
     match unsafe { sys::cuStreamEndCapture(stream, &mut graph) } {
-        CUresult::CUDA_SUCCESS => {}
+        sys::CUDA_SUCCESS => {}
         status => {
             return match current.check("cuStreamEndCapture", status) {
                 Err(fault @ Error::DeviceFault { .. }) => Err(fault),
@@ -90,30 +89,24 @@ fn obstacle(
     graph: sys::CUgraph,
     is_body: bool,
 ) -> Result<Option<&'static str>> {
-    const KERNEL: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_KERNEL as u32;
-    const COPY: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMCPY as u32;
-    const SET: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_MEMSET as u32;
-    const EMPTY: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EMPTY as u32;
-    const CHILD: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_GRAPH as u32;
-    const HOST: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_HOST as u32;
-    const WAIT: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_WAIT_EVENT as u32;
-    const RECORD: u32 = CUgraphNodeType::CU_GRAPH_NODE_TYPE_EVENT_RECORD as u32;
-
     for node in nodes_of(current, graph)? {
-        // A number, because a newer driver has kinds that the bindings lack.
-        let (mut kind, mut child) = (0u32, ptr::null_mut());
+        let (mut kind, mut child) = (0, ptr::null_mut());
         // SAFETY: the node is alive, and the call writes only to `kind`.
-        unsafe { call!(current, cuGraphNodeGetType(node, ptr::from_mut(&mut kind).cast())) }?;
+        unsafe { call!(current, cuGraphNodeGetType(node, &mut kind)) }?;
         let found = match kind {
-            KERNEL | SET | EMPTY => None,
-            COPY => uses_pageable_memory(current, node)?
+            sys::CU_GRAPH_NODE_TYPE_KERNEL
+            | sys::CU_GRAPH_NODE_TYPE_MEMSET
+            | sys::CU_GRAPH_NODE_TYPE_EMPTY => None,
+            sys::CU_GRAPH_NODE_TYPE_MEMCPY => uses_pageable_memory(current, node)?
                 .then_some("it copies to or from the host's ordinary memory"),
-            CHILD => {
+            sys::CU_GRAPH_NODE_TYPE_GRAPH => {
                 // SAFETY: the node is of this kind, and the call writes only to `child`.
                 unsafe { call!(current, cuGraphChildGraphNodeGetGraph(node, &mut child)) }?;
                 obstacle(current, child, is_body)?
             }
-            HOST | WAIT | RECORD => is_body
+            sys::CU_GRAPH_NODE_TYPE_HOST
+            | sys::CU_GRAPH_NODE_TYPE_WAIT_EVENT
+            | sys::CU_GRAPH_NODE_TYPE_EVENT_RECORD => is_body
                 .then_some("it has host functions or events, which a loop or branch cannot hold"),
             _ => Some("it allocates, frees, or has other work that a child graph cannot hold"),
         };
@@ -138,15 +131,12 @@ fn nodes_of(current: &Current<'_>, graph: sys::CUgraph) -> Result<Vec<sys::CUgra
 
 /// On a stream such a copy has ended when its call returns, so its memory may be gone by now.
 fn uses_pageable_memory(current: &Current<'_>, node: sys::CUgraphNode) -> Result<bool> {
-    let mut copy = std::mem::MaybeUninit::<sys::CUDA_MEMCPY3D>::zeroed();
-    // SAFETY: the node is a copy, and the call fills in all of its parameters.
-    let copy = unsafe {
-        call!(current, cuGraphMemcpyNodeGetParams(node, copy.as_mut_ptr()))?;
-        copy.assume_init()
-    };
+    let mut copy = sys::CUDA_MEMCPY3D::default();
+    // SAFETY: the node is a copy, and the call writes only its parameters.
+    unsafe { call!(current, cuGraphMemcpyNodeGetParams(node, &mut copy)) }?;
     let is_pageable = |kind, host: usize, device| match kind {
-        CUmemorytype::CU_MEMORYTYPE_HOST => Ok(!Pointee::at(current, host as u64)?.is_known()),
-        CUmemorytype::CU_MEMORYTYPE_UNIFIED => Ok(!Pointee::at(current, device)?.is_known()),
+        sys::CU_MEMORYTYPE_HOST => Ok(!Pointee::at(current, host as u64)?.is_known()),
+        sys::CU_MEMORYTYPE_UNIFIED => Ok(!Pointee::at(current, device)?.is_known()),
         _ => Ok::<_, Error>(false),
     };
     Ok(is_pageable(copy.srcMemoryType, copy.srcHost.addr(), copy.srcDevice)?

@@ -1,18 +1,17 @@
 //! cuBLAS's matrix product.
-//!
-//! The library is loaded here, since cudarc's feature for it would make an application that links CUDA
-//! link cuBLAS too.
 
 use std::ffi::{c_int, c_void};
+use std::path::Path;
 use std::ptr;
 use std::sync::{Arc, OnceLock};
 
-use cudarc::driver::sys::CUstream;
 use libloading::Library;
 
 use super::LibraryStream;
 use crate::backend::Memory;
 use crate::backend::cuda::driver::{Raw, driver_version};
+use crate::backend::cuda::sys;
+use crate::backend::cuda::toolkit;
 use crate::error::{Error, Result};
 use crate::exit;
 
@@ -43,7 +42,7 @@ type GemmFunction<F> = unsafe extern "C" fn(
 pub(crate) struct CublasApi {
     create: unsafe extern "C" fn(*mut Handle) -> c_int,
     destroy: unsafe extern "C" fn(Handle) -> c_int,
-    set_stream: unsafe extern "C" fn(Handle, CUstream) -> c_int,
+    set_stream: unsafe extern "C" fn(Handle, sys::CUstream) -> c_int,
     set_workspace: unsafe extern "C" fn(Handle, u64, usize) -> c_int,
     sgemm: GemmFunction<f32>,
     dgemm: GemmFunction<f64>,
@@ -56,23 +55,24 @@ impl CublasApi {
         static API: OnceLock<Option<CublasApi>> = OnceLock::new();
         let find = || {
             let _pass = exit::long_pass();
-            VERSIONS.into_iter().filter(|it| it * 1000 <= driver_version()).find_map(|version| {
-                let report = |error: &_| tracing::info!(%error, "cuBLAS {version} did not load");
-                Self::load(version).inspect_err(report).ok()
+            let versions = VERSIONS.into_iter().filter(|it| it * 1000 <= driver_version());
+            let names = Vec::from_iter(versions.map(|version| match cfg!(windows) {
+                true => format!("cublas64_{version}.dll"),
+                false => format!("libcublas.so.{version}"),
+            }));
+            toolkit::places().iter().flat_map(|place| place.libraries(&names)).find_map(|file| {
+                let report = |error: &_| tracing::info!(%error, ?file, "cuBLAS did not load");
+                Self::load(&file).inspect_err(report).ok()
             })
         };
         API.get_or_init(find).as_ref()
     }
 
-    fn load(version: i32) -> Result<Self, libloading::Error> {
-        let name = match cfg!(windows) {
-            true => format!("cublas64_{version}.dll"),
-            false => format!("libcublas.so.{version}"),
-        };
+    fn load(file: &Path) -> Result<Self, libloading::Error> {
         // SAFETY: the vendor's initialisers have no preconditions. The types are those of `cublas_api.h`, with
         // a `u64` for each address on the device, and the library stays with its functions.
         unsafe {
-            let library = Library::new(name)?;
+            let library = Library::new(file)?;
             Ok(Self {
                 create: *library.get("cublasCreate_v2")?,
                 destroy: *library.get("cublasDestroy_v2")?,

@@ -1,13 +1,11 @@
 //! The program's own streams, events and memory.
 
-use cudarc::driver::DriverError;
-use cudarc::driver::sys::{self, CUmemorytype, CUstreamCaptureStatus};
-
 use super::capture::LibraryStream;
 use crate::backend::cuda::Cuda;
 use crate::backend::cuda::driver::{Event, Stream, call, error};
 use crate::backend::cuda::launch::Lane;
 use crate::backend::cuda::memory::Pointee;
+use crate::backend::cuda::sys;
 use crate::backend::{Handle, Memory};
 use crate::error::{Error, Result};
 
@@ -24,9 +22,9 @@ impl Cuda {
         Err(Error::ForeignContext { what: what.to_owned(), device: self.info.name.clone() })
     }
 
-    /// Tells a fault from a refusal in the result of one of cudarc's own calls.
-    pub fn checked<T>(&self, call: &'static str, result: Result<T, DriverError>) -> Result<T> {
-        result.map_err(|DriverError(status)| error(&self.info.name, call, status))
+    /// Tells a fault from a refusal in the status of one of the program's own calls.
+    pub fn error(&self, call: &'static str, status: sys::CUresult) -> Error {
+        error(&self.info.name, call, status)
     }
 
     /// Memory that the device does not own. It keeps `keeper` for as long as it is used.
@@ -38,7 +36,7 @@ impl Cuda {
     pub fn flaw_of_range(&self, address: u64, bytes: u128) -> Result<Option<String>> {
         let found = Pointee::at(&self.context.enter()?, address)?;
         let room = (found.start + found.bytes as u64).saturating_sub(address);
-        Ok(if found.memory_type != CUmemorytype::CU_MEMORYTYPE_DEVICE as u32 {
+        Ok(if found.memory_type != sys::CU_MEMORYTYPE_DEVICE {
             Some(format!("{address:#x} is not an address in device memory"))
         } else if found.ordinal as usize != self.context.ordinal {
             Some(format!("{address:#x} is an address on cuda:{}", found.ordinal))
@@ -53,11 +51,11 @@ impl Cuda {
     ///
     /// The stream must be alive, and of this context.
     pub unsafe fn check_not_capturing(&self, stream: sys::CUstream) -> Result<()> {
-        let mut status = CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
+        let mut status = sys::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the caller vouches for the stream, and the call writes only to `status`.
         unsafe { call!(self.context.enter()?, cuStreamIsCapturing(stream, &mut status)) }?;
         match status {
-            CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
+            sys::CU_STREAM_CAPTURE_STATUS_NONE => Ok(()),
             _ => Err(Error::StreamCapturing),
         }
     }

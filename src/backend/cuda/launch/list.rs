@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use cudarc::driver::sys;
 use parking_lot::Mutex;
 
-use super::task::{Call, Translator};
+use super::task::{COOPERATIVE, Call, Translator};
 use crate::backend::cuda::driver::{Current, Event, Stream, call};
 use crate::backend::cuda::fused::FusedLaunch;
 use crate::backend::cuda::graph::{LinearGraphs, NativeGraph, Site, linear_length_at};
+use crate::backend::cuda::sys;
 use crate::backend::{Command, Program};
 use crate::error::{Error, Result};
 use crate::graph::Operation;
@@ -103,7 +103,8 @@ impl List<'_> {
         // and sizes were checked when the kernel was loaded.
         self.translator.translate(self.program, task, Start::Ordinary, |task| unsafe {
             match task {
-                Call::Kernel(kernel) => self.launch_kernel(kernel),
+                Call::Kernel(kernel) => self.launch_kernel(kernel, false),
+                Call::Cooperative(kernel) => self.launch_kernel(kernel, true),
                 Call::Copy(copy) => call!(
                     current,
                     cuMemcpyAsync(copy.dstDevice, copy.srcDevice, copy.WidthInBytes, stream)
@@ -117,7 +118,7 @@ impl List<'_> {
         // SAFETY: the caller vouches for the tasks, and their assignments are in an order that they can run
         // in.
         unsafe {
-            match launch.translate(self.program, |kernel| self.launch_kernel(kernel)) {
+            match launch.translate(self.program, |kernel| self.launch_kernel(kernel, false)) {
                 Err(error @ Error::Driver { .. }) => {
                     tracing::warn!(%error, "a fused launch was refused, so its tasks go one by one");
                     let assignments = fused.assignments_of(&fused.launches[number as usize]);
@@ -128,26 +129,27 @@ impl List<'_> {
         }
     }
 
-    unsafe fn launch_kernel(&self, k: &sys::CUDA_KERNEL_NODE_PARAMS) -> Result<()> {
+    unsafe fn launch_kernel(
+        &self,
+        k: &sys::CUDA_KERNEL_NODE_PARAMS,
+        is_cooperative: bool,
+    ) -> Result<()> {
+        let mut attribute =
+            sys::CUlaunchAttribute { id: sys::CU_LAUNCH_ATTRIBUTE_COOPERATIVE, value: COOPERATIVE };
+        let launch = sys::CUlaunchConfig {
+            gridDimX: k.gridDimX,
+            gridDimY: k.gridDimY,
+            gridDimZ: k.gridDimZ,
+            blockDimX: k.blockDimX,
+            blockDimY: k.blockDimY,
+            blockDimZ: k.blockDimZ,
+            sharedMemBytes: k.sharedMemBytes,
+            hStream: self.stream(),
+            attrs: &mut attribute,
+            numAttrs: is_cooperative.into(),
+        };
         // SAFETY: the caller vouches for the memory and the arguments, which the driver copies.
-        unsafe {
-            call!(
-                self.current,
-                cuLaunchKernel(
-                    k.func,
-                    k.gridDimX,
-                    k.gridDimY,
-                    k.gridDimZ,
-                    k.blockDimX,
-                    k.blockDimY,
-                    k.blockDimZ,
-                    k.sharedMemBytes,
-                    self.stream(),
-                    k.kernelParams,
-                    k.extra
-                )
-            )
-        }
+        unsafe { call!(self.current, cuLaunchKernelEx(&launch, k.func, k.kernelParams, k.extra)) }
     }
 
     unsafe fn launch_linear_graph(&self, commands: &[Command]) -> Result<()> {

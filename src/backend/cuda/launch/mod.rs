@@ -4,4 +4,4 @@ mod list;
 mod task;
 
 pub(crate) use list::Lane;
-pub(crate) use task::{Call, Translator, kernel_call};
+pub(crate) use task::{COOPERATIVE, Call, Translator, kernel_call};

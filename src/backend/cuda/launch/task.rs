@@ -4,11 +4,10 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUmemorytype};
-
 use crate::backend::cuda::builtin::{Builtin, Builtins, Fill, Pitched};
 use crate::backend::cuda::code::KernelCode;
 use crate::backend::cuda::driver::Context;
+use crate::backend::cuda::sys;
 use crate::backend::{Argument, Program};
 use crate::error::Result;
 use crate::graph::{Access, Geometry, Operation, Place};
@@ -17,9 +16,15 @@ use crate::plan::Start;
 /// Parameters that need no allocation.
 const FEW: usize = 16;
 
+/// This switches `CU_LAUNCH_ATTRIBUTE_COOPERATIVE` on.
+pub(crate) const COOPERATIVE: sys::CUlaunchAttributeValue =
+    sys::CUlaunchAttributeValue { cooperative: 1, _rest: [0; 7] };
+
 /// Its pointers are valid for the call that receives it.
 pub(crate) enum Call<'a> {
     Kernel(&'a sys::CUDA_KERNEL_NODE_PARAMS),
+    /// All blocks of this kernel must be resident at once.
+    Cooperative(&'a sys::CUDA_KERNEL_NODE_PARAMS),
     Copy(&'a sys::CUDA_MEMCPY3D),
 }
 
@@ -66,8 +71,13 @@ impl Translator {
                     };
                     Ok(())
                 })?;
-                let function = program.function(kernel).code.get::<KernelCode>().function(start);
-                driver(Call::Kernel(&kernel_call(function, task.geometry, values)))
+                let code = program.function(kernel).code.get::<KernelCode>();
+                let call = &kernel_call(code.function(start), task.geometry, values);
+                driver(if code.is_cooperative {
+                    Call::Cooperative(call)
+                } else {
+                    Call::Kernel(call)
+                })
             }
             Operation::Fill => {
                 let (to, pattern) = (program.region(&accesses[0]), program.graph.scalars_of(task));
@@ -125,9 +135,7 @@ pub(crate) fn kernel_call(
         sharedMemBytes: shared_bytes,
         // The driver only reads through these.
         kernelParams: values.as_mut_ptr().cast(),
-        extra: ptr::null_mut(),
-        kern: ptr::null_mut(),
-        ctx: ptr::null_mut(),
+        ..<_>::default()
     }
 }
 
@@ -135,38 +143,23 @@ fn copy_call(program: &Program, from: &Access, to: &Access) -> sys::CUDA_MEMCPY3
     // The driver reads the host or the device address, as the type says.
     let side = |access: &Access| {
         let kind = match program.graph.buffers[access.buffer as usize].description.place {
-            Place::Pinned => CUmemorytype::CU_MEMORYTYPE_HOST,
-            Place::Device | Place::Scratch => CUmemorytype::CU_MEMORYTYPE_DEVICE,
+            Place::Pinned => sys::CU_MEMORYTYPE_HOST,
+            Place::Device | Place::Scratch => sys::CU_MEMORYTYPE_DEVICE,
         };
         let address = program.address(access);
         (kind, ptr::with_exposed_provenance_mut::<c_void>(address as usize), address)
     };
     let (source, destination) = (side(from), side(to));
     sys::CUDA_MEMCPY3D {
-        srcXInBytes: 0,
-        srcY: 0,
-        srcZ: 0,
-        srcLOD: 0,
         srcMemoryType: source.0,
         srcHost: source.1,
         srcDevice: source.2,
-        srcArray: ptr::null_mut(),
-        reserved0: ptr::null_mut(),
-        srcPitch: 0,
-        srcHeight: 0,
-        dstXInBytes: 0,
-        dstY: 0,
-        dstZ: 0,
-        dstLOD: 0,
         dstMemoryType: destination.0,
         dstHost: destination.1,
         dstDevice: destination.2,
-        dstArray: ptr::null_mut(),
-        reserved1: ptr::null_mut(),
-        dstPitch: 0,
-        dstHeight: 0,
         WidthInBytes: from.range().len(),
         Height: 1,
         Depth: 1,
+        ..<_>::default()
     }
 }

@@ -6,11 +6,11 @@ mod pointee;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use cudarc::driver::sys::{self, CUdevice_attribute, CUresult};
 use pinned::PinnedPool;
 pub(crate) use pointee::Pointee;
 
 use super::driver::{Context, Stream, call};
+use crate::backend::cuda::sys;
 use crate::backend::{Handle, Memory, Transfer};
 use crate::error::Result;
 use crate::graph::Place;
@@ -47,8 +47,7 @@ pub(crate) unsafe fn set_owned(memory: &Memory, is_owned: bool) {
 
 impl Allocator {
     pub fn new(context: &Arc<Context>) -> Result<Self> {
-        let has_pool =
-            context.attribute(CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+        let has_pool = context.attribute(sys::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         Ok(Self {
             stream: Arc::new(Stream::new(context)?),
             has_pool,
@@ -71,7 +70,7 @@ impl Allocator {
                 ("cuMemAlloc", sys::cuMemAlloc_v2(&mut address, size))
             }
         };
-        if status == CUresult::CUDA_ERROR_OUT_OF_MEMORY {
+        if status == sys::CUDA_ERROR_OUT_OF_MEMORY {
             return Ok(None);
         }
         current.check(name, status)?;

@@ -8,10 +8,10 @@ use std::collections::BTreeSet;
 use std::ptr;
 use std::sync::Arc;
 
-use cudarc::driver::sys::{self, CUresult};
 use parking_lot::Mutex;
 
 use crate::backend::cuda::driver::{Context, call};
+use crate::backend::cuda::sys;
 use crate::backend::{Handle, Memory};
 use crate::error::Result;
 use crate::graph::ALIGNMENT;
@@ -79,7 +79,7 @@ impl PinnedPool {
         let (current, mut pointer) = (self.context.enter()?, ptr::null_mut());
         // SAFETY: the call writes only to `pointer`.
         match unsafe { sys::cuMemHostAlloc(&mut pointer, size, sys::CU_MEMHOSTALLOC_DEVICEMAP) } {
-            CUresult::CUDA_ERROR_OUT_OF_MEMORY => return Ok(None),
+            sys::CUDA_ERROR_OUT_OF_MEMORY => return Ok(None),
             status => current.check("cuMemHostAlloc", status)?,
         }
         Ok(Some(Block { size, address: pointer.expose_provenance() }))

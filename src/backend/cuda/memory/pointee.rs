@@ -2,9 +2,8 @@
 
 use std::ptr;
 
-use cudarc::driver::sys::CUpointer_attribute;
-
 use crate::backend::cuda::driver::{Current, call};
+use crate::backend::cuda::sys;
 use crate::error::Result;
 
 /// What the driver knows of an address. All is zero where it knows nothing.
@@ -18,13 +17,12 @@ pub(crate) struct Pointee {
 
 impl Pointee {
     pub fn at(current: &Current<'_>, address: u64) -> Result<Self> {
-        use CUpointer_attribute::*;
         let mut found = Self::default();
         let mut attributes = [
-            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
-            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-            CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-            CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+            sys::CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            sys::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+            sys::CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+            sys::CU_POINTER_ATTRIBUTE_RANGE_SIZE,
         ];
         let mut values = [
             ptr::from_mut(&mut found.memory_type).cast(),

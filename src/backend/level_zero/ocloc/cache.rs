@@ -6,12 +6,14 @@ use lru::LruCache;
 use parking_lot::Mutex;
 
 use super::Spirv;
+use crate::backend::includes::Fingerprint;
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Key {
     pub device_id: u32,
     pub options: Vec<String>,
     pub text: String,
+    pub included: Fingerprint,
 }
 
 pub(super) struct Cache {

@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 
 use super::spirv::Spirv;
 use crate::backend::disk_cache::{self, DiskCache};
+use crate::backend::includes;
 use cache::{Cache, Key};
 pub(super) use input::driver_options;
 use input::{FILE_NAME, Input};
@@ -32,7 +33,7 @@ const CHATTER: [&str; 3] = ["Auto-detected target", "Build failed with error cod
 /// The SPIR-V does not record how to round divisions and square roots: for results like CUDA's, the
 /// driver too must be given `-cl-fp32-correctly-rounded-divide-sqrt`.
 ///
-/// Results are kept for the process, so a later change to an included file is not seen.
+/// Results are kept for the process, unless it cannot be told which files they come of.
 pub(super) fn compile(
     text: &str,
     options: &[String],
@@ -42,7 +43,11 @@ pub(super) fn compile(
     // Threads that ask for the same code at once wait for one compilation.
     static COMPILING: Mutex<()> = Mutex::new(());
 
-    let key = Key { device_id, options: options.to_vec(), text: text.to_owned() };
+    let Some(included) = includes::fingerprint(text, options) else {
+        let _compiling = COMPILING.lock();
+        return invoke(text, options, device_id).map(Arc::new);
+    };
+    let key = Key { device_id, options: options.to_vec(), text: text.to_owned(), included };
     if let Some(spirv) = CACHE.get(&key) {
         return Ok(spirv);
     }
@@ -51,15 +56,24 @@ pub(super) fn compile(
         return Ok(spirv);
     }
     let compiler = library::version().map(|version| format!("libocloc {version} for {device_id}"));
-    let inputs = [text].into_iter().chain(options.iter().map(String::as_str));
-    let disk =
-        DiskCache::of_user().zip(compiler.as_ref().and_then(|it| disk_cache::Key::new(it, inputs)));
+    let disk = DiskCache::of_user()
+        .zip(compiler.map(|it| disk_cache::Key::new(&it, text, options, included)));
     if let Some(spirv) = disk.as_ref().and_then(|(cache, key)| Spirv::parse(&cache.get(key)?).ok())
     {
         let spirv = Arc::new(spirv);
         CACHE.insert(key, spirv.clone());
         return Ok(spirv);
     }
+    let spirv = Arc::new(invoke(text, options, device_id)?);
+    // A header may have been saved meanwhile.
+    if includes::fingerprint(text, options) == Some(included) {
+        disk.iter().for_each(|(cache, key)| cache.put(key, spirv.bytes()));
+        CACHE.insert(key, spirv.clone());
+    }
+    Ok(spirv)
+}
+
+fn invoke(text: &str, options: &[String], device_id: u32) -> Result<Spirv, CompileError> {
     let _span =
         tracing::debug_span!(target: "kernweave::device", "compile_opencl_c", pci_id = device_id)
             .entered();
@@ -78,10 +92,7 @@ pub(super) fn compile(
         extensions.push(IMAGE_FEATURES);
         output = invoke(&extensions)?;
     }
-    let spirv = Arc::new(interpret(output, &device)?);
-    disk.iter().for_each(|(cache, key)| cache.put(key, spirv.bytes()));
-    CACHE.insert(key, spirv.clone());
-    Ok(spirv)
+    interpret(output, &device)
 }
 
 fn interpret(output: Output, device: &str) -> Result<Spirv, CompileError> {

@@ -58,7 +58,7 @@ fn output_that_is_not_a_module_is_a_failure() {
 #[test]
 fn the_cache_drops_the_least_recently_used() {
     let spirv = Arc::new(Spirv::parse(include_bytes!("../spirv/tests/bodies.spv")).unwrap());
-    let key = |device_id| Key { device_id, options: Vec::new(), text: String::new() };
+    let key = |device_id| Key { device_id, options: Vec::new(), text: String::new(), included: 0 };
     let cache = Cache::new(2 * spirv.bytes().len());
     cache.insert(key(0), spirv.clone());
     cache.insert(key(1), spirv.clone());

@@ -81,7 +81,13 @@ impl Recording {
             let element_size = self.graph.buffers[result.buffer as usize].description.element_size;
             let (len, location) =
                 (usize::try_from(blocks).unwrap_or(usize::MAX), self.draft.location);
-            let description = Description { place: Place::Scratch, len, element_size, location };
+            let description = Description {
+                place: Place::Scratch,
+                is_variable: false,
+                len,
+                element_size,
+                location,
+            };
             Storage::register(description, self.owner(), None).inspect(|it| it.set_name("shares"))
         });
         shares.collect::<Result<_, _>>().map_err(|error| self.fail(error)).ok()

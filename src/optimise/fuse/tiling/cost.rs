@@ -32,8 +32,6 @@ const BANDWIDTHS: [f64; 2] = [13.25, 15.4];
 const CACHE_BYTES: f64 = 250e3;
 /// Rows that are shorter than a warp waste part of each line of the cache.
 const NARROW_ROWS: f64 = 1.22;
-const RESIDENT_THREADS: f64 = 2048.0;
-const RESIDENT_SHARED_BYTES: f64 = 200e3;
 const REGISTERS: i64 = 64 << 10;
 const MAX_REGISTERS: i64 = 128;
 /// Besides its strips a thread needs so many registers. It is never held to fewer than the least.
@@ -132,7 +130,9 @@ impl Draft<'_> {
             let issue = instructions * cells / WARP as f64 / ISSUED / multiprocessors;
             let threads =
                 placed.pieces.iter().map(|it| it.statement.cells.count()).max().unwrap_or(0) as f64;
-            let waiting = (threads / RESIDENT_THREADS / multiprocessors).ceil() * MEMORY_LATENCY;
+            let waiting = (threads / (context.limits.resident_threads as f64) / multiprocessors)
+                .ceil()
+                * MEMORY_LATENCY;
             time += if is_apart || follows_stencil {
                 LAUNCH + overlapped(memory.max(issue), waiting, 2.0)
             } else {
@@ -215,8 +215,9 @@ impl Draft<'_> {
         let has_interior = blocks > multiprocessors && 2.0 * inner > blocks;
         let code = strip * (works[0].code + if has_interior { works[1].code } else { 0.0 });
         (code <= MAX_CODE).then_some(())?;
-        let resident = ((REGISTERS / registers / threads) as f64)
-            .min(RESIDENT_SHARED_BYTES / shared_bytes as f64)
+        let resident = (((REGISTERS / registers).min(context.limits.resident_threads as i64)
+            / threads) as f64)
+            .min(context.limits.resident_shared_bytes as f64 / shared_bytes as f64)
             .floor();
         let (own, warps, moved) = (
             (blocks / multiprocessors).ceil(),

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::{Group, Groups, LARGEST_TABLE};
 use crate::plan::launches::estimate::Length;
-use crate::plan::launches::fits::{Fit, MAX_BLOCKS_IN_MIXED_KERNEL};
+use crate::plan::launches::fits::{Fit, NARROW_BLOCKS};
 use crate::plan::launches::{Facts, Form, Planner, TABLE_HEADER_BYTES};
 
 /// Tasks with up to this many blocks are all of one size.
@@ -104,7 +104,7 @@ impl Planner<'_> {
                 level: self.levels[node as usize],
                 pool,
                 size: fit.blocks.max(FEW_BLOCKS).next_power_of_two().ilog2(),
-                shared: match fit.blocks > MAX_BLOCKS_IN_MIXED_KERNEL {
+                shared: match fit.blocks > NARROW_BLOCKS {
                     true => fit.needs.shared_bytes.div_ceil(SHARED_STEP),
                     false => 0,
                 },

@@ -10,6 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::Form;
 use super::choice::{Stages, Strategy};
+use super::estimate::Length;
 use super::planner::Planner;
 
 /// A larger table costs a launch a little, and a patch more. Each size is another kernel to compile.
@@ -72,7 +73,20 @@ impl Planner<'_> {
         }
         for node in self.nodes() {
             if !groups.has(node) {
-                groups.add(Group { nodes: smallvec![node], form: None });
+                // In a fused kernel even a lone fill or copy starts early, and lets the next launch do so.
+                let is_brief =
+                    |task: u32| self.facts.estimates[task as usize].length == Length::Brief;
+                let pool = self.fits[node as usize]
+                    .filter(|fit| {
+                        fit.member.kernel.is_none() && self.facts.has_pdl && strategy.horizontal
+                    })
+                    .and_then(|fit| {
+                        fit.horizontal_pool.filter(|_| self.task_at(node).is_some_and(is_brief))
+                    });
+                groups.add(Group {
+                    nodes: smallvec![node],
+                    form: pool.map(|it| (Form::Horizontal, it)),
+                });
             }
         }
         groups
