@@ -1,14 +1,17 @@
 //! Lists launches of `by_hand.cu` and `stencils.cu`, and finds the fewest edges that order them.
 
+#[path = "declared.rs"]
+mod declared;
+
 use std::any::Any;
 use std::collections::BTreeSet;
 use std::ops::Range;
 
+use declared::Step;
 use kernweave::{Buffer, Device, Element, Slice};
 
 use crate::common::Result;
 use crate::comparison::{KernelCall, Module};
-use crate::declared::Step;
 
 pub const SOURCE: &str = concat!(include_str!("by_hand.cu"), include_str!("stencils.cu"));
 const BLOCK: usize = 256;

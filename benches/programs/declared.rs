@@ -4,7 +4,7 @@ use std::any::Any;
 
 use kernweave::{Element, Launch, Slice, kernels};
 
-use crate::by_hand::{Argument, SOURCE};
+use super::{Argument, SOURCE};
 
 /// A launch of the hand-built graph.
 pub struct Step {

@@ -13,7 +13,6 @@ mod common;
 #[path = "../common/comparison/mod.rs"]
 mod comparison;
 mod corners;
-mod declared;
 mod fdtd;
 mod heat;
 mod interfaces;

@@ -65,16 +65,16 @@ fn an_out_of_order_lane_needs_barriers() {
 }
 
 #[test]
-fn a_native_graph_is_one_batch_and_uses_pdl_in_its_chains() {
+fn a_narrow_native_graph_is_one_batch_and_uses_pdl_throughout() {
     assert_snapshot!(diamond_on(&Target::native_graph().with_early_launch(1 << 18)), @r"
-    tasks 5, edges 5 (5 needed), depth 4, lanes 2, batches 1, barriers 0, waits 2, device events 2, host events 1, early launches 1
+    tasks 5, edges 5 (5 needed), depth 4, lanes 2, batches 1, barriers 0, waits 2, device events 2, host events 1, early launches 4
     batch 0
       lane 0: #0 diamond/change, signal e0
       lane 1: wait e0 (#1 after #0: read-after-write on 0..4 of buffer `x`)
-      lane 1: #1 diamond/map, signal e1
-      lane 0: #2 diamond/map
+      lane 1: #1 diamond/map, launched early (PDL), signal e1
+      lane 0: #2 diamond/map, launched early (PDL)
       lane 0: wait e1 (#3 after #1: read-after-write on 0..4 of buffer `y`)
-      lane 0: #3 diamond/change
+      lane 0: #3 diamond/change, launched early (PDL)
       lane 0: #4 diamond/look, launched early (PDL)
       signal e2 to the host
     ");
