@@ -67,11 +67,20 @@ fn values_of<'a>(options: &'a [String], flags: [&'a str; 2]) -> impl Iterator<It
 fn named_files(text: &str) -> Option<Vec<&str>> {
     let words =
         ["include", "import", "embed"].into_iter().flat_map(|word| text.match_indices(word));
-    let is_directive = |&(at, _): &(usize, &str)| {
+    let is_directive = |&(at, word): &(usize, &str)| {
+        if text[..at].ends_with("__has_") {
+            return text[at + word.len()..]
+                .trim_start_matches("_next")
+                .trim_start()
+                .starts_with('(');
+        }
         let before = text[..at].trim_end_matches([' ', '\t', '\\', '\r', '\n']);
-        ["#", "%:", "__has_"].iter().any(|it| before.ends_with(it))
-            || before.ends_with("*/")
-                && before.rsplit('\n').next().is_some_and(|it| it.contains('#'))
+        let line = before.rsplit('\n').next().unwrap_or_default();
+        let is_in_comment = line.contains("//") && !line.contains("*/");
+        !is_in_comment
+            && (line.ends_with('#')
+                || line.ends_with("%:")
+                || line.ends_with("*/") && line.contains('#'))
     };
     let name = |(at, word): (usize, &str)| {
         let rest = text[at + word.len()..].trim_start_matches("_next");
@@ -114,7 +123,10 @@ mod tests {
 
     #[test]
     fn only_a_directive_names_a_file() {
-        assert_eq!(named_files("// include all\nvoid embed(int included);"), Some(vec![]));
+        assert_eq!(
+            named_files("// #include all\n#if defined(__has_include)\nvoid embed(int included);"),
+            Some(vec![])
+        );
         assert_eq!(fingerprint("#include HEADER", &[]), None);
     }
 }

@@ -117,13 +117,11 @@ impl Place {
         let mut folders =
             Vec::from_iter(folders.filter(|it| MARKS.iter().any(|mark| it.join(mark).is_file())));
         // pip can hold both: CUDA 13 in `cu13`, and CUDA 12 in a folder for each package.
-        let is_in =
-            |folder: &Path, name: &str| folder.ancestors().take(4).any(|it| it.ends_with(name));
-        folders.retain(|it| {
-            !is_in(it, "nvidia")
-                || is_in(it, &format!("cu{major}"))
-                || major < 13 && !is_in(it, "cu13")
-        });
+        let other = if major >= 13 { "cuda_runtime cuda_cccl cuda_nvcc" } else { "cu13" };
+        let is_of = |folder: &Path, name| {
+            folder.ancestors().take(3).any(|it| it.ends_with(Path::new("nvidia").join(name)))
+        };
+        folders.retain(|folder| !other.split(' ').any(|name| is_of(folder, name)));
         let version = folders.iter().find_map(|it| std::fs::read_to_string(it.join("cuda.h")).ok());
         if version.is_some_and(|it| it.contains(&format!("#define CUDA_VERSION {major}"))) {
             folders
@@ -235,12 +233,15 @@ mod tests {
         let root = folder.path();
         create_headers(root, "pip/nvidia/cu13/include", 13);
         create_headers(root, "pip/nvidia/cuda_runtime/include", 12);
-        create_headers(root, "toolkit/include", 13);
-        let places = ["pip", "toolkit"].map(|name| Place::Prefix(root.join(name)));
+        create_headers(root, "nvidia/toolkit/include", 13);
+        let places = ["pip", "nvidia/toolkit"].map(|name| Place::Prefix(root.join(name)));
         let found = |major| headers(major, &places[0], &places);
         assert_eq!(found(13), [root.join("pip/nvidia/cu13/include")]);
-        create(root, "toolkit/include/cccl/cuda/std/cstdint", "");
-        assert_eq!(found(13), ["toolkit/include", "toolkit/include/cccl"].map(|it| root.join(it)));
+        create(root, "nvidia/toolkit/include/cccl/cuda/std/cstdint", "");
+        assert_eq!(
+            found(13),
+            ["nvidia/toolkit/include", "nvidia/toolkit/include/cccl"].map(|it| root.join(it))
+        );
         assert_eq!(found(12), [root.join("pip/nvidia/cuda_runtime/include")]);
         assert_eq!(found(11), [] as [PathBuf; 0]);
     }

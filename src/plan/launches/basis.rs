@@ -111,7 +111,7 @@ impl Fused {
         let is_one_chain =
             |launch: &Launch| match (self.form_of(launch), self.assignments_of(launch)) {
                 (None, _) => true,
-                (Some(Form::Horizontal), _) => false,
+                (Some(Form::Horizontal), assignments) => assignments.len() == 1,
                 (Some(Form::Persistent(workers)), assignments) => {
                     assignments.is_sorted_by(|a, b| a.stage < b.stage)
                         && assignments

@@ -63,21 +63,25 @@ impl Modules {
         if let Some((entry, _)) = self.cpp_names.lock().get(&key) {
             return Ok(entry.clone());
         }
-        let entry = match (names::find(name, &module.kernels()?, "kernel"), image) {
-            (Ok(symbol), _) => (module.clone(), symbol.to_owned()),
-            // A template's instance exists only in a compilation that asks for it.
-            (Err(problem), CudaImage::Source { text, options }) => {
-                let compiled = self.compile(text, options, &[name.to_owned()]);
-                let mut compiled = compiled
-                    .map_err(|log| LoadError::Build { log: format!("{problem}\n{log}") })?;
-                let symbol = compiled.entries.swap_remove(0);
-                match module.function(&symbol)? {
-                    Some(_) => (module.clone(), symbol),
-                    None => (self.get(&CudaImage::Ptx(compiled.ptx.into()))?, symbol),
+        let kernels = module.kernels()?;
+        let among = |name: &str| {
+            names::find(name, &kernels, "kernel").map(|it| (module.clone(), it.to_owned()))
+        };
+        let entry = match (among(&format!("::{name}")), image) {
+            (Ok(entry), _) => Ok(entry),
+            // A template's instance exists only in a compilation that asks for it, and hides those in namespaces.
+            (_, CudaImage::Source { text, options }) => {
+                match self.compile(text, options, &[name.to_owned()]) {
+                    Ok(nvrtc::Compiled { ptx, mut entries }) => match entries.swap_remove(0) {
+                        symbol if kernels.contains(&symbol) => Ok((module.clone(), symbol)),
+                        symbol => Ok((self.get(&CudaImage::Ptx(ptx.into()))?, symbol)),
+                    },
+                    Err(log) => among(name).map_err(|problem| format!("{problem}\n{log}")),
                 }
             }
-            (Err(log), _) => return Err(LoadError::Build { log }),
+            _ => among(name),
         };
+        let entry = entry.map_err(|log| LoadError::Build { log })?;
         // It is dropped outside the lock, since unloading waits for the GPU.
         let _evicted = self.cpp_names.lock().push(key, (entry.clone(), module));
         Ok(entry)

@@ -17,8 +17,8 @@ fn forms(symbol: &str) -> [String; 3] {
     [whole, name, plain]
 }
 
-/// Returns the one symbol that `name` stands for best. Namespaces may be left out. The error tells the
-/// candidates, which are each a `what`.
+/// Returns the one symbol that `name` stands for best. Namespaces may be left out, unless it begins with `::`. The error
+/// tells the candidates, which are each a `what`.
 pub(super) fn find<'a>(name: &str, symbols: &'a [String], what: &str) -> Result<&'a str, String> {
     let squeezed = |text: &str| text.replace(' ', "");
     let all = Vec::from_iter(symbols.iter().map(|symbol| (symbol, forms(symbol))));
@@ -32,8 +32,13 @@ pub(super) fn find<'a>(name: &str, symbols: &'a [String], what: &str) -> Result<
     for (is_partial, form) in
         [false, true].into_iter().flat_map(|it| [0, 1, 2].map(|form| (it, form)))
     {
-        let is_meant =
-            |text: String| if is_partial { text.ends_with(&tail) } else { text == wanted };
+        let is_meant = |text: String| {
+            if is_partial {
+                text.ends_with(&tail) && !name.starts_with("::")
+            } else {
+                text == wanted
+            }
+        };
         match Vec::from_iter(all.iter().filter(|it| is_meant(squeezed(&it.1[form]))))[..] {
             [] => {}
             [only] => return Ok(only.0),
@@ -93,6 +98,7 @@ mod tests {
             found("add").unwrap_err(),
             "`add` could be any of `add(float*)`, `add(int*)`: name one in full"
         );
+        assert!(found("::nested").is_err());
         assert!(found("scale").unwrap_err().contains("`scale<float>(float*)`, `scale<int>(int*)`"));
         assert!(
             found("ested")

@@ -86,6 +86,9 @@ pub(crate) fn compile(
     let ptx = program
         .compile(&all_options)
         .map_err(|log| with_advice(log, &nvrtc, standard.as_ref().err()))?;
+    // Line information must not have the folder's random name, since modules can be told apart by their PTX.
+    let folder = standard.iter().flatten().find_map(|it| it.path().file_name()?.to_str());
+    let ptx = if let Some(it) = folder { ptx.replace(it, "kernweave-headers") } else { ptx };
     let entries: Vec<_> =
         expressions.iter().map(|it| program.lowered_name(it)).collect::<Result<_, _>>()?;
     // A header may have been saved meanwhile.

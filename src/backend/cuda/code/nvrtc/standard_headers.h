@@ -73,7 +73,6 @@ namespace std { using ::printf; }
 
 //// stdlib.h cstdlib sys/types.h
 #include <stddef.h>
-#include <stdint.h>
 typedef unsigned char u_char;
 typedef unsigned short ushort;
 typedef unsigned int uint;
@@ -270,5 +269,8 @@ namespace std {
 #include <limits.h>
 #include <math.h>
 #include <string.h>
+#if __has_include(<library_types.h>)
+#include <library_types.h>
+#endif
 
 //// assert.h cassert stdbool.h cstdbool time.h ctime device_launch_parameters.h device_functions.h math_functions.h

@@ -161,6 +161,16 @@ mod toolkit {
 
     #[test]
     #[ignore = "needs NVRTC and ptxas"]
+    fn a_source_gives_the_same_ptx_each_time_and_keeps_its_own_integers() {
+        let source = "#define HEADER <algorithm>\n#include HEADER\n#include <cuda_runtime.h>
+                      typedef char int8_t; typedef unsigned long uint64_t;
+                      __global__ void least(int* x) { *x = std::min(x[1], x[2]); }";
+        let [first, second] = [(); 2].map(|()| build(source, &["-lineinfo"], &[]).unwrap().ptx);
+        assert!(first.contains("/algorithm") && first == second, "{first}");
+    }
+
+    #[test]
+    #[ignore = "needs NVRTC and ptxas"]
     fn host_code_and_missing_headers_get_advice() {
         for source in ["#include <iostream>", "int main() { return 0; }"] {
             let log = log(build(source, &[], &[]));
