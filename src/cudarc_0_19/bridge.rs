@@ -97,8 +97,8 @@ impl Bridge {
         let port = Port::open(self.device())?;
         port.flush(&parts)?;
         // SAFETY: the event is borrowed.
-        self.device()
-            .observe(unsafe { self.cuda().follow_event(&port.lane, event.cu_event().cast()) })?;
+        let followed = unsafe { self.cuda().follow_event(&port.lane, event.cu_event().cast()) };
+        self.device().observe(followed)?;
         port.enter(&parts, &[])
     }
 

@@ -23,6 +23,8 @@ const KEPT_NAMES: NonZero<usize> = NonZero::new(64).unwrap();
 type Identity = (CudaImage, u128);
 /// A module, and a kernel's name in it.
 type Entry = (Arc<Module>, String);
+/// A kernel with a C++ name also keeps the module of its whole source.
+type Named = (Entry, Arc<Module>);
 
 /// Kernels with the same code share a module, and so its variables.
 pub(crate) struct Modules {
@@ -30,8 +32,7 @@ pub(crate) struct Modules {
     pub capability: (u32, u32),
     loaded: Mutex<HashMap<Identity, Weak<Module>>>,
     precompiled: Mutex<HashMap<CudaImage, Weak<Precompiled>>>,
-    /// Each has the module of its whole source too.
-    cpp_names: Mutex<LruCache<(Identity, String), (Entry, Arc<Module>)>>,
+    cpp_names: Mutex<LruCache<(Identity, String), Named>>,
 }
 
 /// A module that has only to be loaded.
