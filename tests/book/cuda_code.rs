@@ -40,6 +40,7 @@ kernels! {
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn cuda() -> Result<()> {
+    let _turn = crate::harness::GPU.lock();
     let device = Device::cuda(0)?;
     let mut x = device.upload(&Vec::from_iter((0..64_u8).map(f32::from)))?;
     // ANCHOR: variable

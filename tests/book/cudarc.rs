@@ -49,6 +49,7 @@ fn program() -> Outcome<Program> {
 #[test]
 #[ignore = "needs a CUDA GPU"]
 fn cuda() -> Outcome<()> {
+    let _turn = crate::harness::GPU.lock();
     let program = program()?;
     let stream = &program.stream;
     let mut x: CudaSlice<f32> = stream.clone_htod(&[1.0, 2.0])?;

@@ -82,3 +82,6 @@ pub fn rows<'a>(page: &'a str, heading: &str) -> Vec<Vec<&'a str>> {
 pub fn code_in(text: &str) -> impl Iterator<Item = &str> {
     text.split('`').skip(1).step_by(2)
 }
+
+/// The tests on CUDA take turns, since cudarc cannot synchronise a context while a library task is captured in it.
+pub static GPU: Mutex<()> = Mutex::new(());

@@ -9,6 +9,7 @@ use kernweave::prelude::*;
 #[test]
 #[ignore = "needs a CUDA GPU and cuBLAS"]
 fn cuda() -> anyhow::Result<()> {
+    let _turn = crate::harness::GPU.lock();
     let device = Device::cuda(0)?;
     // ANCHOR: graph
     let blas = blas::open(&device)?;

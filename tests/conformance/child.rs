@@ -10,7 +10,8 @@ const CASE: &str = "KERNWEAVE_TEST_CASE";
 pub const FINISHED: &str = "the child's body has finished";
 /// What the Level Zero loader's checkers and the test driver print, though the process succeeds.
 const REPORTS: [&str; 3] = ["LEAK =", "Warning:", "VIOLATION:"];
-const TIMEOUT: Duration = Duration::from_secs(300);
+/// This only ends a hang. In a debug build, recording up to a limit can take five minutes.
+const TIMEOUT: Duration = Duration::from_secs(1200);
 
 /// Starts this executable again for the test named `test`, where this call then runs `body`. The
 /// child has `environment`, which tells the calls of one test apart, and no other choice of device.

@@ -55,7 +55,7 @@ fn shared_memory_that_changes_compiles_nothing() -> Result<()> {
                 exe.run()?;
             }
             // That is more than a fused kernel has.
-            exe.update(|| chain(&mut pair, 64, |_| 100 << 10))?;
+            exe.update(|| chain(&mut pair, 64, |_| 60 << 10))?;
             exe.run()?.wait()
         })?;
         assert_eq!(loads, usize::from(fusion == Fusion::AUTO));

@@ -20,7 +20,6 @@ conformance! {
     a_new_kernel_has_the_code_of_an_edited_header,
     ptx_of_a_newer_version_than_the_drivers_runs,
     a_cpp_name_is_found_in_ptx_and_cubins_or_the_candidates_are_listed,
-    a_kernel_with_a_cpp_name_is_compiled_once,
     a_grid_barrier_works_wherever_a_kernel_runs,
     a_cooperative_grid_that_does_not_fit_is_refused,
     a_kernel_that_only_asks_for_its_place_in_the_grid_is_not_cooperative,
@@ -28,6 +27,8 @@ conformance! {
     a_device_variable_is_a_buffer_of_its_own_module,
     a_variable_that_cannot_be_a_buffer_is_refused,
 }
+// A thread with no subscriber could switch the spans off for all.
+conformance!(on [cuda], alone: a_kernel_with_a_cpp_name_is_compiled_once);
 
 fn standard_headers_give_what_they_do_under_nvcc(open: Open) -> Result<()> {
     let code = CudaCode::source(include_str!("standard_headers.cu"), &[]).entry("use_headers");
